@@ -1,0 +1,1 @@
+"""Measurements, each against plain pyopencl in the same run."""

@@ -1,0 +1,32 @@
+"""The `clkernels` command. Each subcommand is a module with `configure` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import ClKernelsError
+from . import build, doctor, inspect, record, verify
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="clkernels", description="Build and check prebuilt OpenCL kernels."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (inspect, build, record, doctor, verify):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except (ClKernelsError, OSError) as error:
+        print(f"clkernels: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,51 @@
+"""Compile a project's kernels without a wheel: to a bundle, or into a folder."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from pathlib import Path
+
+from ..build import build
+from ..bundles import write_bundle
+from ..config import load_project
+from ..embed import embed
+from ..inputs import read_inputs
+from ..store import store_files
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "project", nargs="?", type=Path, default=Path(), help="the folder of pyproject.toml"
+    )
+    output = parser.add_mutually_exclusive_group(required=True)
+    output.add_argument("--bundle", type=Path, metavar="FILE", help="write a bundle")
+    output.add_argument("--into", type=Path, metavar="DIR", help="write DIR/_clkernels")
+    parser.add_argument("--targets", metavar="LIST", help="override the targets")
+    parser.add_argument(
+        "--shard",
+        type=_shard,
+        default=slice(None),
+        metavar="I/N",
+        help="compile only the I-th of N equal shares of the programs",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    inputs = read_inputs(load_project(arguments.project, arguments.targets))
+    # A bundle holds what this machine made, and may itself be among `bundles`.
+    built = build(inputs, arguments.shard, use_bundles=not arguments.bundle)
+    built.report()
+    store = store_files(inputs, built.artifacts)
+    if arguments.bundle:
+        write_bundle(arguments.bundle, store)
+    else:
+        embed(arguments.into, store, in_place=False)
+    return 0
+
+
+def _shard(text: str) -> slice:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 1/4, 2/4, 3/4 or 4/4")
+    return slice(int(found[1]) - 1, None, int(found[2]))

@@ -1,0 +1,43 @@
+"""List the programs of a wheel, bundle or package by target, with sizes."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from ..packages import open_index
+from ..programs import label
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_index(arguments.subject) as index:
+        named = [(name, record) for record in index.programs() for name in record.names]
+    named.sort(key=lambda pair: (pair[0], pair[1].options))
+    if arguments.json:
+        artifacts = [
+            {
+                "name": name,
+                "defines": dict(record.options.defines),
+                "target": artifact.target,
+                "format": artifact.format,
+                "size": artifact.size,
+            }
+            for name, record in named
+            for artifact in record.artifacts
+        ]
+        print(json.dumps({"artifacts": artifacts}, indent=2))
+        return 0
+    for name, record in named:
+        print(label(name, record.options))
+        for artifact in record.artifacts:
+            driver = artifact.requires.identity.get("device version", "")
+            size = f"{artifact.size / 1000:9,.1f} kB"
+            print(f"  {artifact.target:16}{artifact.format:7}{size}  {driver}".rstrip())
+        if not record.artifacts:
+            print("  source only")
+    return 0

@@ -1,0 +1,40 @@
+"""Load each artifact that fits a local device, and hold it against a source build."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..drivers import client
+from ..errors import ClKernelsError
+from ..packages import open_index
+from ..runtime.errors import NO_DEVICE_REMEDY
+from ..verification import verify
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE")
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="for each load or build (default: 120)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        devices = client.list_devices()
+    except client.DriverError as error:
+        raise ClKernelsError(f"a driver {error} while listing its devices") from None
+    loaded = findings = 0
+    with open_index(arguments.subject) as index:
+        for check in verify(index, devices, arguments.timeout):
+            findings += bool(check.finding)
+            loaded += not check.finding
+            verdict = f"FAILED: {check.finding}" if check.finding else "ok"
+            print(f"{check.subject}: {verdict}", flush=True)
+    if not devices:
+        print(f"With no OpenCL device, only hashes were checked. {NO_DEVICE_REMEDY}")
+    print(f"{loaded} artifacts match a source build, {findings} findings")
+    return 1 if findings else 0

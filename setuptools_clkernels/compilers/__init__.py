@@ -1,0 +1,35 @@
+"""The targets, each behind the `Compiler` interface."""
+
+from .amd import Amd
+from .base import (
+    Compiled,
+    CompileError,
+    Compiler,
+    MissingToolError,
+    NoArtifact,
+    NotTried,
+    ToolError,
+    UnsupportedError,
+)
+from .host import Host
+from .intel import Intel
+from .nvidia import Nvidia
+from .spirv import Spirv
+from .toolbox import Toolbox
+
+COMPILERS = {"spirv": Spirv, "nvidia": Nvidia, "amd": Amd, "intel": Intel, "host": Host}
+OFFLINE = ("spirv", "nvidia", "amd", "intel")
+
+__all__ = [
+    "COMPILERS",
+    "OFFLINE",
+    "CompileError",
+    "Compiled",
+    "Compiler",
+    "MissingToolError",
+    "NoArtifact",
+    "NotTried",
+    "ToolError",
+    "Toolbox",
+    "UnsupportedError",
+]

@@ -1,0 +1,62 @@
+"""What the build asks of a compiler, and the ways in which one can decline."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from ..programs import Program
+from ..runtime.records import Artifact, Requirements
+
+
+class MissingToolError(Exception):
+    """A compiler is not installed. The message says how to get it."""
+
+
+class NoArtifact(Exception):  # noqa: N818
+    """Why one program got no artifact for one target."""
+
+
+class CompileError(NoArtifact):
+    """The compiler found fault with the source. The message is its log."""
+
+
+class UnsupportedError(NoArtifact):
+    """The source is valid, but this target cannot make faithful code of it."""
+
+
+class NotTried(NoArtifact):
+    """The source was not compiled, so nothing is known of it."""
+
+
+class ToolError(NoArtifact):
+    """A tool ran out of time or was killed. Another try may succeed."""
+
+
+class Compiled(NamedTuple):
+    target: str
+    format: str
+    code: bytes
+    kernels: Sequence[str]
+    requires: Requirements
+    build_flags: Sequence[str] = ()
+
+
+class Compiler(Protocol):
+    """Made from a Toolbox, which raises MissingToolError if a tool is absent."""
+
+    version: str
+
+    def expand(self, request: str) -> list[str]:
+        """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
+
+    def compile(self, program: Program, target: str) -> Compiled | None:
+        """Raises a kind of NoArtifact. None: a sibling target serves in its place."""
+
+    def fingerprint(self, program: Program, target: str) -> object:
+        """All else that a result depends on, besides the program's key and target."""
+        return self.version
+
+    def target_of(self, artifact: Artifact) -> str:
+        """The single target that would make an artifact that a bundle has."""
+        return artifact.target

@@ -1,0 +1,25 @@
+// Common functions.
+
+#define WITH_SCALAR_EDGES(N, T)                                                    \
+  BUILTIN T##N mix(T##N x, T##N y, T a) { return mix(x, y, (T##N)a); }             \
+  BUILTIN T##N step(T edge, T##N x) { return step((T##N)edge, x); }                \
+  BUILTIN T##N smoothstep(T from, T to, T##N x) {                                  \
+    return smoothstep((T##N)from, (T##N)to, x);                                    \
+  }
+
+#define COMMON(T, S, U)                                                            \
+  BINARY(T, max, T, T, return fmax(x, y))                                          \
+  BINARY(T, min, T, T, return fmin(x, y))                                          \
+  TERNARY(T, clamp, return fmin(fmax(x, y), z))                                    \
+  EACH_VECTOR(WITH_SCALAR_Y, max, T, T)                                            \
+  EACH_VECTOR(WITH_SCALAR_Y, min, T, T)                                            \
+  EACH_VECTOR(WITH_SCALAR_BOUNDS, clamp, T)                                        \
+  UNARY(T, degrees, T, return x * (T)(180 / M_PI))                                 \
+  UNARY(T, radians, T, return x * (T)(M_PI / 180))                                 \
+  UNARY(T, sign, T, return isnan(x) ? 0 : x == 0 ? x : copysign((T)1, x))          \
+  TERNARY(T, mix, return x + (y - x) * z)                                          \
+  BINARY(T, step, T, T, return y < x ? 0 : 1)                                      \
+  TERNARY(T, smoothstep, T t = clamp((z - x) / (y - x), (T)0, (T)1);               \
+          return t * t * (3 - 2 * t))                                              \
+  EACH_VECTOR(WITH_SCALAR_EDGES, T)
+EACH_REAL(COMMON)

@@ -1,0 +1,67 @@
+"""Reads a project's settings from pyproject.toml and the environment."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..errors import ConfigError
+from ..pyproject import read_table
+from .model import Kernel, Settings, Target
+from .validation import convert
+
+_SWITCH = {"1": True, "true": True, "0": False, "false": False}
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+
+    @property
+    def kernels(self) -> dict[str, Kernel]:
+        """The declarations, with the short form spelled out."""
+        return {
+            name: Kernel(sources=(kernel,)) if isinstance(kernel, str) else kernel
+            for name, kernel in self.settings.kernels.items()
+        }
+
+    def choose_package(self, packages: Sequence[str]) -> str:
+        """The package that gets `_clkernels`, of those that the back end ships."""
+        if self.settings.package:
+            chosen = self.settings.package
+            if any(f"{name}.".startswith(f"{chosen}.") for name in packages):
+                return chosen
+            cause = f"tool.clkernels.package is {chosen!r}, which is not in the wheel"
+        elif len(top := {name.partition(".")[0] for name in packages}) == 1:
+            return top.pop()
+        else:
+            cause = "tool.clkernels.package must say which package gets the kernels"
+        shipped = ", ".join(sorted(packages)[:10]) or "none"
+        raise ConfigError(f"{cause}. The wheel's packages are: {shipped}.")
+
+
+def load_project(root: Path, targets: str | None = None) -> Project:
+    """`targets`, a comma list, overrides both the file and CLKERNELS_TARGETS."""
+    table = read_table(root)
+    if table is None:
+        raise ConfigError(
+            f"{root / 'pyproject.toml'} does not exist, or has no [tool.clkernels] table."
+        )
+    problems: list[str] = []
+    settings = convert(table, Settings, "tool.clkernels", problems)
+    overrides = {}
+    where = "--targets" if targets else "CLKERNELS_TARGETS"
+    if listed := targets or os.environ.get(where, "").strip():
+        names = re.findall(r"[^\s,]+", listed)
+        overrides["targets"] = convert(names, tuple[Target, ...], where, problems)
+    if strict := os.environ.get("CLKERNELS_STRICT", "").strip().lower():
+        overrides["strict"] = _SWITCH.get(strict)
+        if strict not in _SWITCH:
+            problems.append(f"CLKERNELS_STRICT must be 1 or 0, not {strict!r}")
+    if problems:
+        raise ConfigError("\n  ".join(["the settings are not valid:", *problems]))
+    return Project(root.resolve(), replace(settings, **overrides))

@@ -1,0 +1,62 @@
+"""The JSON schema. `python -m setuptools_clkernels.config.schema` writes it anew."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from .model import Doc, Settings, keys_of, required_keys
+from .validation import alternatives, toml_type
+
+SCHEMA_FILE = Path(__file__).with_name("clkernels.schema.json")
+
+_JSON_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    list: "array",
+    dict: "object",
+}
+
+
+def load_schema(_tool: str = "clkernels") -> Any:
+    """The entry point for validate-pyproject."""
+    return json.loads(SCHEMA_FILE.read_bytes())
+
+
+def generate_schema() -> dict[str, Any]:
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "$id": "urn:setuptools-clkernels:schema",
+        "description": "The [tool.clkernels] table of setuptools-clkernels.",
+        **_schema(Settings),
+    }
+
+
+def _schema(hint: Any) -> dict[str, Any]:
+    choices = [
+        {**_plain_schema(plain), **(rule.keywords if rule else {})}
+        for plain, rule in alternatives(hint)
+    ]
+    described = {"description": n for n in get_args(hint) if isinstance(n, Doc)}
+    return {**described, **(choices[0] if len(choices) == 1 else {"anyOf": choices})}
+
+
+def _plain_schema(hint: Any) -> dict[str, Any]:
+    schema: dict[str, Any] = {"type": _JSON_TYPES[toml_type(hint)]}
+    if is_dataclass(hint):
+        schema["additionalProperties"] = False
+        schema["required"] = required_keys(hint)
+        schema["properties"] = {k: _schema(v) for k, v in keys_of(hint).items()}
+    elif toml_type(hint) is dict:
+        schema["additionalProperties"] = _schema(get_args(hint)[1])
+    elif toml_type(hint) is list:
+        schema["items"] = _schema(get_args(hint)[0])
+    return schema
+
+
+if __name__ == "__main__":
+    SCHEMA_FILE.write_bytes(json.dumps(generate_schema(), indent=2).encode() + b"\n")

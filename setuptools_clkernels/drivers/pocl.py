@@ -1,0 +1,82 @@
+"""Builds launch shapes into a PoCL binary.
+
+PoCL compiles each kernel again at its first launch with a new local size, unless
+the binary already holds that shape. This runs in the worker, on a private cache.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from ..programs import Launch
+
+_SMALL_GRID = 65535  # PoCL has other code for ranges that are narrower than this
+_PROBE = """
+kernel void probe(global ulong *size) {
+    if (get_global_id(0) == 0 && get_global_id(1) == 0 && get_global_id(2) == 0)
+        for (int axis = 0; axis < 3; axis++) size[axis] = get_local_size(axis);
+}
+"""
+
+
+def specialised_binary(
+    context: cl.Context,
+    program: cl.Program,
+    build_again: Callable[[], cl.Program],
+    launches: Sequence[Launch],
+) -> bytes:
+    kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for launch in launches:
+        for name in [launch.kernel] if launch.kernel else kernels:
+            if name in kernels:
+                wanted[name] |= _shapes(context, kernels[name], launch)
+    if not (shapes := set().union(*wanted.values())):
+        return program.binaries[0]
+    os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(sorted(shapes))
+    binary = program.binaries[0]
+    # That made every shape for every kernel, and each one slows down loading.
+    unwanted = [
+        folder
+        for name in kernels
+        for shape in shapes - wanted[name]
+        for folder in Path(os.environ["POCL_CACHE_DIR"]).glob(f"*/*/{name}/{shape}")
+    ]
+    if not unwanted:
+        return binary
+    for folder in unwanted:
+        shutil.rmtree(folder)
+    del os.environ["POCL_BINARY_SPECIALIZE_WG"]
+    return build_again().binaries[0]
+
+
+def _shapes(context: cl.Context, kernel: cl.Kernel, launch: Launch) -> set[str]:
+    """The names under which PoCL looks for this launch's code."""
+    device = context.devices[0]
+    query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+    required = tuple(kernel.get_work_group_info(query, device))
+    local = launch.local_size or (required if any(required) else _chosen(context, launch))
+    local = (*local, 1, 1)[:3]
+    if np.prod(local) > device.max_work_group_size or (any(required) and local != required):
+        return set()  # it could not be launched so
+    name = "-".join(map(str, local)) + ("" if launch.has_offset else "-goffs0")
+    if not launch.global_size:
+        return {name, f"{name}-smallgrid"}
+    return {f"{name}-smallgrid" if max(launch.global_size) < _SMALL_GRID else name}
+
+
+def _chosen(context: cl.Context, launch: Launch) -> tuple[int, ...]:
+    """The local size that PoCL picks here when the caller leaves it open."""
+    size = np.ones(3, np.uint64)
+    queue = cl.CommandQueue(context)
+    buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, size.nbytes)
+    cl.Program(context, _PROBE).build().probe(queue, launch.global_size, None, buffer)
+    cl.enqueue_copy(queue, size, buffer)
+    return tuple(map(int, size))

@@ -1,0 +1,1 @@
+"""Thin adapters from build back ends and pytest to the core."""

@@ -1,0 +1,76 @@
+"""The build hook that `[tool.hatch.build.hooks.clkernels]` turns on."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.plugin import hookimpl
+
+from ..build import build, warn
+from ..config import load_project
+from ..embed import FOLDER, embed
+from ..errors import ClKernelsError
+from ..inputs import Inputs, read_inputs
+from ..store import store_files
+from ..tags import platform_tag
+
+
+class ClKernelsHook(BuildHookInterface[Any, Any]):
+    PLUGIN_NAME = "clkernels"
+    _staging: tempfile.TemporaryDirectory[str] | None = None
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        try:
+            inputs = read_inputs(load_project(Path(self.root)))
+            if self.target_name == "sdist":
+                for message in inputs.sdist_warnings:
+                    warn(message)
+                build_data["force_include"].update((p, p) for p in inputs.sdist_files)
+            elif self.target_name == "wheel":
+                self._add_kernels(inputs, build_data, editable=version == "editable")
+        except ClKernelsError as error:
+            raise SystemExit(f"error: clkernels: {error}") from None
+
+    def finalize(
+        self, version: str, build_data: dict[str, Any], artifact_path: str
+    ) -> None:
+        if self._staging:
+            self._staging.cleanup()
+
+    def _add_kernels(
+        self, inputs: Inputs, build_data: dict[str, Any], *, editable: bool
+    ) -> None:
+        folders = self._package_folders()
+        package = inputs.project.choose_package(list(folders))
+        built = build(inputs)
+        built.report()
+        store = store_files(inputs, built.artifacts, editable=editable)
+        if editable:
+            embed(folders[package], store, in_place=True)
+            return
+        self._staging = tempfile.TemporaryDirectory()
+        staged = Path(self._staging.name)
+        embed(staged, store, in_place=False)
+        inside = "/".join([*package.split("."), FOLDER])
+        # Forcing the folder in also shuts out what an editable install left there.
+        build_data["force_include"][str(staged / FOLDER)] = inside
+        tag = platform_tag(inputs.project.settings, built)
+        if tag and not build_data["infer_tag"]:
+            build_data.setdefault("tag", f"py3-none-{tag}")
+
+    def _package_folders(self) -> dict[str, Path]:
+        folders = {}
+        for file in self.build_config.builder.recurse_included_files():
+            inside = Path(file.distribution_path)
+            if inside.suffix == ".py":
+                pairs = zip(inside.parents, Path(file.path).parents, strict=False)
+                folders.update({".".join(a.parts): b for a, b in pairs if a.parts})
+        return folders
+
+
+@hookimpl
+def hatch_register_build_hook() -> type[ClKernelsHook]:
+    return ClKernelsHook

@@ -1,0 +1,69 @@
+"""`pytest --clkernels=PACKAGE` runs the tests once for each format that can load here.
+
+Each run is a new process, since packages and drivers keep what they have built.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+_INSIDE_A_RUN = "_CLKERNELS_PYTEST_RUN"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("clkernels").addoption(
+        "--clkernels",
+        metavar="PACKAGE",
+        help="run the tests once for each format of PACKAGE's kernels that fits the device",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    package = config.getoption("clkernels")
+    if not package or _INSIDE_A_RUN in os.environ or config.getoption("help"):
+        return None
+    from ..errors import ClKernelsError
+
+    try:
+        formats = _available_formats(package)
+    except ClKernelsError as error:
+        raise pytest.UsageError(f"--clkernels: {error}") from None
+    statuses = {}
+    for name, programs in formats.items():
+        print(f"clkernels: testing {name} ({programs} programs)", flush=True)
+        # Programs that lack this format still have to build.
+        environment = {"CLKERNELS_FORMATS": f"{name},source", _INSIDE_A_RUN: "1"}
+        statuses[name] = subprocess.call(
+            [sys.executable, "-m", "pytest", *config.invocation_params.args],
+            cwd=config.invocation_params.dir,
+            env={**os.environ, **environment},
+        )
+    verdicts = (f"{name} {'FAILED' if s else 'passed'}" for name, s in statuses.items())
+    print(f"clkernels: {', '.join(verdicts)}")
+    return next((max(status, 1) for status in statuses.values() if status), 0)
+
+
+def _available_formats(package: str) -> dict[str, int]:
+    """How many programs have each format, on the device that pyopencl would pick."""
+    from ..drivers import client
+    from ..errors import ClKernelsError
+    from ..packages import open_index
+    from ..runtime.errors import NO_DEVICE_REMEDY
+    from ..runtime.selection import FORMATS, select
+
+    try:
+        device = client.default_device()
+    except client.DriverError as error:
+        raise ClKernelsError(f"choosing a device {error}. {NO_DEVICE_REMEDY}") from None
+    counts: Counter[str] = Counter()
+    with open_index(package) as index:
+        for record in index.programs():
+            fitting = select(record.artifacts, device).fitting
+            counts.update({"source", *(artifact.format for artifact in fitting)})
+    return {name: counts[name] for name in FORMATS if counts[name] or name == "source"}

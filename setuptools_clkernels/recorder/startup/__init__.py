@@ -1,0 +1,1 @@
+"""Holds only `sitecustomize`, since this folder goes on PYTHONPATH."""

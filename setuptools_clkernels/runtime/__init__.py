@@ -1,0 +1,49 @@
+"""Loads this package's OpenCL kernels, prebuilt where an artifact fits the device.
+
+setuptools-clkernels copies this folder into each wheel as `_clkernels`, and
+replaces it at every build. It may import only itself, the standard library,
+pyopencl and what pyopencl requires.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .errors import (
+    ClKernelsError,
+    DamagedDataError,
+    DamagedDataWarning,
+    NoArtifactError,
+    NoDeviceError,
+    UnknownKernelError,
+)
+from .loader import default_context, load_kernel, load_program
+from .origins import Origin, origin
+
+if TYPE_CHECKING:
+    from .dropin import Program, patch_pyopencl
+
+__all__ = [
+    "ClKernelsError",
+    "DamagedDataError",
+    "DamagedDataWarning",
+    "NoArtifactError",
+    "NoDeviceError",
+    "Origin",
+    "Program",
+    "UnknownKernelError",
+    "default_context",
+    "load_kernel",
+    "load_program",
+    "origin",
+    "patch_pyopencl",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Subclassing pyopencl.Program imports pyopencl, so that waits for a caller.
+    if name in ("Program", "patch_pyopencl"):
+        from . import dropin
+
+        return getattr(dropin, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,69 @@
+"""Builds a declared kernel: from an artifact if one fits, else from its sources."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from . import driver, includes, prebuilt, sources
+from .driver import Handle
+from .errors import DamagedDataError, SourceError
+from .identity import content_key
+from .index import Index
+from .options import Options, parse
+from .origins import Origin
+from .records import PYOPENCL_HEADERS, Declaration
+from .sources import SourceFile
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+def build(
+    index: Index, name: str, options: Options, context: cl.Context
+) -> tuple[Handle, Origin]:
+    declaration = index.declaration(name)
+    try:
+        handle, found = _from_artifact(index, declaration, options, context)
+    except DamagedDataError as error:
+        prebuilt.warn_of_damage(error)
+        handle, found = prebuilt.miss(str(error))
+    prebuilt.settle(name, found)
+    if handle is None:
+        text = _expanded_text(index, declaration, options)
+        handle = driver.handle_of(driver.build_source(context, text, options))
+    return handle, found
+
+
+def _from_artifact(
+    index: Index, declaration: Declaration, options: Options, context: cl.Context
+) -> tuple[Handle | None, Origin]:
+    try:
+        added, _ = parse(driver.effective_options(context, None))
+    except SourceError as error:
+        return prebuilt.miss(f"pyopencl adds build options, and {error}")
+    options = options.overridden_by(added)
+    if options.signature not in declaration.variants:
+        return prebuilt.miss("these defines and options were not prebuilt")
+    record = index.program(declaration.variants[options.signature])
+    if index.project:
+        text = _expanded_text(index, declaration, options)
+        if content_key(text, options) != record.key:
+            return prebuilt.miss("the sources have changed since the editable install")
+    return prebuilt.load_best(index, record, context, context.devices)
+
+
+def _expanded_text(index: Index, declaration: Declaration, options: Options) -> str:
+    def read(path: str) -> str | None:
+        if index.project and not path.startswith(PYOPENCL_HEADERS):
+            return sources.read_source(Path(index.project, path))
+        stored = declaration.files.get(path)
+        return index.read(stored).decode() if stored else None
+
+    files = []
+    for path in declaration.sources:
+        if (text := read(path)) is None:
+            raise SourceError(f"{path} is gone from {index.project}; reinstall")
+        files.append(SourceFile(path, text))
+    find = sources.search(declaration.include_dirs, read)
+    return includes.expand(files, options, find).text

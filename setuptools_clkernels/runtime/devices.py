@@ -1,0 +1,136 @@
+"""A plain description of an OpenCL device, and how to get one from pyopencl."""
+
+from __future__ import annotations
+
+import re
+import sys
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+# By platform name: PoCL and Rusticl report the vendor of the hardware under them.
+_DRIVERS = {
+    "NVIDIA CUDA": "nvidia",
+    "AMD Accelerated Parallel Processing": "amd",
+    "Intel": "intel",
+    "Portable Computing Language": "pocl",
+    "rusticl": "rusticl",
+    "Apple": "apple",
+}
+
+# Features that a device has if the query is true, under the names of their macros.
+_QUERIED_FEATURES = {
+    "image_support": "__IMAGE_SUPPORT__",
+    "endian_little": "__ENDIAN_LITTLE__",
+    "double_fp_config": "cl_khr_fp64",
+}
+_CL_DEVICE_IP_VERSION_INTEL = 0x4250
+
+
+class Device(NamedTuple):
+    platform: str
+    platform_version: str
+    name: str
+    version: str
+    driver_version: str
+    is_gpu: bool
+    features: frozenset[str] = frozenset()  # extensions and feature macros
+    address_bits: int = 64
+    il_version: str = ""
+    vector_width: int = 0  # tells apart CPUs that a hypervisor gives one name
+    compute_capability: str = ""  # NVIDIA, such as "9.0"
+    ip_version: str = ""  # Intel GPUs, such as "12.55.8"
+
+    @property
+    def driver(self) -> str:
+        names = (v for k, v in _DRIVERS.items() if self.platform.startswith(k))
+        return next(names, "other")
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """All that must be equal for one device to trust another's binary."""
+        return {
+            "platform": self.platform,
+            "platform version": self.platform_version,
+            # PoCL's name has the CPU's brand. Its version has what it compiles for.
+            "device": "" if self.driver == "pocl" and not self.is_gpu else self.name,
+            "device version": self.version,
+            "driver version": self.driver_version,
+            "address bits": str(self.address_bits),
+            "vector width": str(self.vector_width),
+            "system": sys.platform,
+        }
+
+    @property
+    def opencl_version(self) -> int:
+        """The value of `__OPENCL_VERSION__`."""
+        found = re.match(r"OpenCL (\d)\.(\d)", self.version)
+        return int(f"{found[1]}{found[2]}0") if found else 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "features": sorted(self.features)}
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.platform} {self.driver_version})"
+
+
+@lru_cache(maxsize=64)
+def describe(device: cl.Device) -> Device:
+    import pyopencl as cl
+
+    def ask(query: str) -> Any:
+        try:
+            return getattr(device, query)
+        except (cl.Error, AttributeError):
+            return None  # this device or this pyopencl is older than the query
+
+    features = set(device.extensions.split())
+    features.update(name for query, name in _QUERIED_FEATURES.items() if ask(query))
+    features.update(feature.name for feature in ask("opencl_c_features") or ())
+    if device.profile == "EMBEDDED_PROFILE":
+        features.add("__EMBEDDED_PROFILE__")
+    capability = ip_version = ""
+    if "cl_nv_device_attribute_query" in features:
+        major, minor = (ask(f"compute_capability_{n}_nv") for n in ("major", "minor"))
+        capability = f"{major}.{minor}"
+    is_gpu = bool(device.type & cl.device_type.GPU)
+    if is_gpu and "cl_intel_device_attribute_query" in features:
+        ip_version = decode_ip_version(query_uint(device, _CL_DEVICE_IP_VERSION_INTEL))
+    return Device(
+        platform=device.platform.name,
+        platform_version=device.platform.version,
+        name=device.name.strip(),
+        version=device.version,
+        driver_version=device.driver_version,
+        is_gpu=is_gpu,
+        features=frozenset(features),
+        address_bits=device.address_bits,
+        il_version=ask("il_version") or "",
+        vector_width=ask("native_vector_width_float") or 0,
+        compute_capability=capability,
+        ip_version=ip_version,
+    )
+
+
+def decode_ip_version(value: int) -> str:
+    return f"{value >> 22}.{value >> 14 & 0xFF}.{value & 0x3F}" if value else ""
+
+
+def query_uint(device: cl.Device, query: int) -> int:
+    """Ask what pyopencl has no name for. Gives 0 where that cannot be done."""
+    import ctypes
+
+    from pyopencl import _cl
+
+    # Through pyopencl's own module, to reach the ICD loader that it links to.
+    library = "OpenCL.dll" if sys.platform == "win32" else _cl.__file__
+    value = ctypes.c_uint32()
+    try:
+        get_info = ctypes.CDLL(library).clGetDeviceInfo
+    except (OSError, AttributeError):
+        return 0
+    handle, size = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(4)
+    failed = get_info(handle, query, size, ctypes.byref(value), None)
+    return 0 if failed else value.value

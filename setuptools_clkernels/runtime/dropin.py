@@ -1,0 +1,119 @@
+"""A `pyopencl.Program` that finds prebuilt code by content."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import pyopencl as cl
+
+from . import driver, includes, origins, prebuilt, sources
+from .driver import Handle
+from .errors import DamagedDataError, SourceError
+from .identity import content_key
+from .installed import installed_index
+from .options import parse
+from .origins import Origin
+
+_BuildOptions = str | Sequence[str] | None
+_TEXT = "_clkernels_text"  # set while a program holds prebuilt code
+
+
+class Program(cl.Program):
+    """As `pyopencl.Program`, but `build` uses prebuilt code where that is the same."""
+
+    def build(
+        self,
+        options: _BuildOptions = None,
+        devices: Sequence[cl.Device] | None = None,
+        cache_dir: str | None = None,
+    ) -> Program:
+        found = _adopt(self, options, devices)
+        if found:
+            prebuilt.settle("Program", found)
+        if not found or found.format == "source":
+            super().build(options, devices, cache_dir)
+        if found:
+            origins.remember(self, found)
+        return self
+
+    def get_info(self, arg: Any) -> object:
+        if arg == cl.program_info.SOURCE and _TEXT in vars(self):
+            return vars(self)[_TEXT]
+        return super().get_info(arg)
+
+    @property
+    def source(self) -> str:  # type: ignore[override]
+        return str(self.get_info(cl.program_info.SOURCE))
+
+
+@functools.cache
+def patch_pyopencl() -> None:
+    """Let every `pyopencl.Program` of this process find this package's prebuilt code.
+
+    That reaches the programs that pyopencl's own arrays and algorithms build.
+    """
+    plain_build = cl.Program.build
+
+    @functools.wraps(plain_build)
+    def build(
+        self: cl.Program,
+        options: _BuildOptions = None,
+        devices: Sequence[cl.Device] | None = None,
+        cache_dir: str | None = None,
+    ) -> Any:
+        found = None if isinstance(self, Program) else _adopt(self, options, devices)
+        if not found or found.format == "source":
+            return plain_build(self, options, devices, cache_dir)
+        prebuilt.settle("pyopencl.Program", found)
+        origins.remember(self, found)
+        return self
+
+    cl.Program.build = build  # type: ignore[method-assign]
+
+
+def _adopt(
+    program: cl.Program, options: _BuildOptions, devices: Sequence[cl.Device] | None
+) -> Origin | None:
+    """Put prebuilt code into `program` if any fits. None: pyopencl has it in hand."""
+    if vars(program).pop(_TEXT, None) is not None:
+        # Built again, perhaps with other options: start over from the text.
+        driver.set_handle(program, None)
+        vars(program).pop(origins.ATTRIBUTE, None)
+    unbuilt = driver.source_of(program)
+    if not unbuilt or driver.handle_of(program) is not None:
+        return None
+    context, text = unbuilt
+    effective = driver.effective_options(context, options)
+    try:
+        handle, found = _find(context, text, effective, list(devices or context.devices))
+    except (SourceError, OSError) as error:
+        handle, found = prebuilt.miss(str(error))
+    except DamagedDataError as error:
+        prebuilt.warn_of_damage(error)
+        handle, found = prebuilt.miss(str(error))
+    if handle is not None:
+        driver.set_handle(program, handle)
+        vars(program)[_TEXT] = text
+        # `clkernels record` watches pyopencl's build, which this program now skips.
+        if record := getattr(cl, "_clkernels_record", None):
+            record(program, text, effective)
+    return found
+
+
+def _find(
+    context: cl.Context, text: str, effective_options: str, devices: list[cl.Device]
+) -> tuple[Handle | None, Origin]:
+    index = installed_index()
+    options, folders = parse(effective_options)
+    main = sources.from_memory(text)
+    # Most misses end here, before any header is read.
+    if not (records := index.lookup(content_key(main.text, options))):
+        return prebuilt.miss("no program with this text and these options was prebuilt")
+    expansion = includes.expand([main], options, sources.search_disk(folders))
+    key = content_key(expansion.text, options)
+    for record in records:
+        if record.key == key:
+            return prebuilt.load_best(index, record, context, devices)
+    return prebuilt.miss("its headers differ from those that were prebuilt")

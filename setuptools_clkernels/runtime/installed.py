@@ -1,0 +1,13 @@
+"""The index that was installed beside this loader."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import resources
+
+from .index import Index
+
+
+@cache
+def installed_index() -> Index:
+    return Index(resources.files(__name__.rpartition(".")[0]))

@@ -1,0 +1,128 @@
+"""`load_kernel` and `load_program`."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from . import declared, origins
+from .driver import Handle, set_handle
+from .errors import (
+    NO_DEVICE_REMEDY,
+    DamagedDataError,
+    NoDeviceError,
+    UnknownKernelError,
+)
+from .installed import installed_index
+from .options import DefineValue, from_defines
+from .origins import Origin
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+class _Built:
+    def __init__(self, handle: Handle, origin: Origin) -> None:
+        self.handle = handle
+        self.origin = origin
+
+
+# A program is built once for as long as the caller's context, program or kernel
+# object holds it. The loader's own reference is weak, so no context is kept alive.
+_built: WeakValueDictionary[tuple[object, ...], _Built] = WeakValueDictionary()
+_HOLDS = "_clkernels_holds"
+_creating_context = threading.Lock()
+
+
+def default_context() -> cl.Context:
+    """The context that is used when none is given. PYOPENCL_CTX picks its device."""
+    with _creating_context:
+        return _default_context()
+
+
+def load_program(
+    name: str,
+    context: cl.Context | None = None,
+    *,
+    defines: Mapping[str, DefineValue] | None = None,
+) -> cl.Program:
+    """The built program that `[tool.clkernels.kernels]` declares as `name`."""
+    import pyopencl as cl
+
+    try:
+        built = _build(name, context, defines or {})
+    except DamagedDataError as error:
+        raise DamagedDataError(f"{error}. Reinstall the package.") from None
+    program = cl.Program(built.handle)
+    set_handle(program, built.handle)
+    origins.remember(program, built.origin)
+    vars(program)[_HOLDS] = built
+    return program
+
+
+def load_kernel(
+    name: str,
+    context: cl.Context | None = None,
+    *,
+    defines: Mapping[str, DefineValue] | None = None,
+    entry: str | None = None,
+) -> cl.Kernel:
+    """A new Kernel: `entry`, else the one called `name`, else the only one."""
+    import pyopencl as cl
+
+    program = load_program(name, context, defines=defines)
+    entries = [entry for entry in program.kernel_names.split(";") if entry]
+    if entry is None and name not in entries and len(entries) == 1:
+        entry = entries[0]
+    if (entry or name) not in entries:
+        raise UnknownKernelError(
+            f"The program {name!r} has no kernel {entry or name!r}."
+            f"{_choices(entry or name, entries)} Pass one as `entry`."
+        )
+    kernel = cl.Kernel(program, entry or name)
+    vars(kernel).update({key: vars(program)[key] for key in (origins.ATTRIBUTE, _HOLDS)})
+    return kernel
+
+
+def _build(
+    name: str, context: cl.Context | None, defines: Mapping[str, DefineValue]
+) -> _Built:
+    index = installed_index()
+    if name not in index.kernels:
+        raise UnknownKernelError(
+            f"No kernel is declared as {name!r}.{_choices(name, index.kernels)} "
+            "To add one, list it in [tool.clkernels.kernels] and rebuild the package."
+        )
+    options = index.declaration(name).options.overridden_by(from_defines(defines))
+    context = default_context() if context is None else context
+    settings = map(os.environ.get, ("CLKERNELS_FORMATS", "PYOPENCL_BUILD_OPTIONS"))
+    key = (context.int_ptr, name, options, *settings)
+    built = _built.get(key)
+    if built is None:
+        built = _built[key] = _Built(*declared.build(index, name, options, context))
+    vars(context).setdefault(_HOLDS, set()).add(built)
+    return built
+
+
+@cache
+def _default_context() -> cl.Context:
+    import pyopencl as cl
+
+    try:
+        return cl.create_some_context(interactive=False)
+    except (cl.Error, RuntimeError) as error:
+        raise NoDeviceError(
+            f"No OpenCL device can be used ({error}). {NO_DEVICE_REMEDY}"
+        ) from None
+
+
+def _choices(asked: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(asked, known, 1))
+    listed = ", ".join(sorted(known)[:12]) + (", ..." if len(known) > 12 else "")
+    return f"{close} It has: {listed or 'none'}."

@@ -1,0 +1,48 @@
+"""Remembers where each program's code came from."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+ATTRIBUTE = "_clkernels_origin"
+
+
+class Origin(NamedTuple):
+    format: str  # "native", "ptx", "spirv", "cache" or "source"
+    target: str | None = None  # such as "nvidia:sm_90"
+    passed_over: tuple[tuple[str, str], ...] = ()  # (what, why)
+
+    def __str__(self) -> str:
+        head = f"{self.format} ({self.target})" if self.target else self.format
+        reasons = (f"  passed over {what}: {why}" for what, why in self.passed_over)
+        return "\n".join((head, *reasons))
+
+
+# By OpenCL handle, since a kernel can outlive its program's Python object.
+_by_handle: dict[int, Origin] = {}
+
+
+def remember(program: cl.Program, found: Origin) -> None:
+    vars(program)[ATTRIBUTE] = _by_handle[program.int_ptr] = found
+
+
+def origin(built: cl.Program | cl.Kernel) -> Origin:
+    """Where the code of a built program, or of a kernel, came from."""
+    import pyopencl as cl
+
+    found: Origin | None = vars(built).get(ATTRIBUTE)
+    if found:
+        return found
+    program = built.program if isinstance(built, cl.Kernel) else built
+    if vars(program).get("_prg") is None:
+        raise ValueError("this program has not been built; call its build() first")
+    found = _by_handle.get(program.int_ptr)
+    # A driver reuses handles, so an entry may be of an earlier program.
+    if program.get_info(cl.program_info.SOURCE):
+        return found if found and found.format == "source" else Origin("source")
+    if found is None:
+        raise ValueError("this program was not loaded through this package")
+    return found
