@@ -14,7 +14,7 @@ from .base import CompileError, MissingToolError, NotTried, UnsupportedError
 from .device_macros import Profile
 from .toolbox import Toolbox
 
-HEADER = Path(__file__).with_name("opencl_types.h")
+LIBRARY = Path(__file__).with_name("library")
 
 # What every device that these targets serve has.
 COMMON_FEATURES = (
@@ -93,6 +93,12 @@ def kernel_names(ir: str) -> list[str]:
     return re.findall(r"^define [^@\n]*_kernel void @([\w$]+)\(", ir, re.MULTILINE)
 
 
+def linking(*bitcode: Path) -> list[str]:
+    """Arguments that link in what a program calls, and nothing else."""
+    pairs = (("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(f)) for f in bitcode)
+    return [argument for pair in pairs for argument in pair]
+
+
 def demangle(symbol: str) -> str:
     """The name of an overloaded function, without its argument types."""
     found = re.match(r"_Z(\d+)(.*)", symbol)
@@ -124,6 +130,20 @@ class Clang:
             raise CompileError(short_log(log))
         _check(status, log)
 
+    def library(self, name: str, profile: Profile, arguments: Sequence[str]) -> Path:
+        """Our built-ins for a target as bitcode, compiled once."""
+
+        def compile_library() -> bytes:
+            command = [*language(profile.features), *arguments, "-cl-std=CL3.0", "-w"]
+            # Only barriers are convergent, and each program decides on flushing.
+            command += ["-Xclang", "-fno-convergent-functions", "-fdenormal-fp-math=dynamic"]
+            command += ["-c", "-emit-llvm", str(LIBRARY / f"{name}.cl"), "-o", "a.bc"]
+            with self.toolbox.scratch() as folder:
+                self.run(command, folder)
+                return (folder / "a.bc").read_bytes()
+
+        return self.toolbox.shared_file([name, self.version], ".bc", compile_library)
+
     def run(
         self, arguments: Sequence[str | Path], folder: Path, tool: str = "clang"
     ) -> None:
@@ -144,7 +164,8 @@ def language(features: Collection[str]) -> list[str]:
     # Left alone, clang claims nearly every extension of every vendor.
     extensions = [f for f in features if f.startswith(("cl_", "__opencl_c_"))]
     return [
-        *("-x", "cl", "-nostdinc", "-cl-no-stdinc", "-include", str(HEADER)),
+        *("-x", "cl", "-nostdinc", "-cl-no-stdinc"),
+        *("-include", str(LIBRARY / "opencl_types.h")),
         *("-Xclang", ",+".join(["-cl-ext=-all", *extensions])),
         *(f"-D{name}=1" for name in features if not name.startswith("__opencl_c_")),
         # Drivers take a plain `inline` function as defined. C99 does not.

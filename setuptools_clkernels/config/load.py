@@ -58,6 +58,8 @@ def load_project(root: Path, targets: str | None = None) -> Project:
     if listed := targets or os.environ.get(where, "").strip():
         names = re.findall(r"[^\s,]+", listed)
         overrides["targets"] = convert(names, tuple[Target, ...], where, problems)
+    if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
+        overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))
     if strict := os.environ.get("CLKERNELS_STRICT", "").strip().lower():
         overrides["strict"] = _SWITCH.get(strict)
         if strict not in _SWITCH:

@@ -7,6 +7,8 @@ import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from . import c_api
+
 if TYPE_CHECKING:
     import pyopencl as cl
 
@@ -97,7 +99,8 @@ def describe(device: cl.Device) -> Device:
         capability = f"{major}.{minor}"
     is_gpu = bool(device.type & cl.device_type.GPU)
     if is_gpu and "cl_intel_device_attribute_query" in features:
-        ip_version = decode_ip_version(query_uint(device, _CL_DEVICE_IP_VERSION_INTEL))
+        packed = c_api.device_uint(device.int_ptr, _CL_DEVICE_IP_VERSION_INTEL)
+        ip_version = decode_ip_version(packed)
     return Device(
         platform=device.platform.name,
         platform_version=device.platform.version,
@@ -116,21 +119,3 @@ def describe(device: cl.Device) -> Device:
 
 def decode_ip_version(value: int) -> str:
     return f"{value >> 22}.{value >> 14 & 0xFF}.{value & 0x3F}" if value else ""
-
-
-def query_uint(device: cl.Device, query: int) -> int:
-    """Ask what pyopencl has no name for. Gives 0 where that cannot be done."""
-    import ctypes
-
-    from pyopencl import _cl
-
-    # Through pyopencl's own module, to reach the ICD loader that it links to.
-    library = "OpenCL.dll" if sys.platform == "win32" else _cl.__file__
-    value = ctypes.c_uint32()
-    try:
-        get_info = ctypes.CDLL(library).clGetDeviceInfo
-    except (OSError, AttributeError):
-        return 0
-    handle, size = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(4)
-    failed = get_info(handle, query, size, ctypes.byref(value), None)
-    return 0 if failed else value.value

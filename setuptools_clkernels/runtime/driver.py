@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from . import c_api
 from .devices import describe
 from .errors import ClKernelsError
 from .includes import compilable
@@ -112,9 +113,13 @@ def _load(
         flags = " ".join(artifact.build_flags).encode()
         handle._build(options=flags, devices=list(devices))
         # AMD's driver loads the code only here.
-        names = {kernel.function_name for kernel in handle.all_kernels()}
+        if opencl := c_api.library():
+            failed = c_api.uncreatable_kernel(opencl, handle.int_ptr, artifact.kernels)
+        else:
+            created = {kernel.function_name for kernel in handle.all_kernels()}
+            failed = min(set(artifact.kernels) - created, default=None)
     except cl.Error as error:
         raise RefusedError(f"the driver refused it: {error}") from None
-    if missing := set(artifact.kernels) - names:
-        raise RefusedError(f"the driver found no kernel {min(missing)} in it")
+    if failed:
+        raise RefusedError(f"the driver refused to create its kernel {failed}")
     return handle

@@ -197,7 +197,7 @@ def mismatches(batch, found, expected, excuse=None):
     for case, ours, theirs in zip(batch.cases, found, expected, strict=True):
         wrong = differing(case, ours, theirs)
         if wrong.any() and excuse:
-            wrong &= ~excuse(case, ours)
+            wrong &= ~excuse(case, arguments_of(case), ours)
         if wrong.any():
             item, lane = np.argwhere(wrong)[0]
             lanewise = case.function != "normalize" and ours.shape[1] > 1

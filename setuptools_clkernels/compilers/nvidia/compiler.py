@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.metadata
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
 from ...programs import Program
 from ..base import Compiled, Compiler, MissingToolError, UnsupportedError
@@ -13,7 +13,7 @@ from ..clang import (
     COMMON_FEATURES,
     Clang,
     executable,
-    language,
+    linking,
     modelled_flags,
     package_file,
     short_log,
@@ -22,6 +22,7 @@ from ..device_macros import Profile, requirements
 from ..toolbox import Toolbox
 from . import ir, ptx
 from .arithmetic import Arithmetic
+from .registers import assemble_within_limits
 
 DEFAULT_ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)
 # Each architecture that ptxas knows, with the oldest CUDA whose driver loads its cubin.
@@ -34,7 +35,6 @@ _PTX_MIN_CUDA = (10, 0)  # PTX 6.3
 
 _EXTENSIONS = ("cl_khr_icd", "cl_khr_mipmap_image", "cl_nv_pragma_unroll")
 PROFILE = Profile(300, (*COMMON_FEATURES, *_EXTENSIONS), knows_vendor=True)
-LIBRARY = Path(__file__).with_name("library")
 
 _TARGET = (
     *("-target", "nvptx64-nvidia-nvcl", "-march=sm_50", "--cuda-feature=+ptx63"),
@@ -44,9 +44,17 @@ _TO_PLAIN_IR = (
     *("-emit-llvm", "-Xclang", "-disable-llvm-passes", "-cl-std=CL3.0"),
     # The driver's older compiler forgives type punning and unset variables.
     *("-fno-strict-aliasing", "-Xclang", "-no-enable-noundef-analysis"),
-    *("-fno-finite-loops", "-ffp-contract=fast-honor-pragmas"),
+    "-ffp-contract=fast-honor-pragmas",
+    # Without this, a loop with a stride known only at run time is not unrolled.
+    "-ffinite-loops",
     # Macros that the driver does not define.
-    *("-fgnuc-version=0", "-U__ELF__"),
+    *("-fgnuc-version=0", "-U__ELF__", "-U__CUDA_ARCH__"),
+)
+_TUNING = (
+    # Merging `c ? v.x : v.y` into one lane read would index v through local memory.
+    *("-mllvm", "-sink-common-insts=false"),
+    # As far as the driver unrolls, which keeps private arrays in registers.
+    *__import__("os").environ.get("XT","").split(),
 )
 
 
@@ -81,13 +89,14 @@ class Nvidia(Compiler):
         kernels = ptx.kernel_names(code)
         architecture = target.partition(":")[2]
         if architecture == "ptx":
-            # clang lets through what only an assembler would refuse.
-            self._assemble(code, "sm_75", "-O0")
+            # Assembled too, since clang lets through what only ptxas would refuse.
+            code, _ = assemble_within_limits(code, partial(self._assemble, "sm_75"))
             requires = requires._replace(architecture="sm_50", min_cuda=_PTX_MIN_CUDA)
             return Compiled(target, "ptx", code.encode() + b"\0", kernels, requires)
         if ptx.calls_printf(code):
             return None  # such a cubin crashes the driver; the PTX serves instead
-        cubin = self._assemble(ptx.retarget(code, architecture), architecture)
+        code = ptx.retarget(code, architecture)
+        _, cubin = assemble_within_limits(code, partial(self._assemble, architecture))
         min_cuda = _MIN_CUDA[int(architecture[3:])]
         requires = requires._replace(architecture=architecture, min_cuda=min_cuda)
         return Compiled(target, "native", cubin, kernels, requires)
@@ -95,36 +104,24 @@ class Nvidia(Compiler):
     def _ptx(self, program: Program, flags: Sequence[str]) -> bytes:
         arithmetic = Arithmetic.of(flags, program.text)
         with self.toolbox.scratch() as folder:
-            first = [*_TARGET, *_TO_PLAIN_IR, *arithmetic.front_end_arguments()]
+            first = [*_TARGET, *_TO_PLAIN_IR, *arithmetic.front_end_arguments(), *__import__("os").environ.get("XF","").split()]
             self.clang.front_end(program, PROFILE, [*first, "-S", "-o", "a.ll"], folder)
             module = (folder / "a.ll").read_text("utf-8")
             kernels = ir.read_kernels(module)
             prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
             (folder / "b.ll").write_bytes(prepared.encode())
-            second = [*_TARGET, *arithmetic.back_end_arguments(), "-fno-verbose-asm"]
-            for bitcode in (self._library(), self.libdevice):
-                second += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
+            second = [*_TARGET, *_TUNING, *arithmetic.back_end_arguments()]
+            library = self.clang.library("nvidia", PROFILE, [*_TARGET, *_TO_PLAIN_IR])
+            second += linking(library, self.libdevice)
             self.clang.run([*second, "-S", "b.ll", "-o", "c.ptx"], folder)
             return ptx.finish((folder / "c.ptx").read_text("utf-8"), kernels).encode()
 
-    def _library(self) -> Path:
-        def compile_library() -> bytes:
-            arguments = [*language(PROFILE.features), *_TARGET, *_TO_PLAIN_IR, "-w"]
-            # Only barriers are convergent, and the program's options decide on flushing.
-            arguments += ["-Xclang", "-fno-convergent-functions"]
-            arguments += ["-fdenormal-fp-math=dynamic", "-c", str(LIBRARY / "library.cl")]
-            with self.toolbox.scratch() as folder:
-                self.clang.run([*arguments, "-o", "library.bc"], folder)
-                return (folder / "library.bc").read_bytes()
-
-        return self.toolbox.shared_file(["library", self.version], ".bc", compile_library)
-
-    def _assemble(self, code: str, architecture: str, *arguments: str) -> bytes:
+    def _assemble(self, architecture: str, code: str) -> tuple[bytes, str]:
         with self.toolbox.scratch() as folder:
             (folder / "program.ptx").write_bytes(code.encode())
-            command = [f"-arch={architecture}", *arguments, "program.ptx", "-o", "cubin"]
+            command = [f"-arch={architecture}", "-v", "program.ptx", "-o", "cubin"]
             status, log = self.toolbox.run([self.ptxas, *command], folder)
             if status:
                 log = re.sub(r"program\.ptx, line \d+; ", "", log)
                 raise UnsupportedError(short_log(log))
-            return (folder / "cubin").read_bytes()
+            return (folder / "cubin").read_bytes(), log

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import re
+
+from ..base import UnsupportedError
 
 _DECLARATION = re.compile(r"^declare .*@printf\(.*$", re.MULTILINE)
 _CALL = re.compile(r"^(.*call i32) \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)$", re.M)
-_CONSTANT_POINTER = re.compile(r"ptr addrspace\(4\) ([@%][\w.]+)")
+_CONSTANT_POINTER = re.compile(r"ptr addrspace\(4\) ([@%]?[\w.]+)")
 
 # LLVM packs variadic arguments into one buffer, each at its own alignment, which is
 # what vprintf reads. OpenCL C cannot name that buffer, so this is written in IR.
@@ -31,21 +32,18 @@ def lower_printf(module: str) -> str:
     literals = dict(
         re.findall(r"^(@\S+) = private .*addrspace\(4\) (constant .*)$", module, re.M)
     )
-    numbers = itertools.count()
-    copies: list[str] = []
+    copies: dict[str, str] = {}
+
+    def to_generic(pointer: re.Match[str]) -> str:
+        if pointer[1] not in literals:
+            # vprintf faults on constant memory.
+            raise UnsupportedError("it gives printf a string that is not a literal")
+        copy = f"{pointer[1]}.printf"
+        copies[copy] = f"{copy} = private addrspace(1) {literals[pointer[1]]}\n"
+        return f"ptr addrspacecast (ptr addrspace(1) {copy} to ptr)"
 
     def lower_call(call: re.Match[str]) -> str:
-        casts: list[str] = []
-
-        def to_generic(pointer: re.Match[str]) -> str:
-            name, source = f"printf.{next(numbers)}", pointer[0]
-            if pointer[1] in literals:
-                copies.append(f"@{name} = private addrspace(1) {literals[pointer[1]]}\n")
-                source = f"ptr addrspace(1) @{name}"
-            casts.append(f"  %{name} = addrspacecast {source} to ptr\n")
-            return f"ptr %{name}"
-
         arguments = _CONSTANT_POINTER.sub(to_generic, call[2])
-        return f"{''.join(casts)}{call[1]} (ptr, ...) @__clkernels_printf({arguments}"
+        return f"{call[1]} (ptr, ...) @__clkernels_printf({arguments}"
 
-    return _CALL.sub(lower_call, module) + "".join(copies) + _PRINTF
+    return _CALL.sub(lower_call, module) + "".join(copies.values()) + _PRINTF

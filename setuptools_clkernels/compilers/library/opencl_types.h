@@ -42,7 +42,9 @@ __CLK_VECTORS(half)
 #endif
 #undef __CLK_VECTORS
 
+#if __OPENCL_C_VERSION__ >= 120
 int printf(__constant const char *, ...);
+#endif
 
 #define NULL ((void *)0)
 #define __kernel_exec(X, typen) \

@@ -1,0 +1,64 @@
+"""Loading the 73 corpus programs in one fresh process."""
+
+import json
+import tempfile
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+from . import corpus
+from .support import import_loader, in_fresh_process, ms, prebuilt_programs, print_table
+
+RUNS = 3
+
+
+def prepare(targets=None):
+    folder = prebuilt_programs("corpus", corpus.entries, targets)
+    if not (folder / "entries.json").exists():
+        (folder / "entries.json").write_text(json.dumps(corpus.entries()))
+    return folder
+
+
+def entries(folder):
+    return [corpus.Entry(*e) for e in json.loads(Path(folder, "entries.json").read_text())]
+
+
+def load_all(folder, plain):
+    """For each program: seconds until it is loaded, and until its kernels are; format."""
+    import pyopencl as cl
+
+    loader, programs = import_loader(folder), entries(folder)
+    context = cl.create_some_context(interactive=False)
+    results = {}
+    for entry in programs:
+        start = perf_counter()
+        if plain:
+            program = cl.Program(context, entry.text).build(entry.options)
+        else:
+            program = loader.load_program(entry.name, context)
+        loaded = perf_counter() - start
+        kernels = program.all_kernels()
+        results[entry.name] = loaded, perf_counter() - start, loader.origin(program).format
+        assert sorted(kernel.function_name for kernel in kernels) == entry.kernels
+    return results
+
+
+def measure(folder):
+    def run(plain, caches):
+        results = in_fresh_process(load_all, folder, plain, caches=caches).values()
+        loaded, with_kernels, formats = zip(*results, strict=True)
+        return sum(loaded), sum(with_kernels), Counter(formats)
+
+    runs = {}
+    for plain in (True, False):
+        with tempfile.TemporaryDirectory() as caches:
+            runs["empty", plain] = [run(plain, caches)]
+            runs["warm", plain] = [run(plain, caches) for _ in range(RUNS)]
+    rows = []
+    for caches in ("empty", "warm"):
+        for column, what in enumerate(("loaded", "all kernels created")):
+            plain, ours = (median(r[column] for r in runs[caches, p]) for p in (True, False))
+            rows.append([caches, what, ms(plain), ms(ours), f"{plain / ours:.1f}x"])
+    print_table(["caches", "until", "pyopencl", "prebuilt", "sooner"], rows)
+    print("Formats:", dict(runs["empty", False][0][2]), end="\n\n")

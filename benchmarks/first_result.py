@@ -1,0 +1,78 @@
+"""Time to first result: fresh process, empty caches, from after context creation."""
+
+import shutil
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+from . import corpus
+from .support import import_loader, in_fresh_process, ms, prebuilt, print_table
+
+RUNS = 5
+LOCAL_SIZE = 128
+EXAMPLE = corpus.ROOT / "example_project"
+
+
+def prepare():
+    def write_project(folder):
+        shutil.copytree(EXAMPLE / "cl", folder / "cl")
+        corpus.write_project(folder, [corpus.bitonic()], f"local-sizes = [[{LOCAL_SIZE}]]")
+        with (folder / "pyproject.toml").open("a") as file:
+            file.write(
+                "\n[tool.clkernels.kernels.sort]\nsources = ['cl/sort.cl']\n"
+                f"defines = {{ T = 'float' }}\nlocal-sizes = [[{LOCAL_SIZE}]]\n"
+            )
+        return folder
+
+    folder = prebuilt("first_result", write_project)
+    if not (folder / "bitonic.cl").exists():
+        (folder / "bitonic.cl").write_text(corpus.bitonic().text, "utf-8")
+    return folder
+
+
+def first_result(folder, name, plain):
+    """Seconds until the program was loaded and until its result, and the format."""
+    import numpy as np
+    import pyopencl as cl
+
+    loader = import_loader(folder)
+    text = Path(folder, "bitonic.cl") if name == "bitonic" else EXAMPLE / "cl" / "sort.cl"
+    data = np.random.default_rng(0).random(2**13, np.float32)
+    tile = LOCAL_SIZE * (8 if name == "bitonic" else 2)
+    expected = np.sort(data.reshape(-1, tile))
+    if name == "bitonic":
+        expected[1::2] = expected[1::2, ::-1]  # it sorts every other tile downwards
+    entry = "bsort_all" if name == "bitonic" else "sort"
+    extra = [] if name == "bitonic" else np.uint32([data.size, 1, 1])
+    context = cl.create_some_context(interactive=False)
+
+    start = perf_counter()
+    if plain:
+        options = ["-I", str(text.parent), "-DT=float"] if name == "sort" else []
+        program = cl.Program(context, text.read_text("utf-8")).build(options)
+    else:
+        program = loader.load_program(name, context)
+    loaded = perf_counter()
+    kernel = cl.Kernel(program, entry)
+    queue = cl.CommandQueue(context)
+    buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
+    items = data.size // tile * LOCAL_SIZE
+    kernel(queue, (items,), (LOCAL_SIZE,), buffer, cl.LocalMemory(4 * tile), *extra)
+    cl.enqueue_copy(queue, data, buffer)
+    done = perf_counter()
+
+    assert (data.reshape(-1, tile) == expected).all()
+    return loaded - start, done - start, loader.origin(kernel).format
+
+
+def measure(folder):
+    rows = []
+    for name in ("bitonic", "sort"):
+        runs = [
+            [in_fresh_process(first_result, folder, name, plain) for plain in (True, False)]
+            for _ in range(RUNS)
+        ]
+        for column, what in enumerate(("loaded", "first result")):
+            plain, ours = (median(run[side][column] for run in runs) for side in (0, 1))
+            rows.append([name, what, ms(plain), ms(ours), runs[0][1][2], f"{plain / ours:.1f}x"])
+    print_table(["program", "until", "pyopencl", "prebuilt", "format", "sooner"], rows)

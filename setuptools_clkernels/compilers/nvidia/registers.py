@@ -1,0 +1,45 @@
+"""Keeps kernels launchable with large work-groups.
+
+A group has 65,536 registers. ptxas takes more than it needs where it sees a gain, so
+a kernel could fail at a size at which the driver's own build of it runs.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+# For groups of 1,024 and of 512. Any kernel runs with 256.
+_LIMITS = (64, 128)
+_REPORT = re.compile(
+    r"entry function '([\w$]+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL
+)
+
+# Takes PTX, and gives the cubin and what `ptxas -v` printed.
+Assemble = Callable[[str], tuple[bytes, str]]
+
+
+def assemble_within_limits(ptx: str, assemble: Assemble) -> tuple[str, bytes]:
+    """Hold each kernel to the lowest limit that it meets without spilling."""
+    cubin, log = assemble(ptx)
+    used = {name: int(count) for name, _, count in _REPORT.findall(log)}
+    required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
+    limits: dict[str, int] = {}
+    assembled = ptx
+    for limit in _LIMITS:
+        over = [n for n in used if used[n] > limit and n not in (*limits, *required)]
+        if over:
+            assembled = _limited(ptx, {**limits, **dict.fromkeys(over, limit)})
+            cubin, log = assemble(assembled)
+            unspilled = (name for name, spills, _ in _REPORT.findall(log) if spills == "0")
+            limits.update((name, limit) for name in unspilled if name in over)
+    ptx = _limited(ptx, limits)
+    return ptx, cubin if ptx == assembled else assemble(ptx)[0]
+
+
+def _limited(ptx: str, limits: dict[str, int]) -> str:
+    def add_limit(entry: re.Match[str]) -> str:
+        limit = limits.get(entry[1])
+        return f"{entry[0]}\n.maxnreg {limit}" if limit else entry[0]
+
+    return re.sub(r"\.entry ([\w$]+)\([^)]*\)", add_limit, ptx)

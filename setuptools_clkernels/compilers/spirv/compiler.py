@@ -1,0 +1,48 @@
+"""Source -> SPIR-V, in one run of clang."""
+
+from __future__ import annotations
+
+from ...programs import Program
+from ..base import Compiled, Compiler
+from ..clang import COMMON_FEATURES, Clang, linking, modelled_flags
+from ..device_macros import Profile, requirements
+from ..toolbox import Toolbox
+from .module import mend, read_interface
+
+PROFILE = Profile(300, COMMON_FEATURES, knows_vendor=False)
+
+# Optimised IR is often not valid SPIR-V, and -O0 would forbid the driver to inline.
+_TARGET = ("-target", "spirv64v1.0", "-O2", "-Xclang", "-disable-llvm-passes")
+# These are used up by the front end. The driver gets the others again.
+_FRONT_END_ONLY = ("-cl-std", "-cl-single", "-cl-strict", "-cl-uniform", "-w")
+
+
+class Spirv(Compiler):
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.toolbox = toolbox
+        self.clang = Clang(toolbox)
+        self.version = self.clang.version
+
+    def expand(self, request: str) -> list[str]:
+        return [request]
+
+    def compile(self, program: Program, target: str) -> Compiled:
+        flags = modelled_flags(program)
+        requires = requirements(program, PROFILE)
+        with self.toolbox.scratch() as folder:
+            arguments = [*_TARGET, "-cl-std=CL1.2", *flags, "-c", "-o", "program.spv"]
+            arguments += linking(self.clang.library("spirv", PROFILE, _TARGET))
+            self.clang.front_end(program, PROFILE, arguments, folder)
+            module = mend((folder / "program.spv").read_bytes())
+        kernels, needed = read_interface(module)
+        features = {**requires.features, **dict.fromkeys(needed, True)}
+        features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64
+        features["__ENDIAN_LITTLE__"] = True
+        return Compiled(
+            target,
+            "spirv",
+            module,
+            kernels,
+            requires._replace(features=features),
+            [flag for flag in flags if not flag.startswith(_FRONT_END_ONLY)],
+        )

@@ -1,0 +1,48 @@
+"""The few OpenCL calls that pyopencl lacks, or makes slow."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Iterable
+from functools import cache
+
+_Pointer = ctypes.c_void_p
+
+
+@cache
+def library() -> ctypes.CDLL | None:
+    """The ICD loader that pyopencl uses, if it can be reached."""
+    from pyopencl import _cl
+
+    # A wheel of pyopencl links its own copy, which only its module leads to.
+    name = "OpenCL.dll" if sys.platform == "win32" else _cl.__file__
+    try:
+        found = ctypes.CDLL(name)
+        found.clCreateKernel.restype = _Pointer
+    except (OSError, AttributeError):
+        return None
+    return found if ctypes.sizeof(_Pointer) == 8 else None  # 32-bit Windows: stdcall
+
+
+def device_uint(device: int, query: int) -> int:
+    """Gives 0 where the query cannot be made."""
+    value = ctypes.c_uint32()
+    arguments = _Pointer(device), query, ctypes.c_size_t(4), ctypes.byref(value), None
+    opencl = library()
+    return value.value if opencl and not opencl.clGetDeviceInfo(*arguments) else 0
+
+
+def uncreatable_kernel(opencl: ctypes.CDLL, program: int, names: Iterable[str]) -> str | None:
+    """The first kernel that the driver cannot create, with the error code.
+
+    For each new Kernel, pyopencl generates Python code and stores it on disk, which
+    takes longer than loading the whole program.
+    """
+    status = ctypes.c_int32()
+    for name in names:
+        kernel = opencl.clCreateKernel(_Pointer(program), name.encode(), ctypes.byref(status))
+        if status.value or not kernel:
+            return f"{name} (error {status.value})"
+        opencl.clReleaseKernel(_Pointer(kernel))
+    return None
