@@ -20,7 +20,7 @@ from ..clang import (
 )
 from ..device_macros import Profile, requirements
 from ..toolbox import Toolbox
-from . import ir, ptx
+from . import ir, ptx, tuning
 from .arithmetic import Arithmetic
 from .registers import assemble_within_limits
 
@@ -49,12 +49,6 @@ _TO_PLAIN_IR = (
     "-ffinite-loops",
     # Macros that the driver does not define.
     *("-fgnuc-version=0", "-U__ELF__", "-U__CUDA_ARCH__"),
-)
-_TUNING = (
-    # Merging `c ? v.x : v.y` into one lane read would index v through local memory.
-    *("-mllvm", "-sink-common-insts=false"),
-    # As far as the driver unrolls, which keeps private arrays in registers.
-    *__import__("os").environ.get("XT","").split(),
 )
 
 
@@ -104,17 +98,22 @@ class Nvidia(Compiler):
     def _ptx(self, program: Program, flags: Sequence[str]) -> bytes:
         arithmetic = Arithmetic.of(flags, program.text)
         with self.toolbox.scratch() as folder:
-            first = [*_TARGET, *_TO_PLAIN_IR, *arithmetic.front_end_arguments(), *__import__("os").environ.get("XF","").split()]
+            first = [*_TARGET, *_TO_PLAIN_IR, *arithmetic.front_end_arguments()]
             self.clang.front_end(program, PROFILE, [*first, "-S", "-o", "a.ll"], folder)
             module = (folder / "a.ll").read_text("utf-8")
             kernels = ir.read_kernels(module)
             prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
             (folder / "b.ll").write_bytes(prepared.encode())
-            second = [*_TARGET, *_TUNING, *arithmetic.back_end_arguments()]
             library = self.clang.library("nvidia", PROFILE, [*_TARGET, *_TO_PLAIN_IR])
-            second += linking(library, self.libdevice)
-            self.clang.run([*second, "-S", "b.ll", "-o", "c.ptx"], folder)
-            return ptx.finish((folder / "c.ptx").read_text("utf-8"), kernels).encode()
+            second = [*_TARGET, *arithmetic.back_end_arguments(), "-S", "b.ll"]
+            second += [*linking(library, self.libdevice), "-o", "c.ptx"]
+
+            def generate(options: Sequence[str]) -> str:
+                words = (word for option in options for word in ("-mllvm", option))
+                self.clang.run([*second, *words], folder)
+                return ptx.without_comments((folder / "c.ptx").read_text("utf-8"))
+
+            return ptx.finish(tuning.optimise(generate), kernels).encode()
 
     def _assemble(self, architecture: str, code: str) -> tuple[bytes, str]:
         with self.toolbox.scratch() as folder:

@@ -23,6 +23,15 @@ def kernel_names(ptx: str) -> list[str]:
     return _ENTRY.findall(ptx)
 
 
+def without_comments(ptx: str) -> str:
+    return re.sub(r"[ \t]*//.*", "", ptx[ptx.index(".version") :])
+
+
+def split_functions(ptx: str) -> list[str]:
+    """The text before the first function, then each function."""
+    return re.split(r"(?m)^(?=\.entry |\.func )", ptx)
+
+
 def calls_printf(ptx: str) -> bool:
     return bool(re.search(r"\bvprintf\b", ptx))
 
@@ -34,7 +43,6 @@ def retarget(ptx: str, architecture: str) -> str:
 
 
 def finish(ptx: str, kernels: list[Kernel]) -> str:
-    ptx = re.sub(r"[ \t]*//.*", "", ptx[ptx.index(".version") :])
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
     if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):
@@ -48,7 +56,7 @@ def finish(ptx: str, kernels: list[Kernel]) -> str:
         _bind_images(part, by_name[entry[1]], samplers)
         if (entry := _ENTRY.match(part))
         else part
-        for part in re.split(r"(?m)^(?=\.entry |\.func )", ptx)
+        for part in split_functions(ptx)
     )
     head = ".address_size 64\n"
     declarations = "".join(map(_declare_sampler, sorted(samplers)))

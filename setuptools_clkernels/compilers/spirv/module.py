@@ -16,6 +16,7 @@ _DIM_3D, _WRITE_ONLY = 2, 1
 
 
 class _Op(IntEnum):
+    NAME = 5
     EXTENSION = 10
     ENTRY_POINT = 15
     CAPABILITY = 17
@@ -60,7 +61,7 @@ class Interface(NamedTuple):
 
 
 def mend(module: bytes) -> bytes:
-    """Both faults make a module invalid, and a driver need not notice."""
+    """A driver need not notice that a module is invalid."""
     words = list(_words(module)[:_HEADER_WORDS])
     integer_types: set[int] = set()
     type_of: dict[int, int] = {}
@@ -73,6 +74,10 @@ def mend(module: bytes) -> bytes:
             integer_types.add(operands[0])
         elif len(operands) > 1 and operands[0] in integer_types:
             type_of[operands[1]] = operands[0]
+        if opcode == _Op.NAME and _text(operands[1:]).startswith("_Z"):
+            # A driver that turns instructions back into calls would call our own
+            # function of that name, which may hold that very instruction.
+            continue
         if opcode == _Op.CONSTANT_NULL:
             operands = operands[:2]  # a null event that is used twice gets extra words
         elif opcode == _Op.BITWISE_AND:

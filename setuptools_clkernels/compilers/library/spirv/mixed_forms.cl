@@ -6,8 +6,8 @@
 EACH_VECTOR(LDEXP, float)
 EACH_VECTOR(LDEXP, double)
 
-#define UNCHANGED(suffix, unused, To, From) CONVERT(To, From, suffix, x)
-#define WITHOUT_ROUNDING(To, From) UNCHANGED(, , To, From) EACH_ROUNDING(UNCHANGED, To, From)
+#define AS_A_CAST(suffix, unused, To, From) CONVERT(To, From, suffix, x)
+#define WITHOUT_ROUNDING(To, From) AS_A_CAST(, , To, From) EACH_ROUNDING(AS_A_CAST, To, From)
 WITHOUT_ROUNDING(float, float)
 WITHOUT_ROUNDING(double, float)
 WITHOUT_ROUNDING(double, double)
@@ -17,3 +17,17 @@ WITHOUT_ROUNDING(double, short)
 WITHOUT_ROUNDING(double, ushort)
 WITHOUT_ROUNDING(double, int)
 WITHOUT_ROUNDING(double, uint)
+
+#define ROUNDED(suffix, unused, From, instruction)                               \
+  __attribute__((overloadable)) double __spirv_##instruction##_Rdouble##suffix(From); \
+  CONVERT(double, From, suffix, __spirv_##instruction##_Rdouble##suffix(x))
+AS_A_CAST(, , double, long) EACH_ROUNDING(ROUNDED, long, ConvertSToF)
+AS_A_CAST(, , double, ulong) EACH_ROUNDING(ROUNDED, ulong, ConvertUToF)
+
+// The back end spaces these by three elements, where OpenCL says four.
+#define LOAD_THREE(space, unused)                                                    \
+  __attribute__((overloadable)) float3 vload_half3(size_t, const space half *);      \
+  BUILTIN float3 vloada_half3(size_t offset, const space half *p) {                  \
+    return vload_half3(0, p + 4 * offset);                                           \
+  }
+EACH_SPACE(LOAD_THREE, )
