@@ -7,7 +7,10 @@ import warnings
 
 DEFAULT = ("first_result", "kernels")
 OTHERS = ("corpus_load", "second_start", "loader", "scaling", "adoption")
-TARGET_OF_PLATFORM = {"NVIDIA CUDA": "nvidia", "AMD Accelerated Parallel Processing": "amd"}
+TARGET_OF_PLATFORM = {
+    "NVIDIA CUDA": "nvidia",
+    "AMD Accelerated Parallel Processing": "amd",
+}
 
 
 def main():

@@ -13,15 +13,17 @@ from .support import import_loader, in_fresh_process, ms, prebuilt_programs, pri
 RUNS = 3
 
 
-def prepare(targets=None):
-    folder = prebuilt_programs("corpus", corpus.entries, targets)
+def prepare(targets=None, name="corpus"):
+    folder = prebuilt_programs(name, corpus.entries, targets)
     if not (folder / "entries.json").exists():
         (folder / "entries.json").write_text(json.dumps(corpus.entries()))
     return folder
 
 
 def entries(folder):
-    return [corpus.Entry(*e) for e in json.loads(Path(folder, "entries.json").read_text())]
+    return [
+        corpus.Entry(*e) for e in json.loads(Path(folder, "entries.json").read_text())
+    ]
 
 
 def load_all(folder, plain):
@@ -39,7 +41,11 @@ def load_all(folder, plain):
             program = loader.load_program(entry.name, context)
         loaded = perf_counter() - start
         kernels = program.all_kernels()
-        results[entry.name] = loaded, perf_counter() - start, loader.origin(program).format
+        results[entry.name] = (
+            loaded,
+            perf_counter() - start,
+            loader.origin(program).format,
+        )
         assert sorted(kernel.function_name for kernel in kernels) == entry.kernels
     return results
 
@@ -58,7 +64,9 @@ def measure(folder):
     rows = []
     for caches in ("empty", "warm"):
         for column, what in enumerate(("loaded", "all kernels created")):
-            plain, ours = (median(r[column] for r in runs[caches, p]) for p in (True, False))
+            plain, ours = (
+                median(r[column] for r in runs[caches, p]) for p in (True, False)
+            )
             rows.append([caches, what, ms(plain), ms(ours), f"{plain / ours:.1f}x"])
     print_table(["caches", "until", "pyopencl", "prebuilt", "sooner"], rows)
     print("Formats:", dict(runs["empty", False][0][2]), end="\n\n")

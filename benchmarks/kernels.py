@@ -70,10 +70,14 @@ def measure(folder):
         plain = cl.Program(context, entry.text).build(entry.options)
         ours = loader.load_kernel(entry.name, context, entry=workload.kernel)
         kernels = [cl.Kernel(plain, workload.kernel), ours]
-        before, after, difference = compare(queue, workload, kernels, 51 if is_gpu else 9)
+        before, after, difference = compare(
+            queue, workload, kernels, 51 if is_gpu else 9
+        )
         speeds.append(before / after)
         row = [workload.kind, f"`{workload.kernel}`", loader.origin(ours).format]
-        rows.append([*row, ms(before), ms(after), f"{speeds[-1]:.2f}x", f"{difference:.0e}"])
+        rows.append(
+            [*row, ms(before), ms(after), f"{speeds[-1]:.2f}x", f"{difference:.0e}"]
+        )
     header = ["work", "kernel", "format", "source", "prebuilt", "speed", "difference"]
     print_table(header, rows)
     print(f"Geometric mean {geometric_mean(speeds):.2f}x, lowest {min(speeds):.2f}x\n")

@@ -54,7 +54,12 @@ def import_loader(folder):
 
 def cache_variables(folder):
     """Points every cache that a driver, pyopencl or the loader has into `folder`."""
-    names = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "CLKERNELS_CACHE_DIR")
+    names = (
+        "XDG_CACHE_HOME",
+        "POCL_CACHE_DIR",
+        "CUDA_CACHE_PATH",
+        "CLKERNELS_CACHE_DIR",
+    )
     return {name: str(Path(folder, name)) for name in names}
 
 
@@ -68,7 +73,14 @@ def in_fresh_process(function, *arguments, caches=None, seconds=500, **environme
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         answer = Path(scratch, "answer.json")
         subprocess.run(
-            [sys.executable, "-Wignore", "-c", code, answer, json.dumps(arguments, default=str)],
+            [
+                sys.executable,
+                "-Wignore",
+                "-c",
+                code,
+                answer,
+                json.dumps(arguments, default=str),
+            ],
             env={**os.environ, **cache_variables(caches or scratch), **environment},
             cwd=corpus.ROOT,
             timeout=seconds,

@@ -55,7 +55,10 @@ class Workload(NamedTuple):
 
 def programs():
     used = {workload.program for workload in workloads(256)}
-    own = [corpus.Entry("bessel", _BESSEL, [], []), corpus.Entry("philox", _PHILOX, [], [])]
+    own = [
+        corpus.Entry("bessel", _BESSEL, [], []),
+        corpus.Entry("philox", _PHILOX, [], []),
+    ]
     return [entry for entry in [*corpus.entries(), *own] if entry.name in used]
 
 

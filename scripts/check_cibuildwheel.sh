@@ -15,7 +15,6 @@ pip install -qq cibuildwheel
 cat >"$work/containers.conf" <<EOF
 [containers]
 default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
-cgroups = "disabled"
 [engine]
 runtime = "runc"
 cgroup_manager = "cgroupfs"
@@ -27,7 +26,7 @@ image=localhost/clkernels-stand-in
 if ! podman image exists $image; then
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | head -n 1)
   rm -rf "$work/root"
-  debootstrap --variant=minbase --include=python3-venv,binutils bookworm "$work/root" "$mirror"
+  debootstrap --variant=minbase --include=python3-venv,gcc,libc6-dev bookworm "$work/root" "$mirror"
   # cibuildwheel runs its own helpers with the first of these.
   for name in cp39-cp39 cp311-cp311; do
     chroot "$work/root" python3 -m venv /opt/python/$name

@@ -43,7 +43,9 @@ def main(scratch):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", project]
     step(f"Building the wheel for {targets}", *build, CLKERNELS_TARGETS=targets)
     (wheel,) = (project / "dist").iterdir()
-    print(step(wheel.name, sys.executable, "-m", "setuptools_clkernels", "inspect", wheel))
+    print(
+        step(wheel.name, sys.executable, "-m", "setuptools_clkernels", "inspect", wheel)
+    )
 
     python = scratch / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
     step("Making a clean venv", sys.executable, "-m", "venv", scratch / "venv")
@@ -52,10 +54,17 @@ def main(scratch):
 
     results = []
     for number, formats in enumerate(("source", "")):
-        names = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "CLKERNELS_CACHE_DIR")
+        names = (
+            "XDG_CACHE_HOME",
+            "POCL_CACHE_DIR",
+            "CUDA_CACHE_PATH",
+            "CLKERNELS_CACHE_DIR",
+        )
         caches = {name: str(scratch / f"{name}{number}") for name in names}
         title = f"Sorting with {formats or 'the best format'}, caches empty"
-        output = step(title, python, "-I", "-c", FIRST_SORT, CLKERNELS_FORMATS=formats, **caches)
+        output = step(
+            title, python, "-I", "-c", FIRST_SORT, CLKERNELS_FORMATS=formats, **caches
+        )
         results.append(json.loads(output))
     print(f"\nOn {results[0][0]}, both results equal NumPy's. Time to first result:")
     for _, used, seconds in results:

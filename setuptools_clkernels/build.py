@@ -115,7 +115,9 @@ def _explain(program: Program, failures: list[tuple[str, NoArtifact]]) -> list[s
 def worker_count() -> int:
     asked = os.environ.get("CLKERNELS_JOBS", "").strip()
     if asked and not (asked.isdecimal() and int(asked)):
-        raise ConfigError(f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}")
+        raise ConfigError(
+            f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}"
+        )
     return int(asked or min(os.cpu_count() or 1, 32))
 
 

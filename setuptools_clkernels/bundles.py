@@ -74,7 +74,9 @@ def read_bundles(inputs: Inputs, warnings: list[str]) -> dict[str, list[Packed]]
                 warnings.append(str(error))
                 continue
             for key, packed in useful:
-                slot = encode([packed.artifact.target, packed.artifact.requires.identity])
+                slot = encode(
+                    [packed.artifact.target, packed.artifact.requires.identity]
+                )
                 found[key].setdefault(slot, packed)
     return {key: list(slots.values()) for key, slots in found.items()}
 
@@ -83,7 +85,8 @@ def _read_bundle(
     file: Path, inputs: Inputs, warnings: list[str]
 ) -> list[tuple[str, Packed]]:
     programs = {program.key: program for program in inputs.programs}
-    useful, stale = [], []
+    useful = []
+    stale: list[str] = []
     with open_bundle(file) as index:
         for record in index.programs():
             if record.key not in programs:

@@ -49,7 +49,11 @@ def store_files(
             add(packed.data)
         artifacts = sorted((packed.artifact for packed in own), key=_order)
         record = ProgramRecord(
-            program.key, program.names, program.options, add_text(program.text), artifacts
+            program.key,
+            program.names,
+            program.options,
+            add_text(program.text),
+            artifacts,
         )
         records[program.key] = add(pack(record.to_bytes()))
         for key in program.lookup_keys:

@@ -12,7 +12,10 @@ from pathlib import Path
 FOLDER = Path(__file__).parents[1] / ".env" / "drivers"
 # name -> (packages, the library that is the driver)
 FROM_PYPI = {
-    "pypi-pocl": (["pocl-binary-distribution"], "pocl_binary_distribution/.libs/libpocl*.so*"),
+    "pypi-pocl": (
+        ["pocl-binary-distribution"],
+        "lib*/*/site-packages/pyopencl/.libs/libpocl*.so",
+    ),
     "intel": (["intel-opencl-rt", "intel-cmplr-lib-rt"], "lib/libintelocl.so"),
 }
 SYSTEM_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
@@ -25,7 +28,10 @@ def environment(name):
     vendors = FOLDER / name / "vendors"
     if not vendors.is_dir():
         return None
-    return {"OCL_ICD_VENDORS": f"{vendors}/", "LD_LIBRARY_PATH": str(FOLDER / name / "lib")}
+    return {
+        "OCL_ICD_VENDORS": f"{vendors}/",
+        "LD_LIBRARY_PATH": str(FOLDER / name / "lib"),
+    }
 
 
 def _register(name, library=None):
@@ -44,8 +50,11 @@ def fetch():
         if platform.machine() == "x86_64" and not environment(name):
             print(f"Fetching the driver {name}", flush=True)
             shutil.rmtree(FOLDER / name, ignore_errors=True)
-            pip = [sys.executable, "-m", "pip", "install", "-qq", "--target", FOLDER / name]
-            subprocess.run([*pip, *["--no-deps"] * ("pocl" in name), *packages], check=True)
+            pip = [sys.executable, "-m", "pip", "install", "-qq", "--ignore-installed"]
+            pip += ["--prefix", FOLDER / name]
+            subprocess.run(
+                [*pip, *["--no-deps"] * ("pocl" in name), *packages], check=True
+            )
             _register(name, next((FOLDER / name).glob(library)))
 
 

@@ -16,7 +16,11 @@ from ..store import store_files
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "project", nargs="?", type=Path, default=Path(), help="the folder of pyproject.toml"
+        "project",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        help="the folder of pyproject.toml",
     )
     output = parser.add_mutually_exclusive_group(required=True)
     output.add_argument("--bundle", type=Path, metavar="FILE", help="write a bundle")

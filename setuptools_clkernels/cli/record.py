@@ -12,7 +12,11 @@ from ..recorder import record
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--into", type=Path, required=True, metavar="DIR", help="the folder to merge into"
+        "--into",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder to merge into",
     )
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="after `--`")
 

@@ -1,5 +1,7 @@
 """The targets, each behind the `Compiler` interface."""
 
+from collections.abc import Callable
+
 from .amd import Amd
 from .base import (
     Compiled,
@@ -17,7 +19,13 @@ from .nvidia import Nvidia
 from .spirv import Spirv
 from .toolbox import Toolbox
 
-COMPILERS = {"spirv": Spirv, "nvidia": Nvidia, "amd": Amd, "intel": Intel, "host": Host}
+COMPILERS: dict[str, Callable[[Toolbox], Compiler]] = {
+    "spirv": Spirv,
+    "nvidia": Nvidia,
+    "amd": Amd,
+    "intel": Intel,
+    "host": Host,
+}
 OFFLINE = ("spirv", "nvidia", "amd", "intel")
 
 __all__ = [

@@ -20,7 +20,12 @@ DEFAULT_PROCESSORS = (
     *("gfx1030", "gfx1031", "gfx1032"),
     *("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1200", "gfx1201"),
 )
-_EXTENSIONS = ("cl_khr_fp16", "cl_khr_subgroups", "cl_amd_media_ops", "cl_amd_media_ops2")
+_EXTENSIONS = (
+    "cl_khr_fp16",
+    "cl_khr_subgroups",
+    "cl_amd_media_ops",
+    "cl_amd_media_ops2",
+)
 PROFILE = Profile(200, (*COMMON_FEATURES, *_EXTENSIONS), knows_vendor=True)
 
 _BELOW_A_PREFIX = (
@@ -67,7 +72,12 @@ class Amd(Compiler):
         # In one run, printf fails to link or library calls are not inlined.
         first = [*common, "-cl-std=CL1.2", *flags, "-cl-kernel-arg-info"]
         first += [f"--rocm-device-lib-path={self.libraries}"]
-        first += ["-Xclang", "-mlink-builtin-bitcode-postopt", "-mllvm", "-amdgpu-prelink"]
+        first += [
+            "-Xclang",
+            "-mlink-builtin-bitcode-postopt",
+            "-mllvm",
+            "-amdgpu-prelink",
+        ]
         second = [*common, "-nogpulib", "-mllvm", "-amdgpu-internalize-symbols"]
         with self.toolbox.scratch() as folder:
             first += ["-S", "-emit-llvm", "-o", "program.ll"]
@@ -84,7 +94,8 @@ class Amd(Compiler):
 def _find_libraries(toolbox: Toolbox) -> Path:
     project = toolbox.project
     named = (
-        os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS") or project.settings.rocm_device_libs
+        os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS")
+        or project.settings.rocm_device_libs
     )
     for prefix in [project.root / named] if named else _usual_prefixes():
         for pattern in _BELOW_A_PREFIX:

@@ -136,7 +136,11 @@ class Clang:
         def compile_library() -> bytes:
             command = [*language(profile.features), *arguments, "-cl-std=CL3.0", "-w"]
             # Only barriers are convergent, and each program decides on flushing.
-            command += ["-Xclang", "-fno-convergent-functions", "-fdenormal-fp-math=dynamic"]
+            command += [
+                "-Xclang",
+                "-fno-convergent-functions",
+                "-fdenormal-fp-math=dynamic",
+            ]
             command += ["-c", "-emit-llvm", str(LIBRARY / f"{name}.cl"), "-o", "a.bc"]
             with self.toolbox.scratch() as folder:
                 self.run(command, folder)

@@ -64,7 +64,11 @@ def source_interface(
 ) -> Interface | str:
     """What a source build offers, or why it failed."""
     answer: Interface | str = _ask(
-        "source_interface", seconds, identity=device.identity, text=text, options=options
+        "source_interface",
+        seconds,
+        identity=device.identity,
+        text=text,
+        options=options,
     )
     return answer
 
@@ -93,7 +97,9 @@ def _ask(task: str, seconds: float, **arguments: object) -> Any:
         (folder / "request.json").write_bytes(json.dumps([task, arguments]).encode())
         environment = {
             # A build front end may have changed this process's path.
-            "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),
+            "PYTHONPATH": os.pathsep.join(
+                str(Path(p).absolute()) for p in sys.path if p
+            ),
             "PYOPENCL_BUILD_OPTIONS": None,
             "PYOPENCL_NO_CACHE": "1",
             # A PoCL binary is a copy of the program's cache folder, whatever is in it.
@@ -106,9 +112,13 @@ def _ask(task: str, seconds: float, **arguments: object) -> Any:
         try:
             finished = processes.run(command, folder, seconds, environment)
         except subprocess.TimeoutExpired:
-            raise DriverError(f"timed out after {seconds:g} s", timed_out=True) from None
+            raise DriverError(
+                f"timed out after {seconds:g} s", timed_out=True
+            ) from None
         answer = folder / "answer.json"
         if finished.status or not answer.exists():
-            last_words = "".join(f": {line}" for line in finished.output.splitlines()[-1:])
+            last_words = "".join(
+                f": {line}" for line in finished.output.splitlines()[-1:]
+            )
             raise DriverError(f"crashed with status {finished.status}{last_words}")
         return json.loads(answer.read_bytes())

@@ -11,6 +11,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -40,7 +41,9 @@ def specialised_binary(
                 wanted[name] |= _shapes(context, kernels[name], launch)
     if not (shapes := set().union(*wanted.values())):
         return program.binaries[0]
-    os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(sorted(shapes))
+    # Narrowest first: PoCL skips a shape that one which it has just made would serve.
+    ordered = sorted(shapes, key=lambda shape: (-len(shape), shape))
+    os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(ordered)
     binary = program.binaries[0]
     # That made every shape for every kernel, and each one slows down loading.
     unwanted = [
@@ -57,14 +60,23 @@ def specialised_binary(
     return build_again().binaries[0]
 
 
+def required_size(kernel: cl.Kernel, device: cl.Device) -> tuple[int, ...]:
+    """Zeros where the kernel has no reqd_work_group_size."""
+    query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+    return tuple(cast("Sequence[int]", kernel.get_work_group_info(query, device)))
+
+
 def _shapes(context: cl.Context, kernel: cl.Kernel, launch: Launch) -> set[str]:
     """The names under which PoCL looks for this launch's code."""
     device = context.devices[0]
-    query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-    required = tuple(kernel.get_work_group_info(query, device))
-    local = launch.local_size or (required if any(required) else _chosen(context, launch))
+    required = required_size(kernel, device)
+    local = launch.local_size or (
+        required if any(required) else _chosen(context, launch)
+    )
     local = (*local, 1, 1)[:3]
-    if np.prod(local) > device.max_work_group_size or (any(required) and local != required):
+    if np.prod(local) > device.max_work_group_size or (
+        any(required) and local != required
+    ):
         return set()  # it could not be launched so
     name = "-".join(map(str, local)) + ("" if launch.has_offset else "-goffs0")
     if not launch.global_size:

@@ -91,11 +91,10 @@ def _build_log(error: Exception) -> str:
 
 
 def _interface(kernels: Sequence[cl.Kernel], device: cl.Device) -> object:
-    required = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
     return {
         kernel.function_name: {
             "argument count": kernel.num_args,
-            "reqd_work_group_size": list(kernel.get_work_group_info(required, device)),
+            "reqd_work_group_size": pocl.required_size(kernel, device),
             "attributes": "".join(kernel.attributes.split()),
         }
         for kernel in kernels

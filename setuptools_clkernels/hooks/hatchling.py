@@ -18,7 +18,8 @@ from ..store import store_files
 from ..tags import platform_tag
 
 
-class ClKernelsHook(BuildHookInterface[Any, Any]):
+# Not subscripted: the number of type parameters differs between hatchling releases.
+class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
     PLUGIN_NAME = "clkernels"
     _staging: tempfile.TemporaryDirectory[str] | None = None
 

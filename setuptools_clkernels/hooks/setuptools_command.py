@@ -1,4 +1,8 @@
-"""The `build_clkernels` command, which follows setuptools' SubCommand protocol."""
+"""The `build_clkernels` command, which follows setuptools' SubCommand protocol.
+
+setuptools imports every registered command in every project, so the core is
+imported only where it is used.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from setuptools import Command
 from setuptools.errors import SetupError
 
-from ..build import build, warn
-from ..config import load_project
-from ..embed import FOLDER, embed
-from ..errors import ClKernelsError
-from ..inputs import Inputs, read_inputs
-from ..store import store_files
-from ..tags import platform_tag
+if TYPE_CHECKING:
+    from ..inputs import Inputs
 
 
 @contextmanager
 def _without_traceback() -> Iterator[None]:
+    from ..errors import ClKernelsError
+
     try:
         yield
     except ClKernelsError as error:
@@ -35,17 +36,27 @@ class BuildClKernels(Command):
 
     def initialize_options(self) -> None:
         self.build_lib: Any = None
-        self._outputs: dict[str, str] = {}  # path under build_lib -> where it was written
+        self._outputs: dict[
+            str, str
+        ] = {}  # path under build_lib -> where it was written
 
     def finalize_options(self) -> None:
         self.set_undefined_options("build_py", ("build_lib", "build_lib"))
 
     @cached_property
     def _inputs(self) -> Inputs:
+        from ..config import load_project
+        from ..inputs import read_inputs
+
         with _without_traceback():
             return read_inputs(load_project(Path.cwd()))
 
     def run(self) -> None:
+        from ..build import build
+        from ..embed import embed
+        from ..store import store_files
+        from ..tags import platform_tag
+
         with _without_traceback():
             project = self._inputs.project
             package = project.choose_package(self.distribution.packages or [])
@@ -55,13 +66,17 @@ class BuildClKernels(Command):
             if self.editable_mode:
                 build_py: Any = self.get_finalized_command("build_py")
                 folder = Path(build_py.get_package_dir(package))
-            store = store_files(self._inputs, built.artifacts, editable=self.editable_mode)
+            store = store_files(
+                self._inputs, built.artifacts, editable=self.editable_mode
+            )
             files = embed(folder, store, in_place=self.editable_mode)
         self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
         if not self.editable_mode:
             self._prepare_wheel(package, platform_tag(project.settings, built))
 
     def _prepare_wheel(self, package: str, tag: str | None) -> None:
+        from ..embed import FOLDER
+
         wheel: Any = self.distribution.command_obj.get("bdist_wheel")
         if wheel is None or not wheel.bdist_dir:
             return
@@ -73,6 +88,8 @@ class BuildClKernels(Command):
             wheel.plat_name, wheel.plat_name_supplied = tag, True
 
     def get_source_files(self) -> list[str]:
+        from ..build import warn
+
         if "sdist" in self.distribution.commands:
             for message in self._inputs.sdist_warnings:
                 warn(message)

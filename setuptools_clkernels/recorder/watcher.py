@@ -49,7 +49,9 @@ def watch(cl: Any) -> None:
         allow_empty_ndrange: bool = False,
     ) -> Any:
         shape = (global_work_size, local_work_size, global_work_offset)
-        event = plain_enqueue(queue, kernel, *shape, wait_for, g_times_l, allow_empty_ndrange)
+        event = plain_enqueue(
+            queue, kernel, *shape, wait_for, g_times_l, allow_empty_ndrange
+        )
         log.launched(kernel, *shape, g_times_l=g_times_l)
         return event
 

@@ -33,7 +33,9 @@ def device_uint(device: int, query: int) -> int:
     return value.value if opencl and not opencl.clGetDeviceInfo(*arguments) else 0
 
 
-def uncreatable_kernel(opencl: ctypes.CDLL, program: int, names: Iterable[str]) -> str | None:
+def uncreatable_kernel(
+    opencl: ctypes.CDLL, program: int, names: Iterable[str]
+) -> str | None:
     """The first kernel that the driver cannot create, with the error code.
 
     For each new Kernel, pyopencl generates Python code and stores it on disk, which
@@ -41,7 +43,9 @@ def uncreatable_kernel(opencl: ctypes.CDLL, program: int, names: Iterable[str]) 
     """
     status = ctypes.c_int32()
     for name in names:
-        kernel = opencl.clCreateKernel(_Pointer(program), name.encode(), ctypes.byref(status))
+        kernel = opencl.clCreateKernel(
+            _Pointer(program), name.encode(), ctypes.byref(status)
+        )
         if status.value or not kernel:
             return f"{name} (error {status.value})"
         opencl.clReleaseKernel(_Pointer(kernel))

@@ -50,7 +50,7 @@ def _from_artifact(
         text = _expanded_text(index, declaration, options)
         if content_key(text, options) != record.key:
             return prebuilt.miss("the sources have changed since the editable install")
-    return prebuilt.load_best(index, record, context, context.devices)
+    return prebuilt.load_best(index, record, context, list(context.devices))
 
 
 def _expanded_text(index: Index, declaration: Declaration, options: Options) -> str:

@@ -100,13 +100,26 @@ MACROS = (
     *("FP_FAST_FMA", "__NVPTX__", "__CUDA_ARCH__", "__ELF__", "__FAST_RELAXED_MATH__"),
 )
 CONSTANTS = (
-    *("__OPENCL_VERSION__", "FP_ILOGB0", "FP_ILOGBNAN", "CLK_ADDRESS_CLAMP", "CLK_FLOAT"),
+    *(
+        "__OPENCL_VERSION__",
+        "FP_ILOGB0",
+        "FP_ILOGBNAN",
+        "CLK_ADDRESS_CLAMP",
+        "CLK_FLOAT",
+    ),
     *("CLK_ADDRESS_MIRRORED_REPEAT", "CLK_FILTER_LINEAR", "CLK_NORMALIZED_COORDS_TRUE"),
-    *("CLK_BGRA", "CLK_GLOBAL_MEM_FENCE", "CHAR_MIN", "LONG_MIN", "UINT_MAX", "FLT_MAX"),
+    *(
+        "CLK_BGRA",
+        "CLK_GLOBAL_MEM_FENCE",
+        "CHAR_MIN",
+        "LONG_MIN",
+        "UINT_MAX",
+        "FLT_MAX",
+    ),
     *("DBL_MIN", "DBL_EPSILON", "MAXFLOAT", "as_int(NAN)", "sizeof(size_t)"),
     *(
         f"M_{name}{suffix}"
-        for name in "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI SQRT2 SQRT1_2".split()
+        for name in ["E", "LOG2E", "LOG10E", "LN2", "LN10", "PI", "PI_2", "PI_4", "1_PI", "2_PI", "SQRT2", "SQRT1_2"]
         for suffix in ("", "_F")
     ),
 )
@@ -139,7 +152,10 @@ SAMPLERS = [
 
 def image_program(image):
     lanes, text = IMAGE_TYPES[image], ""
-    at, whole = f"at[get_global_id(0)].{lanes}", f"convert_int4(at[get_global_id(0)]).{lanes}"
+    at, whole = (
+        f"at[get_global_id(0)].{lanes}",
+        f"convert_int4(at[get_global_id(0)]).{lanes}",
+    )
     for suffix, texel in TEXELS.items():
         reads = {"plain": whole}
         if "buffer" not in image:
@@ -170,7 +186,9 @@ def image_program(image):
         text += f"__attribute__((noinline)) void ask_{access}({access} {image} image, "
         text += "global int *out) {\n"
         text += "".join(f"  *out++ = get_image_{query};\n" for query in queries) + "}\n"
-        text += f"kernel void query_{access}({access} {image} image, global int *out) {{\n"
+        text += (
+            f"kernel void query_{access}({access} {image} image, global int *out) {{\n"
+        )
         text += f"  ask_{access}(image, out);\n}}\n"
     return "#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable\n" + text
 
@@ -180,7 +198,9 @@ def language_programs():
     texts.update(predefined=PREDEFINED, unfused=UNFUSED)
     texts.update({image: image_program(image) for image in IMAGE_TYPES})
     entries = [Entry(name, text, [], []) for name, text in texts.items()]
-    return entries + [Entry(f"fused{n}", FUSED, o.split(), []) for n, o in enumerate(OPTIONS)]
+    return entries + [
+        Entry(f"fused{n}", FUSED, o.split(), []) for n, o in enumerate(OPTIONS)
+    ]
 
 
 def overload_programs():

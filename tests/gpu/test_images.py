@@ -24,10 +24,14 @@ COPIED = cl.mem_flags.COPY_HOST_PTR
 def formats(queue, image_type):
     """Each format that the device has, with its functions' suffix and its texel size."""
     kind = SHAPES[image_type][0]
-    for found in cl.get_supported_image_formats(queue.context, cl.mem_flags.READ_WRITE, kind):
+    for found in cl.get_supported_image_formats(
+        queue.context, cl.mem_flags.READ_WRITE, kind
+    ):
         channel = cl.channel_type.to_string(found.channel_data_type)
         suffix = {"SIGNED": "i", "UNSIGNED": "ui"}.get(channel.split("_")[0], "f")
-        channels = {cl.channel_order.RA: 2, cl.channel_order.RG: 2}.get(found.channel_order)
+        channels = {cl.channel_order.RA: 2, cl.channel_order.RG: 2}.get(
+            found.channel_order
+        )
         is_wide = 0x10B5 <= found.channel_order <= 0x10B7  # RGBA, BGRA and ARGB
         yield found, suffix, (channels or (4 if is_wide else 1)) * found.dtype_size
 
@@ -36,12 +40,18 @@ def make_image(queue, image_type, image_format, pixels):
     kind, extent, axes = SHAPES[image_type]
     description = cl.ImageDescriptor()
     description.image_type, description.shape = kind, extent[:axes]
-    description.pitches, description.num_mip_levels, description.num_samples = (0, 0), 0, 0
+    description.pitches, description.num_mip_levels, description.num_samples = (
+        (0, 0),
+        0,
+        0,
+    )
     description.array_size = extent[axes] if "array" in image_type else 0
     if "buffer" in image_type:
         description.buffer = memory = cl.Buffer(queue.context, COPIED, hostbuf=pixels)
         return cl.Image(queue.context, 0, image_format, desc=description), memory
-    image = cl.Image(queue.context, COPIED, image_format, hostbuf=pixels, desc=description)
+    image = cl.Image(
+        queue.context, COPIED, image_format, hostbuf=pixels, desc=description
+    )
     return image, None
 
 
@@ -82,7 +92,13 @@ def test_reads_in_each_format_through_each_sampler(both, queue, image_type):
             if not sampler[0] and sampler[2] == "NEAREST":
                 cases.append(("whole", sampler, around))
     cases = [
-        (name, mode, make_sampler(queue, *mode), cl.Buffer(queue.context, COPIED, hostbuf=at), at)
+        (
+            name,
+            mode,
+            make_sampler(queue, *mode),
+            cl.Buffer(queue.context, COPIED, hostbuf=at),
+            at,
+        )
         for name, mode, at in cases
     ]
     for image_format, suffix, size in formats(queue, image_type):
@@ -91,7 +107,11 @@ def test_reads_in_each_format_through_each_sampler(both, queue, image_type):
         for name, mode, sampler, points, at in cases:
             if suffix != "f" and mode[2] == "LINEAR":
                 continue  # undefined
-            arguments = f"{name}_{suffix}", (image, sampler, points), np.zeros((len(at), 4), "u4")
+            arguments = (
+                f"{name}_{suffix}",
+                (image, sampler, points),
+                np.zeros((len(at), 4), "u4"),
+            )
             ours, theirs = (launch(queue, program, *arguments) for program in builds)
             assert ours.any()
             assert (ours == theirs).all(), (image_format, name, mode)
@@ -118,7 +138,9 @@ def test_writes_and_queries_in_each_format(both, queue, image_type):
             # enqueue_copy refuses 1D images.
             cl._cl._enqueue_read_image(queue, image, (0, 0, 0), region, pixels)
             answers = [
-                launch(queue, program, f"query_{access}", [image], np.zeros((1, 8), "i4"))
+                launch(
+                    queue, program, f"query_{access}", [image], np.zeros((1, 8), "i4")
+                )
                 for access in ("read_only", "write_only")
             ]
             assert pixels.any()

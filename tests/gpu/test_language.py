@@ -82,7 +82,26 @@ def test_struct_vector_constant_and_local_arguments(both, queue):
         cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=floats),
         *(cl.LocalMemory(3), cl.LocalMemory(32)),
     )
-    expected = [-5, 200, -300, -3, 2.5, 7, 3, 9, -70_000, 3, 15, -2, 250, -(2**40), 5, -4, 2, 30]
+    expected = [
+        -5,
+        200,
+        -300,
+        -3,
+        2.5,
+        7,
+        3,
+        9,
+        -70_000,
+        3,
+        15,
+        -2,
+        250,
+        -(2**40),
+        5,
+        -4,
+        2,
+        30,
+    ]
     for program in both(programs.ARGUMENTS):
         found = output(queue, program, "echo", np.zeros(18), ((2,), (2,)), *arguments)
         assert found.tolist() == expected
@@ -94,7 +113,11 @@ def test_kernel_attributes(both, gpu):
     query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
     ours, theirs = (
         {
-            k.function_name: (k.num_args, k.get_work_group_info(query, gpu), k.attributes)
+            k.function_name: (
+                k.num_args,
+                k.get_work_group_info(query, gpu),
+                k.attributes,
+            )
             for k in program.all_kernels()
         }
         for program in both(programs.ARGUMENTS)

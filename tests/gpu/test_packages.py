@@ -39,7 +39,9 @@ def test_printf_comes_as_ptx_and_prints_what_source_does(folder_of, monkeypatch)
         assert done.returncode == 0, done.stderr
         printed[done.stderr.split()[-1]] = done.stdout
     assert printed["ptx"] == printed["source"]
-    assert printed["ptx"].startswith("3  1.50 text A 7696581394432 ff\n3,2,3,4 9\nplain")
+    assert printed["ptx"].startswith(
+        "3  1.50 text A 7696581394432 ff\n3,2,3,4 9\nplain"
+    )
 
 
 @pytest.mark.parametrize("formats", ["native", "ptx"])
@@ -49,7 +51,11 @@ def test_the_example_passes_its_own_tests(folder_of, monkeypatch, formats):
     # int64 is left out of the example's matrix on purpose.
     command = [sys.executable, "-m", "pytest", "-q", tests, "-k", "not int64"]
     done = subprocess.run(
-        command, cwd=folder_of("example").parent, capture_output=True, text=True, timeout=120
+        command,
+        cwd=folder_of("example").parent,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert "33 passed" in done.stdout, done.stdout
 
@@ -60,9 +66,13 @@ def test_bitonic_sort_with_a_global_offset(loader_of, queue, monkeypatch):
     results = []
     for formats in ("native", "source"):
         monkeypatch.setenv("CLKERNELS_FORMATS", formats)
-        kernel = loader_of("corpus").load_kernel("medfilt", queue.context, entry="bsort_all")
+        kernel = loader_of("corpus").load_kernel(
+            "medfilt", queue.context, entry="bsort_all"
+        )
         buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
-        kernel(queue, (1024,), (128,), buffer, cl.LocalMemory(4096), global_offset=(384,))
+        kernel(
+            queue, (1024,), (128,), buffer, cl.LocalMemory(4096), global_offset=(384,)
+        )
         results.append(np.empty_like(data))
         cl.enqueue_copy(queue, results[-1], buffer)
     np.testing.assert_array_equal(*results)

@@ -103,7 +103,9 @@ def math():
     for name, n in product(REDUCED, WIDTHS):
         types = ["float" + n] * (3 if name in ("divide", "powr") else 2)
         yield call(f"half_{name}", *types, ulps=8192, inputs="positive")
-        yield call(f"native_{name}", *types, ulps=8192, inputs="positive", only_nvidia=True)
+        yield call(
+            f"native_{name}", *types, ulps=8192, inputs="positive", only_nvidia=True
+        )
 
 
 def math_with_pointers():
@@ -114,7 +116,12 @@ def math_with_pointers():
             ("modf", v, (v,), {}),
             ("frexp", ints, (v,), {}),
             ("sincos", v, (v,), {"ulps": 4}),
-            ("lgamma_r", ints, (v,), {"ulps": 16, "absolute": 1e-5, "inputs": "moderate"}),
+            (
+                "lgamma_r",
+                ints,
+                (v,),
+                {"ulps": 16, "absolute": 1e-5, "inputs": "moderate"},
+            ),
             ("remquo", ints, (v, v), {"inputs": "moderate"}),
         ):
             out = f"({space} {second} *){scratch}"
@@ -132,12 +139,23 @@ def integer():
         yield call("abs_diff", u, v, v)
         for name in ("clz", "popcount"):
             yield call(name, v, v)
-        for name in ("add_sat", "sub_sat", "hadd", "rhadd", "max", "min", "mul_hi", "rotate"):
+        for name in (
+            "add_sat",
+            "sub_sat",
+            "hadd",
+            "rhadd",
+            "max",
+            "min",
+            "mul_hi",
+            "rotate",
+        ):
             yield call(name, v, v, v)
         for name in ("mad_hi", "mad_sat"):
             yield call(name, v, v, v, v)
         for bound in dict.fromkeys((v, t)):
-            yield Case("clamp", v, (v, bound, bound), "r = clamp(x, min(y, z), max(y, z));")
+            yield Case(
+                "clamp", v, (v, bound, bound), "r = clamp(x, min(y, z), max(y, z));"
+            )
         for name in ("max", "min") if n else ():
             yield call(name, v, v, t)
         if signed(t) != "long":
@@ -264,9 +282,14 @@ def atomics():
     operations = ("add", "sub", "xchg", "min", "max", "and", "or", "xor", *operands)
     kinds = [("atomic", "int"), ("atomic", "uint"), ("atomic", "float")]
     kinds += [("atom", t) for t in ("int", "uint", "long", "ulong")]
-    for (prefix, t), space, operation in product(kinds, ("global", "local"), operations):
+    for (prefix, t), space, operation in product(
+        kinds, ("global", "local"), operations
+    ):
         if t != "float" or operation == "xchg":
-            name, cell = f"{prefix}_{operation}", f"(volatile {space} {t} *){SPACES[space]}"
+            name, cell = (
+                f"{prefix}_{operation}",
+                f"(volatile {space} {t} *){SPACES[space]}",
+            )
             code = f"*{cell} = x; r.x = {name}({cell}{operands.get(operation, ', y')});"
             yield Case(name, t + "2", (t, t, t), f"{code} r.y = *{cell};")
 
@@ -277,8 +300,13 @@ def async_copies():
         name = f"async_work_group{'_strided' * strided}_copy"
         stride = 3 if strided else 1
         for to, source in (("local", "global"), ("global", "local")):
-            cells = {space: f"(({space} {v} *)group_{SPACES[space]})" for space in SPACES}
-            index = {"local": "get_local_id(0)", "global": f"{stride} * get_local_id(0)"}
+            cells = {
+                space: f"(({space} {v} *)group_{SPACES[space]})" for space in SPACES
+            }
+            index = {
+                "local": "get_local_id(0)",
+                "global": f"{stride} * get_local_id(0)",
+            }
             both = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
             code = (
                 f"{both} {cells[source]}[{index[source]}] = x; {both}"

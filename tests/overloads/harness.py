@@ -59,7 +59,9 @@ def batches(families=FAMILIES, keep=lambda case: True):
     for family in families:
         cases = tuple(filter(keep, family()))
         # Math compiles far slower than the rest, and batches are the unit of parallelism.
-        size = CASES_PER_KERNEL * (5 if "math" in family.__name__ else KERNELS_PER_PROGRAM)
+        size = CASES_PER_KERNEL * (
+            5 if "math" in family.__name__ else KERNELS_PER_PROGRAM
+        )
         for start in range(0, len(cases), size):
             name = f"{family.__name__}_{start // size}"
             found.append(Batch(name, cases[start : start + size]))
@@ -86,7 +88,7 @@ def _case_code(slot, case):
         f"{_input_offset(case.inputs, split(name)[0], position) * ELEMENTS}))[i]; "
         for position, name in enumerate(case.arguments)
     )
-    private = "long16 p[3]; " if "*)p" in case.code else ""
+    private = "long p[48] __attribute__((aligned(128))); " if "*)p" in case.code else ""
     store = f"((global {case.result} *)(out + {slot * ELEMENTS * 16}))[i] = r;"
     body = f"{private}{loads}{case.result} r; {case.code} {store}"
     return f"  if (first < {_items(case)}) {{ {body} }}\n"
@@ -95,14 +97,48 @@ def _case_code(slot, case):
 def _edge_values(dtype):
     if dtype.kind != "f":
         info = np.iinfo(dtype)
-        powers = [2**bit + step for bit in (7, 8, 15, 16, 24, 31, 32, 53) for step in (-1, 1)]
+        powers = [
+            2**bit + step for bit in (7, 8, 15, 16, 24, 31, 32, 53) for step in (-1, 1)
+        ]
         sizes = [0, 1, 2, 3, 7, 31, 64, 128, 150, 1075, *powers, info.max, info.max - 1]
         values = {*sizes, *(-size for size in sizes), info.min}
         return np.array(sorted(v for v in values if info.min <= v <= info.max), dtype)
     info = np.finfo(dtype)
-    sizes = [0, info.smallest_subnormal, info.tiny, info.eps, 0.25, 0.5, 1 - info.epsneg]
-    sizes += [1, 1 + info.eps, 1.5, 2, 2.5, 3, np.pi, 127.5, 255.5, 32767.5, 65504, 65520]
-    sizes += [2**23 + 1, 2**31, 2**32, 2**63, 2**64, 1e-20, 6e-8, 1e20, info.max, np.inf]
+    sizes = [
+        0,
+        info.smallest_subnormal,
+        info.tiny,
+        info.eps,
+        0.25,
+        0.5,
+        1 - info.epsneg,
+    ]
+    sizes += [
+        1,
+        1 + info.eps,
+        1.5,
+        2,
+        2.5,
+        3,
+        np.pi,
+        127.5,
+        255.5,
+        32767.5,
+        65504,
+        65520,
+    ]
+    sizes += [
+        2**23 + 1,
+        2**31,
+        2**32,
+        2**63,
+        2**64,
+        1e-20,
+        6e-8,
+        1e20,
+        info.max,
+        np.inf,
+    ]
     return np.array([*sizes, *(-float(size) for size in sizes), -0.0, np.nan], dtype)
 
 
@@ -121,7 +157,9 @@ def _values(kind, dtype, position, random):
     # x and y meet in every pair of edge values.
     edges = _edge_values(dtype)
     pairs = np.arange(min(len(edges) ** 2, 4096))
-    picks = (pairs % len(edges), pairs // len(edges), random.permutation(pairs))[position]
+    picks = (pairs % len(edges), pairs // len(edges), random.permutation(pairs))[
+        position
+    ]
     values[: len(pairs)] = edges[picks % len(edges)]
     return values
 
@@ -138,7 +176,9 @@ def inputs():
 
 def _view(memory, type_name, items):
     element, width, padded = split(type_name)
-    return memory.view(DTYPES[element])[: items * padded].reshape(items, padded)[:, :width]
+    return memory.view(DTYPES[element])[: items * padded].reshape(items, padded)[
+        :, :width
+    ]
 
 
 def run(program, batch, queue):
@@ -202,7 +242,9 @@ def mismatches(batch, found, expected, excuse=None):
             item, lane = np.argwhere(wrong)[0]
             lanewise = case.function != "normalize" and ours.shape[1] > 1
             given = [
-                values[item, lane] if lanewise and values.shape == ours.shape else values[item]
+                values[item, lane]
+                if lanewise and values.shape == ours.shape
+                else values[item]
                 for values in arguments_of(case)
             ]
             lines.append(

@@ -22,7 +22,11 @@ def follows_the_specification(case, arguments, found):
     if case.function == "tanpi":
         with np.errstate(invalid="ignore"):
             is_odd = np.abs(np.fmod(x, 2)) == 1
-        return (x == np.trunc(x)) & (found == 0) & (np.signbit(found) == np.signbit(x) ^ is_odd)
+        return (
+            (x == np.trunc(x))
+            & (found == 0)
+            & (np.signbit(found) == np.signbit(x) ^ is_odd)
+        )
     if case.function in GEOMETRIC:
         with np.errstate(all="ignore"):
             vector = x - arguments[1] if case.function == "distance" else x
@@ -30,7 +34,9 @@ def follows_the_specification(case, arguments, found):
             unit = np.copysign(np.isinf(vector), vector)
             unit /= np.linalg.norm(unit, axis=1, keepdims=True)
         is_unit = np.isclose(found, unit) if case.function == "normalize" else False
-        return np.where(np.isnan(vector).any(axis=1, keepdims=True), np.isnan(found), is_unit)
+        return np.where(
+            np.isnan(vector).any(axis=1, keepdims=True), np.isnan(found), is_unit
+        )
     return np.zeros(found.shape, bool)
 
 

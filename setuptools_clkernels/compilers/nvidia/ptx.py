@@ -45,7 +45,9 @@ def retarget(ptx: str, architecture: str) -> str:
 def finish(ptx: str, kernels: list[Kernel]) -> str:
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
-    if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):
+    if missing := sorted(
+        {demangle(name) for name, _ in functions if name not in defined}
+    ):
         raise UnsupportedError(
             f"it calls {', '.join(missing)}, which neither it nor the nvidia target's "
             "library of OpenCL C 1.2 built-ins defines"
@@ -88,7 +90,9 @@ def _bind_images(entry: str, kernel: Kernel, samplers: set[int]) -> str:
             samplers.add(int(origin))
             return f"__clkernels_sampler_{origin}"
         if origin not in parameters:
-            raise UnsupportedError(f"{kernel.name} picks an image or sampler at run time")
+            raise UnsupportedError(
+                f"{kernel.name} picks an image or sampler at run time"
+            )
         return origin
 
     def bind(use: re.Match[str]) -> str:
@@ -106,7 +110,9 @@ def _bind_images(entry: str, kernel: Kernel, samplers: set[int]) -> str:
     for parameter, kind in parameters.items():
         name = re.escape(parameter)
         declared = f".u64 .ptr .{kind}" if parameter in by_address else f".{kind}"
-        entry = re.sub(rf"\.param \..* ({name})\b", rf".param {declared} \1", entry, count=1)
+        entry = re.sub(
+            rf"\.param \..* ({name})\b", rf".param {declared} \1", entry, count=1
+        )
         if parameter not in by_address:
             entry = re.sub(rf".*ld\.param.*\[{name}\];\n", "", entry)
     return entry
@@ -119,7 +125,9 @@ def _declare_sampler(bits: int) -> str:
     fields.append(f"filter_mode = {'linear' if bits & _LINEAR else 'nearest'}")
     if not bits & _NORMALISED:
         fields.append("force_unnormalized_coords = 1")
-    return f".global .samplerref __clkernels_sampler_{bits} = {{ {', '.join(fields)} }};\n"
+    return (
+        f".global .samplerref __clkernels_sampler_{bits} = {{ {', '.join(fields)} }};\n"
+    )
 
 
 def _attribute_section(kernels: list[Kernel]) -> str:
@@ -128,4 +136,6 @@ def _attribute_section(kernels: list[Kernel]) -> str:
         f'\t"{kernel.name}",\n\t"{kernel.attributes}"\n}}\n'
         for number, kernel in enumerate(k for k in kernels if k.attributes)
     )
-    return f".metadata_section {{\n{entries}}} // end of .metadata_section\n" * bool(entries)
+    return f".metadata_section {{\n{entries}}} // end of .metadata_section\n" * bool(
+        entries
+    )

@@ -12,7 +12,8 @@ from collections.abc import Callable
 # For groups of 1,024 and of 512. Any kernel runs with 256.
 _LIMITS = (64, 128)
 _REPORT = re.compile(
-    r"entry function '([\w$]+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL
+    r"entry function '([\w$]+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers",
+    re.DOTALL,
 )
 
 # Takes PTX, and gives the cubin and what `ptxas -v` printed.
@@ -31,7 +32,9 @@ def assemble_within_limits(ptx: str, assemble: Assemble) -> tuple[str, bytes]:
         if over:
             assembled = _limited(ptx, {**limits, **dict.fromkeys(over, limit)})
             cubin, log = assemble(assembled)
-            unspilled = (name for name, spills, _ in _REPORT.findall(log) if spills == "0")
+            unspilled = (
+                name for name, spills, _ in _REPORT.findall(log) if spills == "0"
+            )
             limits.update((name, limit) for name in unspilled if name in over)
     ptx = _limited(ptx, limits)
     return ptx, cubin if ptx == assembled else assemble(ptx)[0]

@@ -31,7 +31,6 @@ class Spirv(Compiler):
         requires = requirements(program, PROFILE)
         with self.toolbox.scratch() as folder:
             arguments = [*_TARGET, "-cl-std=CL1.2", *flags, "-c", "-o", "program.spv"]
-            arguments += ["-Xclang", "-disable-lifetime-markers"]
             arguments += linking(self.clang.library("spirv", PROFILE, _TARGET))
             self.clang.front_end(program, PROFILE, arguments, folder)
             module = mend((folder / "program.spv").read_bytes())

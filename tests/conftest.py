@@ -1,0 +1,51 @@
+import os
+
+import pytest
+
+from tests import drivers
+from tests.support import Workspace, require
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_caches(tmp_path_factory):
+    """No test touches the user's caches or settings. All share one build cache."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("TARGETS", "STRICT", "FORMATS", "BUNDLES"):
+            patch.delenv(f"CLKERNELS_{name}", raising=False)
+        for name in ("PYOPENCL_CTX", "PYOPENCL_BUILD_OPTIONS", "CIBUILDWHEEL"):
+            patch.delenv(name, raising=False)
+        patch.setenv("CLKERNELS_CACHE_DIR", str(shared / "clkernels-cache"))
+        patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
+        patch.setenv("PYTHONUTF8", "1")
+        yield
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A project folder whose name has a space and a non-ASCII letter."""
+    return Workspace(tmp_path / "my pröject")
+
+
+@pytest.fixture
+def use_driver(monkeypatch):
+    """Makes one real driver the only one that child processes see."""
+
+    def use(name):
+        variables = drivers.environment(name)
+        require(variables, f"the driver {name}: run `python -m tests.drivers` on Linux")
+        for key, value in variables.items():
+            monkeypatch.setenv(key, value)
+
+    return use
+
+
+@pytest.fixture
+def pocl(use_driver):
+    use_driver("pocl")
+
+
+@pytest.fixture
+def intel(use_driver):
+    use_driver("intel")

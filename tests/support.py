@@ -1,0 +1,159 @@
+"""Small generated projects, and child processes to build and run them in."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FILL = "kernel void fill(global int *out) { out[get_global_id(0)] = VALUE; }\n"
+
+# Goes before the code that a test runs against a built loader.
+PRELUDE = """
+import json, os, sys, warnings
+import numpy as np, pyopencl as cl
+
+def value_of(kernel, device=None):
+    queue = cl.CommandQueue(kernel.context, device or kernel.context.devices[0])
+    result = np.zeros(4, np.int32)
+    buffer = cl.Buffer(kernel.context, cl.mem_flags.WRITE_ONLY, result.nbytes)
+    kernel(queue, (4,), (4,), buffer)
+    cl.enqueue_copy(queue, result, buffer)
+    return int(result[3])
+
+def outcome(kernel):
+    return [origin(kernel).format, value_of(kernel)]
+
+def answer(*values):
+    print("ANSWER", json.dumps(values[0] if len(values) == 1 else values))
+"""
+
+
+def require(available, what):
+    if not available:
+        stop = (
+            pytest.fail if os.environ.get("CLKERNELS_TEST_EVERYTHING") else pytest.skip
+        )
+        stop(f"needs {what}")
+    return available
+
+
+def require_compiler(target):
+    from setuptools_clkernels.compilers import COMPILERS, MissingToolError, Toolbox
+    from setuptools_clkernels.config import Project, Settings
+
+    with Toolbox(Project(ROOT, Settings())) as toolbox:
+        try:
+            return COMPILERS[target.partition(":")[0]](toolbox)
+        except MissingToolError as error:
+            require(False, f"a compiler for {target}: {error}")
+
+
+class Workspace:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+
+    def __truediv__(self, path):
+        return self.root / path
+
+    def write(self, files):
+        for name, content in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            text = isinstance(content, str)
+            (self.root / name).write_bytes(
+                textwrap.dedent(content).encode() if text else content
+            )
+        return self
+
+    def declare(
+        self, settings="", kernel="defines = { VALUE = 7 }", source=FILL, head=""
+    ):
+        """A project with one kernel, `fill`."""
+        toml = f"{textwrap.dedent(head)}\n[tool.clkernels]\n{settings}\n"
+        toml += f"[tool.clkernels.kernels.fill]\nsources = ['cl/fill.cl']\n{kernel}\n"
+        return self.write({"pyproject.toml": toml, "cl/fill.cl": source})
+
+    def run(self, *command, status=0, **environment):
+        """What the command printed. Its exit status must be `status`."""
+        done = subprocess.run(
+            [str(word) for word in command],
+            cwd=self.root,
+            env={
+                **os.environ,
+                **{key: str(value) for key, value in environment.items()},
+            },
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=900,
+        )
+        assert done.returncode == status, done.stdout
+        return done.stdout
+
+    def cli(self, *arguments, **options):
+        output = self.run(
+            sys.executable, "-m", "setuptools_clkernels", *arguments, **options
+        )
+        assert "Traceback" not in output, output
+        return output
+
+    def build(self, targets=None, into="pkg", **options):
+        """Compile into the package `pkg`."""
+        self.write({f"{into}/__init__.py": ""})
+        chosen = ["--targets", targets] if targets else []
+        return self.cli("build", "--into", into, *chosen, **options)
+
+    def python(self, code, interpreter=sys.executable, package="pkg", **options):
+        """What `code` gave to answer(), run with the loader's names imported."""
+        script = f"{PRELUDE}from {package}._clkernels import *\n{textwrap.dedent(code)}"
+        output = self.run(interpreter, "-c", script, **options)
+        return json.loads(output.rpartition("ANSWER ")[2].splitlines()[0])
+
+    def artifacts(self, subject="pkg"):
+        return json.loads(self.cli("inspect", "--json", subject))["artifacts"]
+
+    def targets(self, subject="pkg"):
+        return sorted(artifact["target"] for artifact in self.artifacts(subject))
+
+    def index(self):
+        from setuptools_clkernels.runtime.index import Index
+
+        return Index(self / "pkg/_clkernels")
+
+    def forge(self, change):
+        """Rewrite each artifact and its code, with hashes that match."""
+        from setuptools_clkernels.runtime.identity import digest
+        from setuptools_clkernels.store import pack
+
+        index = self.index()
+
+        def store(data):
+            (index.root / "objects" / digest(pack(data))).write_bytes(pack(data))
+            return digest(pack(data))
+
+        declaration = index.declaration("fill")
+        ((signature, name),) = declaration.variants.items()
+        record = index.program(name)
+        changed = (
+            change(artifact, index.read(artifact.digest))
+            for artifact in record.artifacts
+        )
+        artifacts = [
+            artifact._replace(digest=store(code)) for artifact, code in changed
+        ]
+        forged = store(record._replace(artifacts=artifacts).to_bytes())
+        declared = store(declaration._replace(variants={signature: forged}).to_bytes())
+        file = index.root / "index.json"
+        text = (
+            file.read_text()
+            .replace(name, forged)
+            .replace(index.kernels["fill"], declared)
+        )
+        file.write_text(text)

@@ -1,0 +1,228 @@
+"""Real wheels, sdists and editable installs, through setuptools, hatchling and meson."""
+
+import os
+import re
+import shutil
+import site
+import sys
+import sysconfig
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import FILL, ROOT, require
+
+LOAD = "answer(outcome(load_kernel('fill')))"
+PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
+BACKENDS = {
+    "setuptools": ("setuptools.build_meta", ""),
+    "hatchling": ("hatchling.build", "[tool.hatch.build.hooks.clkernels]\n"),
+}
+
+
+def project(
+    work, layout="src", backend="setuptools", extra="", settings="targets = ['spirv']"
+):
+    module, table = BACKENDS[backend]
+    head = f"[build-system]\nrequires = []\nbuild-backend = '{module}'\n"
+    head += f"[project]\nname = 'pkg'\nversion = '1'\n{table}{extra}\n"
+    if layout == "." and backend == "setuptools":
+        head += "[tool.setuptools.packages.find]\ninclude = ['pkg*']\n"
+    work.declare(settings, "", '#include "in/h.h"\n' + FILL, head)
+    return work.write({f"{layout}/pkg/__init__.py": "", "cl/in/h.h": "#define VALUE 7"})
+
+
+def build(work, *arguments, **options):
+    shutil.rmtree(work / "dist", ignore_errors=True)
+    output = work.run(
+        sys.executable, "-m", "build", "--no-isolation", *arguments, **options
+    )
+    return next(work.root.glob("dist/*.whl"), output)
+
+
+def names_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return archive.namelist()
+
+
+def install(work, *arguments):
+    """A venv's Python. It sees this one's packages, but cannot import the plugin."""
+    folder = work.root.parent / "venv"
+    work.run(sys.executable, "-m", "venv", "--without-pip", folder)
+    python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
+    code = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    packages = Path(work.run(python, "-c", code).strip())
+    outer = "\n".join([*site.getsitepackages(), str(ROOT), ""])
+    (packages / "outer.pth").write_text(outer, "utf-8")
+    work.run(
+        python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", *arguments
+    )
+    (packages / "block.pth").write_text(
+        "import sys; sys.modules['setuptools_clkernels'] = None"
+    )
+    return python
+
+
+def installed_outcome(work, python):
+    return type(work)(work.root.parent / "elsewhere").python(LOAD, python)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("layout", ["src", "."])
+def test_a_wheel_built_from_the_sdist_loads_native_code(work, pocl, layout, backend):
+    wheel = build(project(work, layout, backend, settings="targets = ['host']"))
+    assert wheel.name == f"pkg-1-py3-none-{PLATFORM}.whl"
+    assert all(
+        name.startswith(("pkg/", "pkg-1.dist-info/")) for name in names_in(wheel)
+    )
+    with tarfile.open(work / "dist/pkg-1.tar.gz") as sdist:
+        assert {"pkg-1/cl/fill.cl", "pkg-1/cl/in/h.h"} <= set(sdist.getnames())
+    assert installed_outcome(work, install(work, wheel)) == ["native", 7]
+
+
+@pytest.mark.parametrize(
+    ("backend", "layout", "mode"),
+    [
+        *(
+            ("setuptools", layout, mode)
+            for layout in ("src", ".")
+            for mode in ("lenient", "strict")
+        ),
+        ("hatchling", "src", "lenient"),
+    ],
+)
+def test_an_editable_install_follows_edits(work, pocl, backend, layout, mode):
+    project(work, layout, backend, settings="targets = ['host']")
+    python = install(work, "-e", ".", "--config-settings", f"editable_mode={mode}")
+    assert installed_outcome(work, python) == ["native", 7]
+    work.write({"cl/in/h.h": "#define VALUE 8"})
+    assert installed_outcome(work, python) == ["source", 8]
+    # What it left in the checkout does not get into a wheel.
+    wheel = build(work, "--wheel", CLKERNELS_TARGETS="spirv")
+    assert work.targets(wheel) == ["spirv"]
+    assert sum("/objects/" in name for name in names_in(wheel)) == 6
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_tag_follows_the_content(work, backend):
+    assert (
+        build(project(work, "src", backend), "--wheel").name == "pkg-1-py3-none-any.whl"
+    )
+    policy = "manylinux_2_28_x86_64" if sys.platform == "linux" else PLATFORM
+    wheel = build(work, "--wheel", CIBUILDWHEEL=1, AUDITWHEEL_PLAT=policy)
+    assert wheel.name == f"pkg-1-py3-none-{policy}.whl"
+    project(work, "src", backend, settings="targets = []\nplatform-tag = 'win_amd64'")
+    assert build(work, "--wheel").name == "pkg-1-py3-none-win_amd64.whl"
+
+
+@pytest.mark.parametrize("where", ["pyproject.toml", "setup.py"])
+def test_beside_the_authors_own_commands(work, where):
+    commands = """
+        from setuptools.command.build import build
+        class Build(build):
+            sub_commands = list(build.sub_commands)
+            def run(self):
+                super().run()
+                open(self.build_lib + "/pkg/made.txt", "w").close()
+    """
+    if where == "setup.py":
+        call = "    import setuptools; setuptools.setup(cmdclass={'build': Build})\n"
+        project(work).write({"setup.py": commands + call})
+    else:
+        project(work, extra="[tool.setuptools.cmdclass]\nbuild = 'pkg.commands.Build'")
+        work.write({"src/pkg/commands.py": commands})
+    assert {"pkg/made.txt", "pkg/_clkernels/index.json"} <= set(
+        names_in(build(work, "--wheel"))
+    )
+
+
+def test_a_c_extension_keeps_its_tag_and_survives_auditwheel(work, pocl):
+    require(shutil.which("gcc") and shutil.which("patchelf"), "gcc and patchelf")
+    extra = (
+        "[tool.setuptools]\next-modules = [{name = 'pkg.fast', sources = ['fast.c']}]"
+    )
+    project(work, extra=extra, settings="targets = ['host', 'spirv']")
+    work.write(
+        {"fast.c": '#include <stdio.h>\nint PyInit_fast(void) { return puts(""); }'}
+    )
+    wheel = build(work, "--wheel")
+    assert f"-cp{sys.version_info.major}{sys.version_info.minor}-" in wheel.name
+    work.run(sys.executable, "-m", "auditwheel", "repair", wheel)
+    (repaired,) = work.root.glob("wheelhouse/*manylinux*.whl")
+    assert installed_outcome(work, install(work, repaired)) == ["native", 7]
+
+
+def test_a_removed_kernel_leaves_nothing_behind(work):
+    clean = names_in(build(project(work), "--wheel"))
+    project(work, settings="targets = ['spirv']\nkernels.old = 'old.cl'")
+    work.write({"old.cl": "kernel void old() {}"})
+    assert len(names_in(build(work, "--wheel"))) > len(clean)
+    (staging,) = work.root.glob("build/bdist.*")
+    work.write({staging / "wheel/pkg/_clkernels/objects/left-by-a-killed-build": ""})
+    assert sorted(names_in(build(project(work), "--wheel"))) == sorted(clean)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("settings", "files", "expected"),
+    [
+        ("taregts = []", {}, "did you mean 'targets'?"),
+        ("targets = ['spirv']", {"cl/in/h.h": "\n#error stop"}, "cl/in/h.h:2:"),
+        ("targets = []\npackage = 'other'", {}, "The wheel's packages are: pkg."),
+    ],
+)
+def test_bad_input_gives_no_traceback_and_no_wheel(
+    work, backend, settings, files, expected
+):
+    project(work, "src", backend, settings=settings).write(files)
+    output = build(work, "--wheel", status=1)
+    assert expected in output
+    assert "Traceback" not in output
+
+
+def test_a_project_without_the_table_is_untouched(work):
+    check = "import sys; print([m for m in sys.modules if m.startswith('setuptools_clkernels.c')])"
+    work.write(
+        {
+            "pyproject.toml": "[project]\nname = 'pkg'\nversion = '1'\n# no clkernels here",
+            "setup.py": f"import setuptools; setuptools.setup(); {check}",
+            "pkg/__init__.py": "",
+        }
+    )
+    assert [n for n in names_in(build(work, "--wheel")) if "dist-info" not in n] == [
+        "pkg/__init__.py"
+    ]
+    assert work.run(sys.executable, "setup.py", "-q", "build").splitlines()[-1] == "[]"
+
+
+def test_the_meson_recipe_of_the_manual(work, pocl):
+    (recipe,) = re.findall(
+        r"```meson\n(.*?)```", (ROOT / "docs/adoption.md").read_text("utf-8"), re.S
+    )
+    head = "[build-system]\nrequires = []\nbuild-backend = 'mesonpy'\n"
+    work.declare(
+        "targets = ['host']", head=head + "[project]\nname = 'mypkg'\nversion = '1'"
+    )
+    work.write({"meson.build": recipe, "mypkg/__init__.py": ""})
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    python = install(work, build(work, "--wheel", PATH=path))
+    shutil.rmtree(work / "mypkg")
+    assert work.python(LOAD, python, package="mypkg") == ["native", 7]
+
+
+@pytest.mark.parametrize(
+    ("driver", "formats"), [("pocl", "native"), ("intel", "spirv")]
+)
+def test_the_example_passes_its_own_tests(work, use_driver, driver, formats):
+    use_driver(driver)
+    shutil.copytree(ROOT / "example_project", work.root, dirs_exist_ok=True)
+    wheel = build(
+        work, "--wheel", "--skip-dependency-check", CLKERNELS_TARGETS="spirv,host"
+    )
+    pytest = install(work, wheel), "-m", "pytest", "-q", "--disable-plugin-autoload"
+    assert "33 passed" in work.run(
+        *pytest, "-k", "not int64", CLKERNELS_FORMATS=formats
+    )
+    assert "10 passed" in work.run(*pytest, "-k", "int64")

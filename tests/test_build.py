@@ -1,0 +1,159 @@
+import re
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.support import FILL, Workspace, require_compiler
+
+OFFLINE = ["spirv", "nvidia:sm_90", "amd:gfx1100", "intel:tgllp"]
+
+
+def counts(output):
+    return tuple(map(int, re.search(r"(\d+) compiled, (\d+) cached", output).groups()))
+
+
+def files_of(folder):
+    return {
+        f.relative_to(folder): f.read_bytes() for f in folder.rglob("*") if f.is_file()
+    }
+
+
+def test_only_what_changed_is_compiled_again(work, monkeypatch):
+    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))
+    work.declare("kernels.other = 'other.cl'", "", '#include "a.h"\n' + FILL)
+    work.write({"cl/a.h": '#include "b/b.h"', "cl/b/b.h": "#define VALUE 1"})
+    work.write({"other.cl": "kernel void other() {}"})
+    assert counts(work.build("spirv")) == (2, 0)
+    assert counts(work.build("spirv")) == (0, 2)
+    work.write({"cl/b/b.h": "#define VALUE 2"})
+    assert counts(work.build("spirv")) == (1, 1)
+    intact = files_of(work / "pkg")
+    for entry in (work / "cache").rglob("builds*/*"):
+        entry.write_bytes(entry.read_bytes()[:-1])
+    assert counts(work.build("spirv")) == (2, 0)
+    assert files_of(work / "pkg") == intact
+
+
+@pytest.mark.parametrize("target", [*OFFLINE, "host"])
+def test_a_syntax_error_names_the_authors_file_and_line(work, use_driver, target):
+    use_driver("pocl") if target == "host" else require_compiler(target)
+    toml = "[tool.clkernels.kernels.k]\nsources = ['a.cl', 'b.cl']"
+    work.write(
+        {"pyproject.toml": toml, "a.cl": '\n#include "in/h.h"\n', "b.cl": "\n\noops;"}
+    )
+    work.write({"in/h.h": "\n\n\n\nvoid f() { wrong; }"})
+    output = work.build(target, status=1)
+    assert "in/h.h:5:" in output
+    assert "b.cl:3:" in output
+    assert not (work / "pkg/_clkernels").exists()
+
+
+def test_failing_on_some_targets_is_a_warning_unless_strict(work):
+    require_compiler("amd")
+    work.declare(source="#ifdef cl_khr_fp16\n#error no\n#endif\n" + FILL)
+    assert "fill (VALUE=7) has no artifact for amd:gfx1100" in work.build(
+        "spirv,amd:gfx1100"
+    )
+    assert work.targets() == ["spirv"]
+    assert "strict is on" in work.build(
+        "spirv,amd:gfx1100", status=1, CLKERNELS_STRICT=1
+    )
+
+
+def test_a_missing_tool_is_a_warning_only_if_asked_for(work):
+    work.declare("", "defines = { VALUE = 1 }\ntargets = ['intel', 'spirv']")
+    assert "warning" not in work.build(PATH="")
+    assert "ocloc is not on PATH; install" in work.build("intel,spirv", PATH="")
+    assert work.targets() == ["spirv"]
+
+
+def test_host_without_a_driver_says_how_to_get_one(work, use_driver):
+    use_driver("none")
+    assert "pocl-binary-distribution" in work.declare().build("host")
+
+
+def test_a_time_out_is_a_warning_and_is_not_cached(work):
+    macros = "".join(f"#define M{n} M{n + 1} + M{n + 1}\n" for n in range(34))
+    work.declare().build("spirv")  # the library, which need not be ready in a second
+    work.declare("timeout = 1", source=f"{macros}#if M0\n#endif\n{FILL}")
+    for _ in range(2):
+        output = work.build("spirv")
+        assert "timed out after 1 s; raise tool.clkernels.timeout" in output
+        assert counts(output) == (1, 0)
+
+
+def test_a_kernel_narrows_the_projects_targets(work):
+    require_compiler("nvidia")
+    work.declare(
+        "targets = ['spirv', 'nvidia']",
+        "defines = {VALUE=1}\ntargets = ['nvidia:sm_61']",
+    )
+    work.build()
+    assert work.targets() == ["nvidia:sm_61"]
+
+
+def test_an_option_that_is_not_modelled_means_no_artifact(work):
+    work.declare("", "defines = { VALUE = 1 }\noptions = ['-cl-nv-maxrregcount=32']")
+    assert "-cl-nv-maxrregcount=32 is not modelled" in work.build("spirv")
+    assert work.targets() == []
+
+
+@pytest.mark.parametrize("target", [*OFFLINE, "nvidia:ptx"])
+def test_output_is_the_same_from_any_folder(tmp_path, target):
+    require_compiler(target)
+    outputs = []
+    for name in ("one", "a/second folder"):
+        work = Workspace(tmp_path / name)
+        work.declare(source='#include <pyopencl-complex.h>\n#include "h.h"\n' + FILL)
+        work.write({"cl/h.h": "constant char name[] = __FILE__;"})
+        work.build(target, CLKERNELS_CACHE_DIR=work / "cache", PYTHONHASHSEED=len(name))
+        work.cli("build", "--targets", target, "--bundle", "pkg/b.zip")
+        outputs.append(files_of(work / "pkg"))
+    assert outputs[0] == outputs[1]
+    index = work.index()
+    assert next(index.programs()).artifacts
+    for stored in (work / "pkg/_clkernels/objects").iterdir():
+        for place in (tmp_path.name, "site-packages", "clkernels-", "setuptools_clk"):
+            assert place.encode() not in index.read(stored.name)
+
+
+def test_killed_and_simultaneous_builds_spoil_nothing(work, monkeypatch):
+    work.declare("", f"matrix = {{ VALUE = {list(range(40))} }}").build(
+        "spirv", "expected"
+    )
+    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))
+
+    def start(into):
+        command = [
+            sys.executable,
+            "-m",
+            "setuptools_clkernels",
+            "build",
+            "--into",
+            into,
+        ]
+        return subprocess.Popen([*command, "--targets", "spirv"], cwd=work.root)
+
+    killed = start("a")
+    while killed.poll() is None and len(list(work.root.glob("cache/*/*"))) < 5:
+        time.sleep(0.01)
+    killed.kill()
+    killed.wait()
+    shutil.copytree(
+        work / "expected/_clkernels", work / "a/_clkernels", dirs_exist_ok=True
+    )
+    (work / "a/_clkernels/index.json").unlink()  # as if it had died while writing
+    assert [build.wait() for build in (start("a"), start("b"))] == [0, 0]
+    for name in "ab":
+        assert files_of(work / name / "_clkernels") == files_of(
+            work / "expected/_clkernels"
+        )
+
+
+def test_a_folder_of_the_authors_is_never_emptied(work):
+    work.declare().write({"pkg/_clkernels/notes.txt": "mine"})
+    assert "notes.txt, which no build wrote" in work.build("spirv", status=1)
+    assert (work / "pkg/_clkernels/notes.txt").read_text() == "mine"

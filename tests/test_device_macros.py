@@ -1,0 +1,58 @@
+import pytest
+
+from setuptools_clkernels.compilers import NotTried
+from setuptools_clkernels.compilers.device_macros import Profile, requirements
+from setuptools_clkernels.programs import Program
+from setuptools_clkernels.runtime.includes import Expansion
+from setuptools_clkernels.runtime.options import parse
+
+
+def required(condition, options="", knows_vendor=False, before=""):
+    text = f"{before}\n#if {condition}\n#endif"
+    program = Program.of("k", [], parse(options)[0], Expansion(text, {}))
+    return requirements(program, Profile(300, ["cl_khr_fp64"], knows_vendor))
+
+
+def test_a_tested_extension_must_agree():
+    found = required("defined(cl_khr_fp64) || HALF", "-DHALF=cl_khr_fp16")
+    assert found.features == {"cl_khr_fp16": False, "cl_khr_fp64": True}
+    assert required("defined M_PI").features == {"cl_khr_fp64": True}
+
+
+def test_a_pragma_a_comment_or_a_guard_asks_nothing():
+    before = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#define __MY_H__"
+    assert not any(required("defined __MY_H__ || FAST // __APPLE__", before=before))
+
+
+@pytest.mark.parametrize(
+    ("condition", "versions"),
+    [
+        ("__OPENCL_VERSION__ >= 200", [200, 210, 220, 300, 310]),
+        ("(__OPENCL_VERSION__ < CL_VERSION_1_2)", [120, 200, 210, 220, 300, 310]),
+        ("__OPENCL_VERSION__ / 100 == 3", [300]),
+        ("__OPENCL_VERSION__ < 100 + 150", [300]),
+    ],
+)
+def test_the_devices_version(condition, versions):
+    assert required(condition).opencl_versions == versions
+
+
+def test_the_default_language_version_is_the_drivers_to_choose():
+    assert not any(required("__OPENCL_C_VERSION__ < 120"))
+    assert not any(required("__OPENCL_C_VERSION__ >= 200", "-cl-std=CL2.0"))
+    with pytest.raises(NotTried, match="add -cl-std"):
+        required("__OPENCL_C_VERSION__ >= 200")
+
+
+@pytest.mark.parametrize(
+    "macro", ["__NVPTX__", "__APPLE__", "FP_FAST_FMAF", "POCL_VERSION"]
+)
+def test_a_vendors_macro_rules_out_spirv_only(macro):
+    assert not any(required(f"defined({macro})", knows_vendor=True))
+    with pytest.raises(NotTried, match=macro):
+        required(f"defined({macro})")
+
+
+def test_the_compilers_version_rules_out_all():
+    with pytest.raises(NotTried, match="__clang_major__"):
+        required("__clang_major__ > 7", knows_vendor=True)

@@ -1,0 +1,101 @@
+import pytest
+
+from tests.support import FILL
+
+pytestmark = pytest.mark.usefixtures("pocl")
+SOURCE = "#include <h.h>\n" + FILL
+BUILD = f"""
+    context, text = default_context(), {SOURCE!r}
+    def built(options, text=text, kind=Program):
+        return outcome(kind(context, text).build(options).fill)
+"""
+
+
+@pytest.fixture
+def work(work):
+    kernel = "include-dirs = ['in']\ndefines = { A = 1, B = 2 }\noptions = ['-cl-mad-enable']"
+    work.declare("", kernel, SOURCE).write({"in/h.h": "#define VALUE (10 * A + B)"})
+    work.build("host", CLKERNELS_STRICT=1)
+    return work
+
+
+def test_equivalent_spellings_find_the_declared_program(work):
+    work.write({"copy/h.h": b"\xef\xbb\xbf#define VALUE (10 * A + B)"})
+    found = work.python(
+        BUILD
+        + r"""
+    answer([
+        built("-I in -DA -DB=2 -cl-mad-enable"),
+        built(["-cl-mad-enable", "-D B=2", "-D", "A=1", "-Icopy"]),
+        built(("-Iin", "-DA", "-DB=2", "-cl-mad-enable"), text.replace("\n", "\r\n")),
+    ])
+    """
+    )
+    assert found == [["native", 12]] * 3
+
+
+def test_another_define_header_option_or_text_never_matches(work):
+    work.write({"other/h.h": "#define VALUE 5"})
+    same = "-Iin -DA -DB=2 -cl-mad-enable"
+    found = work.python(
+        BUILD
+        + f"""
+    results = [
+        built("{same} -DB=3"),
+        built("-Iother {same}"),
+        built("-Iin -DA -DB=2"),
+        built("{same} -DC='a'"),
+        built("{same}", text.replace("VALUE", "-VALUE")),
+    ]
+    os.environ["PYOPENCL_BUILD_OPTIONS"] = "-DA=4"
+    answer([*results, built("{same}")])
+    """
+    )
+    assert found == [["source", value] for value in (13, 5, 12, 12, -12, 42)]
+
+
+def test_it_is_a_true_subclass_that_can_be_subclassed(work):
+    assert work.python(
+        BUILD
+        + """
+    class Own(Program):
+        def __init__(self, source):
+            self.cache = {}
+            super().__init__(context, source)
+            self.build(options="-Iin -DA -DB=2 -cl-mad-enable")
+    program = Own(text)
+    assert isinstance(program, cl.Program) and program.context == context
+    assert program.source == program.get_info(cl.program_info.SOURCE) == text
+    assert program.kernel_names == "fill" and not hasattr(program, "other")
+    first = outcome(cl.Kernel(program, "fill"))
+    answer(first, outcome(program.build("-Iin -DA=3 -DB=0").all_kernels()[0]))
+    """
+    ) == [["native", 12], ["source", 30]]
+
+
+def test_a_miss_raises_what_pyopencl_raises(work):
+    ours, theirs = work.python(
+        BUILD
+        + """
+    def failure(kind):
+        try:
+            built("", "kernel void fill() { oops; }", kind)
+        except Exception as error:
+            return [repr(type(error)), error.code, error.routine, "oops" in str(error)]
+    answer(failure(Program), failure(cl.Program))
+    """
+    )
+    assert ours == theirs
+    assert ours[-1]
+
+
+def test_plain_pyopencl_is_reached_only_on_request(work):
+    assert work.python(
+        BUILD
+        + """
+    options = "-Iin -DA -DB=2 -cl-mad-enable"
+    before = built(options, kind=cl.Program)
+    patch_pyopencl()
+    answer(before, built(options, kind=cl.Program), built("-Iin -DA -DB", kind=cl.Program))
+    """
+    ) == [["source", 12], ["native", 12], ["source", 11]]
