@@ -21,12 +21,8 @@ RUNS = 3
 def convert(package):
     """All that changes in gputools' Python: two lines."""
     file = package / "core" / "oclprogram.py"
-    text = file.read_text().replace(
-        "OCLProgram(pyopencl.Program)", "OCLProgram(Program)"
-    )
-    text = text.replace(
-        "import pyopencl\n", "from gputools._clkernels import Program\n", 1
-    )
+    text = file.read_text().replace("OCLProgram(pyopencl.Program)", "OCLProgram(Program)")
+    text = text.replace("import pyopencl\n", "from gputools._clkernels import Program\n", 1)
     file.write_text(text)
 
 
@@ -37,9 +33,7 @@ def prepare():
         (project / "pyproject.toml").write_text(
             "[tool.clkernels]\nrecordings = ['recorded']"
         )
-        code = (
-            f"from benchmarks.adoption import *; workflow({str(project)!r}, *RECORDED)"
-        )
+        code = f"from benchmarks.adoption import *; workflow({str(project)!r}, *RECORDED)"
         command = [sys.executable, "-m", "setuptools_clkernels", "record"]
         command += [
             "--into",
@@ -65,18 +59,19 @@ def prepare():
 
 def operations(gputools, image, volume):
     import numpy as np
+    from gputools.convolve.median_filter import median_filter
 
     box = np.ones((5, 5), np.float32) / 25
     return {
-        "convolve": lambda: gputools.convolve.convolve(image, box),
+        "convolve": lambda: gputools.convolve(image, box),
         "gaussian": lambda: gputools.gaussian_filter(volume, 2),
         "maximum": lambda: gputools.max_filter(image, 5),
         "uniform": lambda: gputools.uniform_filter(volume, 3),
-        "median": lambda: gputools.convolve.median_filter(image, 3),
+        "median": lambda: median_filter(image, 3),
         "bilateral": lambda: gputools.denoise.bilateral2(image, 3, 0.2),
         "scale": lambda: gputools.scale(volume, 0.5),
         "rotate": lambda: gputools.rotate(volume, (1, 0, 0), 0.3),
-        "perlin": lambda: gputools.perlin2(image.shape),
+        "perlin": lambda: gputools.perlin2(image.shape, (1, 1)),
         "shift": lambda: gputools.fftshift(image),
     }
 
@@ -128,9 +123,7 @@ def measure(root):
             for side in ("plain", "converted"):
                 files[side] = Path(scratch, f"{side}.npz")
                 arguments = root / side, *edges, files[side]
-                runs[side] = [
-                    in_fresh_process(workflow, *arguments) for _ in range(RUNS)
-                ]
+                runs[side] = [in_fresh_process(workflow, *arguments) for _ in range(RUNS)]
             with np.load(files["plain"]) as theirs, np.load(files["converted"]) as ours:
                 difference = max(
                     abs(ours[k] - theirs[k]).max() / abs(theirs[k]).max() for k in ours
@@ -138,9 +131,7 @@ def measure(root):
             formats = runs["converted"][0][2]
             found = f"{len(formats) - formats.count('source')} of {len(formats)}"
             for column, what in enumerate(("first", "later")):
-                plain, ours = (
-                    median(run[column] for run in runs[side]) for side in runs
-                )
+                plain, ours = (median(run[column] for run in runs[side]) for side in runs)
                 row = [sizes, what, ms(plain), ms(ours), f"{plain / ours:.1f}x"]
                 rows.append([*row, found, f"{difference:.0e}"])
     header = [

@@ -21,9 +21,7 @@ def prepare(targets=None, name="corpus"):
 
 
 def entries(folder):
-    return [
-        corpus.Entry(*e) for e in json.loads(Path(folder, "entries.json").read_text())
-    ]
+    return [corpus.Entry(*e) for e in json.loads(Path(folder, "entries.json").read_text())]
 
 
 def load_all(folder, plain):

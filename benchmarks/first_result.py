@@ -16,9 +16,7 @@ EXAMPLE = corpus.ROOT / "example_project"
 def prepare():
     def write_project(folder):
         shutil.copytree(EXAMPLE / "cl", folder / "cl")
-        corpus.write_project(
-            folder, [corpus.bitonic()], f"local-sizes = [[{LOCAL_SIZE}]]"
-        )
+        corpus.write_project(folder, [corpus.bitonic()], f"local-sizes = [[{LOCAL_SIZE}]]")
         with (folder / "pyproject.toml").open("a") as file:
             file.write(
                 "\n[tool.clkernels.kernels.sort]\nsources = ['cl/sort.cl']\n"
@@ -38,9 +36,7 @@ def first_result(folder, name, plain):
     import pyopencl as cl
 
     loader = import_loader(folder)
-    text = (
-        Path(folder, "bitonic.cl") if name == "bitonic" else EXAMPLE / "cl" / "sort.cl"
-    )
+    text = Path(folder, "bitonic.cl") if name == "bitonic" else EXAMPLE / "cl" / "sort.cl"
     data = np.random.default_rng(0).random(2**13, np.float32)
     tile = LOCAL_SIZE * (8 if name == "bitonic" else 2)
     expected = np.sort(data.reshape(-1, tile))
@@ -73,10 +69,7 @@ def measure(folder):
     rows = []
     for name in ("bitonic", "sort"):
         runs = [
-            [
-                in_fresh_process(first_result, folder, name, plain)
-                for plain in (True, False)
-            ]
+            [in_fresh_process(first_result, folder, name, plain) for plain in (True, False)]
             for _ in range(RUNS)
         ]
         for column, what in enumerate(("loaded", "first result")):

@@ -70,9 +70,7 @@ def measure(folder):
         plain = cl.Program(context, entry.text).build(entry.options)
         ours = loader.load_kernel(entry.name, context, entry=workload.kernel)
         kernels = [cl.Kernel(plain, workload.kernel), ours]
-        before, after, difference = compare(
-            queue, workload, kernels, 51 if is_gpu else 9
-        )
+        before, after, difference = compare(queue, workload, kernels, 51 if is_gpu else 9)
         speeds.append(before / after)
         row = [workload.kind, f"`{workload.kernel}`", loader.origin(ours).format]
         rows.append(

@@ -12,9 +12,7 @@ TEXT = "kernel void k(global int *out) {{ *out = {}; }}"
 
 def prepare():
     def write_project(folder):
-        entries = [
-            corpus.Entry(f"k{n}", TEXT.format(n), [], []) for n in range(PROGRAMS)
-        ]
+        entries = [corpus.Entry(f"k{n}", TEXT.format(n), [], []) for n in range(PROGRAMS)]
         corpus.write_project(folder, entries, "targets = []")
         # The root of the index is as large with few artifacts as with many.
         file = folder / "pyproject.toml"
@@ -57,9 +55,7 @@ def own_work(folder):
     # A miss, with pyopencl's own build taken out.
     cl.Program.build = timed(cl.Program.build)
     text = corpus.bitonic().text
-    misses = [
-        own(lambda: loader.Program(context, text).build("-DA=1")) for _ in range(9)
-    ]
+    misses = [own(lambda: loader.Program(context, text).build("-DA=1")) for _ in range(9)]
     return imported, loads[0], median(loads[1:]), median(misses)
 
 

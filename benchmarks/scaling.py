@@ -34,11 +34,8 @@ def measure(_prepared):
         .replace('#include "order.h"', "")
     )
     sort = f"#define comes_before(a, b) (a < b)\n#define T float\n{sort}"
-    projects = [
-        (f"{count:,} programs", "spirv,nvidia:sm_90")
-        + ([corpus.Entry(f"k{n}", f"{sort}// {n}", [], []) for n in range(count)],)
-        for count in (100, 1000)
-    ]
+    copies = [corpus.Entry(f"k{n}", f"{sort}// {n}", [], []) for n in range(1000)]
+    projects = [(f"{n:,} programs", "spirv,nvidia:sm_90", copies[:n]) for n in (100, 1000)]
     rows = []
     for name, targets, entries in [
         ("the corpus", "nvidia", corpus.entries()),

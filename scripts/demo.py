@@ -43,9 +43,7 @@ def main(scratch):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", project]
     step(f"Building the wheel for {targets}", *build, CLKERNELS_TARGETS=targets)
     (wheel,) = (project / "dist").iterdir()
-    print(
-        step(wheel.name, sys.executable, "-m", "setuptools_clkernels", "inspect", wheel)
-    )
+    print(step(wheel.name, sys.executable, "-m", "setuptools_clkernels", "inspect", wheel))
 
     python = scratch / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
     step("Making a clean venv", sys.executable, "-m", "venv", scratch / "venv")

@@ -65,9 +65,7 @@ def warn(message: str) -> None:
     print(f"clkernels: warning: {message}", file=sys.stderr)
 
 
-def build(
-    inputs: Inputs, shard: slice = slice(None), *, use_bundles: bool = True
-) -> Build:
+def build(inputs: Inputs, shard: slice = slice(None), *, use_bundles: bool = True) -> Build:
     settings = inputs.project.settings
     warnings: list[str] = []
     bundled = read_bundles(inputs, warnings) if use_bundles else {}
@@ -115,9 +113,7 @@ def _explain(program: Program, failures: list[tuple[str, NoArtifact]]) -> list[s
 def worker_count() -> int:
     asked = os.environ.get("CLKERNELS_JOBS", "").strip()
     if asked and not (asked.isdecimal() and int(asked)):
-        raise ConfigError(
-            f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}"
-        )
+        raise ConfigError(f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}")
     return int(asked or min(os.cpu_count() or 1, 32))
 
 

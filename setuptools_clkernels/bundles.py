@@ -74,9 +74,7 @@ def read_bundles(inputs: Inputs, warnings: list[str]) -> dict[str, list[Packed]]
                 warnings.append(str(error))
                 continue
             for key, packed in useful:
-                slot = encode(
-                    [packed.artifact.target, packed.artifact.requires.identity]
-                )
+                slot = encode([packed.artifact.target, packed.artifact.requires.identity])
                 found[key].setdefault(slot, packed)
     return {key: list(slots.values()) for key, slots in found.items()}
 

@@ -132,9 +132,7 @@ class _Reader:
         if path not in self.files:
             top, _, rest = path.partition("/")
             file = (
-                _pyopencl_headers() / rest
-                if top == PYOPENCL_HEADERS
-                else self.root / path
+                _pyopencl_headers() / rest if top == PYOPENCL_HEADERS else self.root / path
             )
             if (text := sources.read_source(file)) is None:
                 return None

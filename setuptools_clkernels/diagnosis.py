@@ -38,9 +38,7 @@ def diagnose(subject: str | None) -> dict[str, Any]:
 
 def _compilers() -> list[dict[str, str | None]]:
     here = Path.cwd()
-    project = (
-        Project(here, Settings()) if read_table(here) is None else load_project(here)
-    )
+    project = Project(here, Settings()) if read_table(here) is None else load_project(here)
     found: list[dict[str, str | None]] = []
     with Toolbox(project) as toolbox:
         for name in OFFLINE:

@@ -45,9 +45,7 @@ def plan(
                 warnings.append(f"{request} is not built: {error}")
             continue
         for program, own in wanting.items():
-            done = {
-                compiler.target_of(p.artifact) for p in bundled.get(program.key, ())
-            }
+            done = {compiler.target_of(p.artifact) for p in bundled.get(program.key, ())}
             for target in (t for name in own for t in expanded[name] if t not in done):
                 jobs[target, program.key] = Job(program, compiler, target)
     return sorted(jobs.values(), key=lambda job: job.target)

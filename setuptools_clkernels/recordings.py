@@ -56,9 +56,7 @@ def save(folder: Path, stem: str, recording: Recording) -> bool:
     file = folder / f"{stem}-{recording.program(stem).key[:10]}{_PATTERN[1:]}"
     is_new = not file.exists()
     if not is_new:
-        recording = replace(
-            recording, launches=recording.launches | _load(file).launches
-        )
+        recording = replace(recording, launches=recording.launches | _load(file).launches)
     for name, text in recording.files.items():
         _write(folder / name, text)
     fields = {
@@ -106,9 +104,7 @@ def _load(file: Path) -> Recording:
                 "upgrade setuptools-clkernels to read it"
             )
         names = [fields["source"]]
-        names += [
-            name for found in fields["includes"].values() for name in found.values()
-        ]
+        names += [name for found in fields["includes"].values() for name in found.values()]
         flags, _ = parse(" ".join(fields["flags"]))
         return Recording(
             source=fields["source"],
@@ -126,9 +122,7 @@ def _load(file: Path) -> Recording:
 
 def _read_part(folder: Path, name: str) -> str:
     file = folder / name
-    if not (
-        _FILE_NAME.fullmatch(name) and file.resolve().is_relative_to(folder.resolve())
-    ):
+    if not (_FILE_NAME.fullmatch(name) and file.resolve().is_relative_to(folder.resolve())):
         raise SourceError(f"{name} is outside its folder")
     if (text := sources.read_source(file)) is None:
         raise SourceError(f"{name} is missing")

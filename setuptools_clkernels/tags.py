@@ -24,8 +24,6 @@ def platform_tag(settings: Settings, built: Build) -> str | None:
     tag = re.sub(r"[-. ]", "_", sysconfig.get_platform())
     if tag.startswith("linux_") and in_cibuildwheel:
         # auditwheel cannot retag a wheel with no library, and PyPI refuses `linux`.
-        portable = (
-            t for t in platform_tags() if t.startswith(("manylinux", "musllinux"))
-        )
+        portable = (t for t in platform_tags() if t.startswith(("manylinux", "musllinux")))
         return os.environ.get("AUDITWHEEL_PLAT") or next(portable, tag)
     return tag

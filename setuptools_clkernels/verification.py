@@ -79,7 +79,5 @@ def difference(found: Interface, expected: Interface) -> str | None:
         for fact, value in facts.items():
             # OpenCL promises the text of attributes for source builds only.
             if found[kernel][fact] not in (value, ""):
-                return (
-                    f"{kernel} has {fact} {found[kernel][fact]}, and source has {value}"
-                )
+                return f"{kernel} has {fact} {found[kernel][fact]}, and source has {value}"
     return None

@@ -7,9 +7,7 @@ _TO_1_4 = "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4"
 
 
 def _device(platform, platform_version, name, version, driver, is_gpu=True, **more):
-    return Device(
-        platform, platform_version, name, version, driver, is_gpu, _USUAL, **more
-    )
+    return Device(platform, platform_version, name, version, driver, is_gpu, _USUAL, **more)
 
 
 # Read from the device.
@@ -62,8 +60,6 @@ OPENCL_ON_12 = _device(
     il_version="SPIR-V_1.0 ",
 )._replace(features=_USUAL - {"cl_khr_fp64"})
 # Apple's OpenCL Programming Guide for Mac.
-APPLE = _device(
-    "Apple", "OpenCL 1.2 (Jun 23 2023)", "Apple M2", "OpenCL 1.2 ", "1.2 1.0"
-)
+APPLE = _device("Apple", "OpenCL 1.2 (Jun 23 2023)", "Apple M2", "OpenCL 1.2 ", "1.2 1.0")
 
 ALL = [value for value in list(vars().values()) if isinstance(value, Device)]

@@ -52,9 +52,7 @@ def fetch():
             shutil.rmtree(FOLDER / name, ignore_errors=True)
             pip = [sys.executable, "-m", "pip", "install", "-qq", "--ignore-installed"]
             pip += ["--prefix", FOLDER / name]
-            subprocess.run(
-                [*pip, *["--no-deps"] * ("pocl" in name), *packages], check=True
-            )
+            subprocess.run([*pip, *["--no-deps"] * ("pocl" in name), *packages], check=True)
             _register(name, next((FOLDER / name).glob(library)))
 
 

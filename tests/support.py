@@ -35,9 +35,7 @@ def answer(*values):
 
 def require(available, what):
     if not available:
-        stop = (
-            pytest.fail if os.environ.get("CLKERNELS_TEST_EVERYTHING") else pytest.skip
-        )
+        stop = pytest.fail if os.environ.get("CLKERNELS_TEST_EVERYTHING") else pytest.skip
         stop(f"needs {what}")
     return available
 
@@ -70,9 +68,7 @@ class Workspace:
             )
         return self
 
-    def declare(
-        self, settings="", kernel="defines = { VALUE = 7 }", source=FILL, head=""
-    ):
+    def declare(self, settings="", kernel="defines = { VALUE = 7 }", source=FILL, head=""):
         """A project with one kernel, `fill`."""
         toml = f"{textwrap.dedent(head)}\n[tool.clkernels]\n{settings}\n"
         toml += f"[tool.clkernels.kernels.fill]\nsources = ['cl/fill.cl']\n{kernel}\n"
@@ -142,18 +138,13 @@ class Workspace:
         ((signature, name),) = declaration.variants.items()
         record = index.program(name)
         changed = (
-            change(artifact, index.read(artifact.digest))
-            for artifact in record.artifacts
+            change(artifact, index.read(artifact.digest)) for artifact in record.artifacts
         )
-        artifacts = [
-            artifact._replace(digest=store(code)) for artifact, code in changed
-        ]
+        artifacts = [artifact._replace(digest=store(code)) for artifact, code in changed]
         forged = store(record._replace(artifacts=artifacts).to_bytes())
         declared = store(declaration._replace(variants={signature: forged}).to_bytes())
         file = index.root / "index.json"
         text = (
-            file.read_text()
-            .replace(name, forged)
-            .replace(index.kernels["fill"], declared)
+            file.read_text().replace(name, forged).replace(index.kernels["fill"], declared)
         )
         file.write_text(text)

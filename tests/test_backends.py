@@ -74,9 +74,7 @@ def installed_outcome(work, python):
 def test_a_wheel_built_from_the_sdist_loads_native_code(work, pocl, layout, backend):
     wheel = build(project(work, layout, backend, settings="targets = ['host']"))
     assert wheel.name == f"pkg-1-py3-none-{PLATFORM}.whl"
-    assert all(
-        name.startswith(("pkg/", "pkg-1.dist-info/")) for name in names_in(wheel)
-    )
+    assert all(name.startswith(("pkg/", "pkg-1.dist-info/")) for name in names_in(wheel))
     with tarfile.open(work / "dist/pkg-1.tar.gz") as sdist:
         assert {"pkg-1/cl/fill.cl", "pkg-1/cl/in/h.h"} <= set(sdist.getnames())
     assert installed_outcome(work, install(work, wheel)) == ["native", 7]
@@ -107,9 +105,7 @@ def test_an_editable_install_follows_edits(work, pocl, backend, layout, mode):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_tag_follows_the_content(work, backend):
-    assert (
-        build(project(work, "src", backend), "--wheel").name == "pkg-1-py3-none-any.whl"
-    )
+    assert build(project(work, "src", backend), "--wheel").name == "pkg-1-py3-none-any.whl"
     policy = "manylinux_2_28_x86_64" if sys.platform == "linux" else PLATFORM
     wheel = build(work, "--wheel", CIBUILDWHEEL=1, AUDITWHEEL_PLAT=policy)
     assert wheel.name == f"pkg-1-py3-none-{policy}.whl"
@@ -140,13 +136,9 @@ def test_beside_the_authors_own_commands(work, where):
 
 def test_a_c_extension_keeps_its_tag_and_survives_auditwheel(work, pocl):
     require(shutil.which("gcc") and shutil.which("patchelf"), "gcc and patchelf")
-    extra = (
-        "[tool.setuptools]\next-modules = [{name = 'pkg.fast', sources = ['fast.c']}]"
-    )
+    extra = "[tool.setuptools]\next-modules = [{name = 'pkg.fast', sources = ['fast.c']}]"
     project(work, extra=extra, settings="targets = ['host', 'spirv']")
-    work.write(
-        {"fast.c": '#include <stdio.h>\nint PyInit_fast(void) { return puts(""); }'}
-    )
+    work.write({"fast.c": '#include <stdio.h>\nint PyInit_fast(void) { return puts(""); }'})
     wheel = build(work, "--wheel")
     assert f"-cp{sys.version_info.major}{sys.version_info.minor}-" in wheel.name
     work.run(sys.executable, "-m", "auditwheel", "repair", wheel)
@@ -212,9 +204,7 @@ def test_the_meson_recipe_of_the_manual(work, pocl):
     assert work.python(LOAD, python, package="mypkg") == ["native", 7]
 
 
-@pytest.mark.parametrize(
-    ("driver", "formats"), [("pocl", "native"), ("intel", "spirv")]
-)
+@pytest.mark.parametrize(("driver", "formats"), [("pocl", "native"), ("intel", "spirv")])
 def test_the_example_passes_its_own_tests(work, use_driver, driver, formats):
     use_driver(driver)
     shutil.copytree(ROOT / "example_project", work.root, dirs_exist_ok=True)
@@ -222,7 +212,5 @@ def test_the_example_passes_its_own_tests(work, use_driver, driver, formats):
         work, "--wheel", "--skip-dependency-check", CLKERNELS_TARGETS="spirv,host"
     )
     pytest = install(work, wheel), "-m", "pytest", "-q", "--disable-plugin-autoload"
-    assert "33 passed" in work.run(
-        *pytest, "-k", "not int64", CLKERNELS_FORMATS=formats
-    )
+    assert "33 passed" in work.run(*pytest, "-k", "not int64", CLKERNELS_FORMATS=formats)
     assert "10 passed" in work.run(*pytest, "-k", "int64")

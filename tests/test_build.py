@@ -16,9 +16,7 @@ def counts(output):
 
 
 def files_of(folder):
-    return {
-        f.relative_to(folder): f.read_bytes() for f in folder.rglob("*") if f.is_file()
-    }
+    return {f.relative_to(folder): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
 
 
 def test_only_what_changed_is_compiled_again(work, monkeypatch):
@@ -58,9 +56,7 @@ def test_failing_on_some_targets_is_a_warning_unless_strict(work):
         "spirv,amd:gfx1100"
     )
     assert work.targets() == ["spirv"]
-    assert "strict is on" in work.build(
-        "spirv,amd:gfx1100", status=1, CLKERNELS_STRICT=1
-    )
+    assert "strict is on" in work.build("spirv,amd:gfx1100", status=1, CLKERNELS_STRICT=1)
 
 
 def test_a_missing_tool_is_a_warning_only_if_asked_for(work):
@@ -121,9 +117,7 @@ def test_output_is_the_same_from_any_folder(tmp_path, target):
 
 
 def test_killed_and_simultaneous_builds_spoil_nothing(work, monkeypatch):
-    work.declare("", f"matrix = {{ VALUE = {list(range(40))} }}").build(
-        "spirv", "expected"
-    )
+    work.declare("", f"matrix = {{ VALUE = {list(range(40))} }}").build("spirv", "expected")
     monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))
 
     def start(into):
@@ -142,9 +136,7 @@ def test_killed_and_simultaneous_builds_spoil_nothing(work, monkeypatch):
         time.sleep(0.01)
     killed.kill()
     killed.wait()
-    shutil.copytree(
-        work / "expected/_clkernels", work / "a/_clkernels", dirs_exist_ok=True
-    )
+    shutil.copytree(work / "expected/_clkernels", work / "a/_clkernels", dirs_exist_ok=True)
     (work / "a/_clkernels/index.json").unlink()  # as if it had died while writing
     assert [build.wait() for build in (start("a"), start("b"))] == [0, 0]
     for name in "ab":

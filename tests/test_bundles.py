@@ -35,9 +35,7 @@ def test_shards_and_machines_merge_by_content(work, pocl):
 
 def test_a_bundle_stands_in_for_a_missing_tool(work):
     require_compiler("intel")
-    work.declare(BUNDLES).cli(
-        "build", "--targets", "intel:tgllp", "--bundle", "b/a.zip"
-    )
+    work.declare(BUNDLES).cli("build", "--targets", "intel:tgllp", "--bundle", "b/a.zip")
     work.build("intel", PATH="", CLKERNELS_STRICT=1)
     assert work.targets() == ["intel:tgllp"]
 
@@ -85,12 +83,8 @@ def test_stored_files_of_format_1_still_serve(work, intel):
     """tests/formats is never rewritten: a new format version adds files there."""
     shutil.copytree(ROOT / "tests/formats", work.root, dirs_exist_ok=True)
     toml = "[tool.clkernels]\nrecordings = ['recording-1']\nbundles = ['bundle-1.zip']"
-    work.write(
-        {"pyproject.toml": toml, "in/h.h": "#pragma once\n#define VALUE (N + 1)\n"}
-    )
-    assert "0 compiled, 0 cached, 1 from bundles" in work.build(
-        "spirv", CLKERNELS_STRICT=1
-    )
+    work.write({"pyproject.toml": toml, "in/h.h": "#pragma once\n#define VALUE (N + 1)\n"})
+    assert "0 compiled, 0 cached, 1 from bundles" in work.build("spirv", CLKERNELS_STRICT=1)
     text = "#include <h.h>\n" + FILL
     code = f"answer(outcome(Program(default_context(), {text!r}).build('-Iin -DN=4').fill))"
     assert work.python(code, CLKERNELS_FORMATS="spirv") == ["spirv", 5]

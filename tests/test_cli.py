@@ -65,9 +65,7 @@ def test_verify_survives_a_crash_and_a_hang(work, pocl):
 def test_verify_compares_names_and_attributes():
     source = {"k": {"attributes": "vec_type_hint(int)"}}
     assert "has the kernels ['j']" in difference({"j": {}}, source)
-    assert "attributes" in difference(
-        {"k": {"attributes": "vec_type_hint(char)"}}, source
-    )
+    assert "attributes" in difference({"k": {"attributes": "vec_type_hint(char)"}}, source)
 
 
 def test_the_pytest_plugin_runs_once_for_each_format(work, intel):

@@ -20,9 +20,7 @@ def refusal(work):
 def test_all_unknown_keys_are_reported_at_once(work):
     message = refusal(work.declare("stict = true", "include_dirs = ['cl']\ncolour = 1"))
     assert "tool.clkernels.stict is not a known key; did you mean 'strict'?" in message
-    assert (
-        "fill.include_dirs is not a known key; did you mean 'include-dirs'?" in message
-    )
+    assert "fill.include_dirs is not a known key; did you mean 'include-dirs'?" in message
     assert "fill.colour is not a known key; use sources, include-dirs" in message
 
 
@@ -65,9 +63,7 @@ def test_a_missing_file_gets_a_suggestion(work):
 
 def test_a_huge_matrix_is_refused_before_it_is_expanded(work):
     axes = ", ".join(f"A{n} = {list(range(10))}" for n in range(12))
-    assert "over the limit of 10,000" in refusal(
-        work.declare("", f"matrix = {{ {axes} }}")
-    )
+    assert "over the limit of 10,000" in refusal(work.declare("", f"matrix = {{ {axes} }}"))
 
 
 def test_the_first_value_of_a_matrix_is_the_default(work):
@@ -101,15 +97,11 @@ def test_the_committed_schema_is_current():
 
 
 VALIDATOR = api.Validator()
-LEAVES = st.sampled_from(
-    ["", "a.cl", "spirv", "nvidia:sm_90", "a b", 0, 1, 128, 1.5, True]
-)
+LEAVES = st.sampled_from(["", "a.cl", "spirv", "nvidia:sm_90", "a b", 0, 1, 128, 1.5, True])
 KEYS = st.sampled_from([*keys_of(Settings), *keys_of(Kernel), "other"])
 VALUES = st.recursive(
     LEAVES,
-    lambda inner: (
-        st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=2)
-    ),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=2),
 )
 KERNELS = st.builds(
     lambda table: {"kernels": {"k": {"sources": ["a.cl"], **table}}},

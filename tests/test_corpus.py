@@ -65,9 +65,7 @@ def test_intel_gives_zebin(work):
     found = compiled(work, "intel:tgllp")
     assert len(found) == 73
     for _, artifact, code in found:
-        sections = {
-            section.name for section in ELFFile(io.BytesIO(code)).iter_sections()
-        }
+        sections = {section.name for section in ELFFile(io.BytesIO(code)).iter_sections()}
         assert {".ze_info", ".spv"} <= sections  # the second lets the driver recover
         assert artifact.requires.architecture == "12.0.0"
 
@@ -138,9 +136,7 @@ def test_amds_own_library_reads_the_code_objects(work):
             comgr.amd_comgr_set_data(data, ctypes.c_size_t(len(code)), code),
             comgr.amd_comgr_get_data_isa_name(data, ctypes.byref(size), name),
             comgr.amd_comgr_get_data_metadata(data, ctypes.byref(root)),
-            comgr.amd_comgr_metadata_lookup(
-                root, b"amdhsa.kernels", ctypes.byref(kernels)
-            ),
+            comgr.amd_comgr_metadata_lookup(root, b"amdhsa.kernels", ctypes.byref(kernels)),
             comgr.amd_comgr_get_metadata_list_size(kernels, ctypes.byref(count)),
         ]
         assert not any(statuses)

@@ -13,7 +13,9 @@ BUILD = f"""
 
 @pytest.fixture
 def work(work):
-    kernel = "include-dirs = ['in']\ndefines = { A = 1, B = 2 }\noptions = ['-cl-mad-enable']"
+    kernel = (
+        "include-dirs = ['in']\ndefines = { A = 1, B = 2 }\noptions = ['-cl-mad-enable']"
+    )
     work.declare("", kernel, SOURCE).write({"in/h.h": "#define VALUE (10 * A + B)"})
     work.build("host", CLKERNELS_STRICT=1)
     return work

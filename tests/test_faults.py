@@ -28,9 +28,7 @@ DAMAGES = {
 def test_a_damaged_object_never_reaches_the_driver(work, pocl, damage, what):
     work.declare().build("host")
     (record,) = work.index().declaration("fill").variants.values()
-    name = (
-        record if what == "record" else work.index().program(record).artifacts[0].digest
-    )
+    name = record if what == "record" else work.index().program(record).artifacts[0].digest
     file = work / "pkg/_clkernels/objects" / name
     DAMAGES[damage](file, file.read_bytes())
     result, (warning,), _ = work.python(LOAD)
@@ -148,12 +146,8 @@ def test_a_read_only_install_and_home(work, intel):
     nowhere = f"{os.devnull}/home"
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "CLKERNELS_CACHE_DIR"], nowhere)
     # pyopencl itself cannot run without a cache folder, unless its caches are off.
-    places.update(
-        XDG_CACHE_HOME=work.root.parent / "pyopencl", PYTHONDONTWRITEBYTECODE=1
-    )
-    assert [work.python(LOAD, **places)[:2] for _ in range(2)] == [
-        [["spirv", 7], []]
-    ] * 2
+    places.update(XDG_CACHE_HOME=work.root.parent / "pyopencl", PYTHONDONTWRITEBYTECODE=1)
+    assert [work.python(LOAD, **places)[:2] for _ in range(2)] == [[["spirv", 7], []]] * 2
     assert sorted(work.root.rglob("*")) == before
 
 
@@ -172,8 +166,6 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
 
 def test_a_source_error_reaches_the_caller_as_pyopencls_own(work, pocl):
     work.declare().build("host")
-    code = (
-        "import pkg._clkernels as k; k.load_kernel('fill', defines={'VALUE': 'oops'})"
-    )
+    code = "import pkg._clkernels as k; k.load_kernel('fill', defines={'VALUE': 'oops'})"
     output = work.run(sys.executable, "-c", code, status=1)
     assert "pyopencl._cl.RuntimeError: clBuildProgram failed" in output

@@ -133,9 +133,7 @@ def test_any_web_of_guarded_headers(assert_same_meaning, headers, main, data):
         for name, (wrapper, body) in zip("ABC", headers, strict=True)
     }
     between = data.draw(st.sampled_from(["", "#undef A_H", "#define B_H"]))
-    assert all(
-        assert_same_meaning({"main.cl": f"x\n{between}\n{main}\n{main}", **files})
-    )
+    assert all(assert_same_meaning({"main.cl": f"x\n{between}\n{main}\n{main}", **files}))
 
 
 def test_guarded_headers_that_all_include_each_other_stay_small():
@@ -164,9 +162,7 @@ def test_limits_on_depth_size_and_computed_names(tmp_path):
 def test_a_header_outside_the_project_is_refused(work, way):
     secret = work.root.parent / "secret.h"
     secret.write_text("#define VALUE 1")
-    name = {"dots": "../../secret.h", "absolute": secret.as_posix(), "link": "link.h"}[
-        way
-    ]
+    name = {"dots": "../../secret.h", "absolute": secret.as_posix(), "link": "link.h"}[way]
     work.declare(source=f'#include "{name}"\n')
     if way == "link":
         (work / "cl/link.h").symlink_to(secret)

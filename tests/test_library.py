@@ -70,12 +70,8 @@ def on_any_driver(case):
 
 def renamed_library():
     """portable.cl under other names, over the driver's own forms of what libdevice has."""
-    text = "".join(
-        (LIBRARY / name).read_text() for name in ("overloads.h", "portable.cl")
-    )
-    text = re.sub(
-        r'#include "(.*)"', lambda found: (LIBRARY / found[1]).read_text(), text
-    )
+    text = "".join((LIBRARY / name).read_text() for name in ("overloads.h", "portable.cl"))
+    text = re.sub(r'#include "(.*)"', lambda found: (LIBRARY / found[1]).read_text(), text)
     text = text.replace("extern __constant int __clkernels_relaxed_math;", "")
     shims = [
         "constant int __clkernels_relaxed_math = 0;",
@@ -91,9 +87,7 @@ def renamed_library():
     }
     modes = {"rn": "rte", "rz": "rtz", "ru": "rtp", "rd": "rtn"}
     for (a, source), (b, to), mode in product(names.items(), names.items(), modes):
-        function = (
-            f"convert_{to}{'' if to in catalogue.REALS else '_sat'}_{modes[mode]}"
-        )
+        function = f"convert_{to}{'' if to in catalogue.REALS else '_sat'}_{modes[mode]}"
         shims.append(
             f"static {to} __nv_{a}2{b}_{mode}({source} x) {{ return {function}(x); }}"
         )
@@ -152,8 +146,7 @@ def test_portable_functions_agree_with_a_cpu_drivers_own(intel, family):
 def test_spirv_is_valid_and_agrees_with_a_source_build(intel, family):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
     entries = [
-        corpus.Entry(batch.name, batch.text, [], [])
-        for batch in sampled_batches(family)
+        corpus.Entry(batch.name, batch.text, [], []) for batch in sampled_batches(family)
     ]
     folder = support.prebuilt_programs(f"spirv-{family}", lambda: entries, "spirv")
     index = Index(folder / "_clkernels")

@@ -104,9 +104,7 @@ def test_a_load_reads_only_what_it_needs(work):
     assert len(opened) == 3  # the declaration, the program's record and one artifact
 
 
-@pytest.mark.parametrize(
-    ("targets", "expected"), [("host", "native"), ("spirv", "source")]
-)
+@pytest.mark.parametrize(("targets", "expected"), [("host", "native"), ("spirv", "source")])
 def test_from_a_zip(work, targets, expected):
     work.declare("", "", '#include "h.h"\n' + FILL).write({"cl/h.h": "#define VALUE 5"})
     work.build(targets)
@@ -120,9 +118,7 @@ def test_from_a_zip(work, targets, expected):
 
 
 def test_files_as_people_save_them_and_defines_that_stay_text(work):
-    source = (
-        '#include "gärd.h"\n#include "gärd.h"\n#include WHICH\n// é\n' + FILL.strip()
-    )
+    source = '#include "gärd.h"\n#include "gärd.h"\n#include WHICH\n// é\n' + FILL.strip()
     defines = r"""
         matrix.WHICH = ['"bom.h"', '"latin.h"']
         defines = { TEXT = '''"a b; $(exit) `x` \"q\" -o"''', 'TWICE(x)' = "(2 * (x))" }

@@ -78,9 +78,7 @@ def test_recorded_programs_are_found_with_their_launch_shapes(recorded):
 
 def test_a_python_without_the_plugin_and_its_own_sitecustomize(work, pocl):
     work.write(
-        {
-            "site/sitecustomize.py": "import sys; sys.modules['setuptools_clkernels'] = None"
-        }
+        {"site/sitecustomize.py": "import sys; sys.modules['setuptools_clkernels'] = None"}
     )
     code = """if True:
         import sys, pyopencl as cl, pyopencl.array
@@ -89,9 +87,7 @@ def test_a_python_without_the_plugin_and_its_own_sitecustomize(work, pocl):
     """
     script = "import os, sys; os.environ['PYTHONPATH'] += os.pathsep + 'site';"
     script += "os.execv(sys.executable, [sys.executable, '-c', sys.argv[1]])"
-    output = work.cli(
-        "record", "--into", "rec", "--", sys.executable, "-c", script, code
-    )
+    output = work.cli("record", "--into", "rec", "--", sys.executable, "-c", script, code)
     assert "1 programs recorded" in output
 
 
@@ -99,9 +95,7 @@ def test_commands_that_are_missing_or_build_nothing(work):
     assert "'no-such' was not found" in work.cli(
         "record", "--into", "r", "no-such", status=1
     )
-    assert "built nothing" in work.cli(
-        "record", "--into", "r", "--", sys.executable, "-V"
-    )
+    assert "built nothing" in work.cli("record", "--into", "r", "--", sys.executable, "-V")
 
 
 @pytest.mark.parametrize(

@@ -105,13 +105,9 @@ def test_intels_ip_version():
     st.permutations(ARTIFACTS),
     st.sets(st.sampled_from(FORMATS)),
 )
-def test_each_artifact_is_ranked_or_explained_whatever_the_order(
-    device, shuffled, formats
-):
+def test_each_artifact_is_ranked_or_explained_whatever_the_order(device, shuffled, formats):
     fitting, rejected = select(shuffled, device, formats)
-    assert fitting == [
-        a for a in select(ARTIFACTS, device).fitting if a.format in formats
-    ]
+    assert fitting == [a for a in select(ARTIFACTS, device).fitting if a.format in formats]
     assert len(fitting) + len(rejected) == len(ARTIFACTS)
     assert all(reason for _, reason in rejected)
     assert {a.vendor for a in fitting} <= {"spirv", "host", device.driver}

@@ -29,7 +29,5 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"  {device['name']} ({device['platform']} {device['driver_version']})")
         print(f"    fitting targets: {', '.join(device['targets']) or 'none'}")
         for program in device["programs"]:
-            print(
-                textwrap.indent(f"{program['program']}: {program['summary']}", "    ")
-            )
+            print(textwrap.indent(f"{program['program']}: {program['summary']}", "    "))
     return 0

@@ -94,8 +94,7 @@ class Amd(Compiler):
 def _find_libraries(toolbox: Toolbox) -> Path:
     project = toolbox.project
     named = (
-        os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS")
-        or project.settings.rocm_device_libs
+        os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS") or project.settings.rocm_device_libs
     )
     for prefix in [project.root / named] if named else _usual_prefixes():
         for pattern in _BELOW_A_PREFIX:

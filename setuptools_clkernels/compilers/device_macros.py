@@ -22,18 +22,14 @@ _FEATURE = re.compile(
     r"cl_(khr|ext|amd|nv|intel|arm|qcom|img|APPLE|pocl)_\w+|__opencl_c_\w+"
     r"|__IMAGE_SUPPORT__|__ENDIAN_LITTLE__|__EMBEDDED_PROFILE__"
 )
-_DOUBLE_CONSTANT = re.compile(
-    r"DBL_\w+|HUGE_VAL|M_(E|PI|[12]_|PI_|LN|LOG|SQRT)\w*(?<!_F)"
-)
+_DOUBLE_CONSTANT = re.compile(r"DBL_\w+|HUGE_VAL|M_(E|PI|[12]_|PI_|LN|LOG|SQRT)\w*(?<!_F)")
 # Differ between two builds of clang, even for one target.
 _OF_THE_COMPILER = re.compile(
     r"__clang_\w+__|__VERSION__|__has_\w+|__GNUC\w*__|__(DATE|TIME|TIMESTAMP)__"
     r"|CL_VERSION_(2_\d|3_\d)|CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE"
     r"|__AMDGCN_WAVEFRONT_SIZE\w*|__NV_CL_C_VERSION"
 )
-_OF_THE_VENDOR = re.compile(
-    r"__\w+|_WIN\d+|FP_FAST_FMA\w*|(POCL|LLVM|CLANG)_\w+|cl_\w+"
-)
+_OF_THE_VENDOR = re.compile(r"__\w+|_WIN\d+|FP_FAST_FMA\w*|(POCL|LLVM|CLANG)_\w+|cl_\w+")
 # Reserved names on which all OpenCL C compilers agree.
 _THE_SAME_EVERYWHERE = re.compile(
     r"__(cplusplus|CUDA\w*|NVCC__|HIP\w*|METAL\w*|OPENCL_CPP_VERSION__|LINE__|VA_ARGS__"
@@ -133,8 +129,7 @@ def _agreeing(code: str, macro: str, value: int, others: Collection[int]) -> lis
         other
         for other in others
         if all(
-            _COMPARISONS[sign](other, int(bound))
-            == _COMPARISONS[sign](value, int(bound))
+            _COMPARISONS[sign](other, int(bound)) == _COMPARISONS[sign](value, int(bound))
             for sign, bound in tests
         )
     ]

@@ -31,9 +31,7 @@ class Host(Compiler):
         # Apple says that its binaries do not last, and Oclgrind is a debugger.
         devices = [d for d in devices if d.platform not in ("Apple", "Oclgrind")]
         if not devices:
-            raise MissingToolError(
-                f"no usable OpenCL device is here. {NO_DEVICE_REMEDY}"
-            )
+            raise MissingToolError(f"no usable OpenCL device is here. {NO_DEVICE_REMEDY}")
         self.devices = {_target(device): device for device in devices}
         self.version = ", ".join(map(str, self.devices.values()))
 
@@ -46,9 +44,7 @@ class Host(Compiler):
 
     def target_of(self, artifact: Artifact) -> str:
         same = (
-            t
-            for t, d in self.devices.items()
-            if d.identity == artifact.requires.identity
+            t for t, d in self.devices.items() if d.identity == artifact.requires.identity
         )
         return next(same, artifact.target)
 

@@ -51,9 +51,7 @@ class Intel(Compiler):
             except ToolError as error:
                 raise MissingToolError(str(error)) from None
             answer = folder / arguments[-1]  # `query` answers in a file
-            return (
-                answer.read_text("utf-8").strip("\0\n") if answer.exists() else output
-            )
+            return answer.read_text("utf-8").strip("\0\n") if answer.exists() else output
 
     def _ask_ip_version(self, device: str) -> str | None:
         found = re.findall(r"^\d+\.\d+\.\d+$", self._ask("ids", device), re.MULTILINE)
@@ -61,9 +59,7 @@ class Intel(Compiler):
 
     def expand(self, request: str) -> list[str]:
         if request == "intel":
-            return [
-                f"intel:{name}" for name in DEFAULT_DEVICES if self._ip_version(name)
-            ]
+            return [f"intel:{name}" for name in DEFAULT_DEVICES if self._ip_version(name)]
         if not self._ip_version(request.partition(":")[2]):
             raise MissingToolError(
                 f"{self.version} does not know {request}; "
@@ -81,10 +77,7 @@ class Intel(Compiler):
         command += ["-options", " ".join(options)] if options else []
         # The OpenCL driver throws away bindless code, which is ocloc's default where
         # the device allows it. From IP version 35 there is no other kind.
-        if (
-            "-stateful_address_mode" in self._help
-            and int(ip_version.split(".")[0]) < 35
-        ):
+        if "-stateful_address_mode" in self._help and int(ip_version.split(".")[0]) < 35:
             command += ["-stateful_address_mode", "bindful"]
         with self.toolbox.scratch() as folder:
             (folder / "program.cl").write_bytes(program.compilable.encode())

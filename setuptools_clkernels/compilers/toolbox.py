@@ -91,7 +91,5 @@ def _entry_name(key: object) -> str:
 def _own_code() -> list[str]:
     """Part of every key, since a checkout changes without a new version number."""
     package = Path(__file__).parents[1]
-    files = (
-        f for f in sorted(package.rglob("*.*")) if f.suffix in (".py", ".cl", ".h")
-    )
+    files = (f for f in sorted(package.rglob("*.*")) if f.suffix in (".py", ".cl", ".h"))
     return [digest(b"".join(file.read_bytes() for file in files))]

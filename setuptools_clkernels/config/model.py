@@ -60,9 +60,9 @@ class Kernel:
         tuple[LocalSize, ...],
         Doc("Launch shapes to prebuild for drivers that compile at first launch."),
     ] = ()
-    targets: Annotated[
-        tuple[Target, ...] | None, Doc("Narrows the project's targets.")
-    ] = None
+    targets: Annotated[tuple[Target, ...] | None, Doc("Narrows the project's targets.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)

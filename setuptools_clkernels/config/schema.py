@@ -41,8 +41,9 @@ def _schema(hint: Any) -> dict[str, Any]:
         {**_plain_schema(plain), **(rule.keywords if rule else {})}
         for plain, rule in alternatives(hint)
     ]
-    described = {"description": n for n in get_args(hint) if isinstance(n, Doc)}
-    return {**described, **(choices[0] if len(choices) == 1 else {"anyOf": choices})}
+    schema = choices[0] if len(choices) == 1 else {"anyOf": choices}
+    doc = next((note for note in get_args(hint) if isinstance(note, Doc)), None)
+    return {"description": doc, **schema} if doc else schema
 
 
 def _plain_schema(hint: Any) -> dict[str, Any]:

@@ -40,9 +40,7 @@ def toml_type(hint: Any) -> Any:
 
 
 def key_path(parent: str, key: str) -> str:
-    return (
-        f"{parent}.{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else json.dumps(key)}"
-    )
+    return f"{parent}.{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else json.dumps(key)}"
 
 
 def convert(value: object, hint: Any, where: str, problems: list[str]) -> Any:
@@ -94,16 +92,12 @@ def _convert_table(
     for key, value in table.items():
         path = key_path(where, key)
         if key in hints:
-            arguments[key.replace("-", "_")] = convert(
-                value, hints[key], path, problems
-            )
+            arguments[key.replace("-", "_")] = convert(value, hints[key], path, problems)
         elif close := get_close_matches(key, hints, 1):
             problems.append(f"{path} is not a known key; did you mean {close[0]!r}?")
         else:
             problems.append(f"{path} is not a known key; use {', '.join(hints)}")
     problems.extend(
-        f"{where} needs the key {key!r}"
-        for key in required_keys(model)
-        if key not in table
+        f"{where} needs the key {key!r}" for key in required_keys(model) if key not in table
     )
     return model(**arguments) if len(problems) == before else None

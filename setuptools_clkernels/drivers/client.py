@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,14 +49,18 @@ def default_device() -> Device:
 
 
 def compile_program(device: Device, program: Program, seconds: float) -> HostBuild:
-    answer = _ask(
-        "compile_program",
-        seconds,
-        identity=device.identity,
-        text=program.text,
-        options=program.options,
-        launches=sorted(program.launches),
-    )
+    with tempfile.TemporaryDirectory(prefix="clkernels-") as cache:
+        ask = partial(
+            _ask,
+            "compile_program",
+            seconds,
+            cache,
+            identity=device.identity,
+            text=program.text,
+            options=program.options,
+            launches=sorted(program.launches),
+        )
+        answer = next(filter(None, (ask(turn=turn) for turn in itertools.count())))
     binary = base64.b64decode(answer.get("binary", ""))
     return HostBuild(binary, answer.get("kernels", []), answer.get("log"))
 
@@ -91,19 +97,17 @@ def _device(fields: dict[str, Any]) -> Device:
     return Device(**{**fields, "features": frozenset(fields["features"])})
 
 
-def _ask(task: str, seconds: float, **arguments: object) -> Any:
+def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any:
     with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
         folder = Path(name)
         (folder / "request.json").write_bytes(json.dumps([task, arguments]).encode())
         environment = {
             # A build front end may have changed this process's path.
-            "PYTHONPATH": os.pathsep.join(
-                str(Path(p).absolute()) for p in sys.path if p
-            ),
+            "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),
             "PYOPENCL_BUILD_OPTIONS": None,
             "PYOPENCL_NO_CACHE": "1",
             # A PoCL binary is a copy of the program's cache folder, whatever is in it.
-            "POCL_CACHE_DIR": str(folder / "pocl"),
+            "POCL_CACHE_DIR": cache or str(folder / "pocl"),
             "POCL_KERNEL_CACHE": None,
             "POCL_EXTRA_BUILD_FLAGS": None,
             "POCL_BINARY_SPECIALIZE_WG": None,
@@ -112,13 +116,9 @@ def _ask(task: str, seconds: float, **arguments: object) -> Any:
         try:
             finished = processes.run(command, folder, seconds, environment)
         except subprocess.TimeoutExpired:
-            raise DriverError(
-                f"timed out after {seconds:g} s", timed_out=True
-            ) from None
+            raise DriverError(f"timed out after {seconds:g} s", timed_out=True) from None
         answer = folder / "answer.json"
         if finished.status or not answer.exists():
-            last_words = "".join(
-                f": {line}" for line in finished.output.splitlines()[-1:]
-            )
+            last_words = "".join(f": {line}" for line in finished.output.splitlines()[-1:])
             raise DriverError(f"crashed with status {finished.status}{last_words}")
         return json.loads(answer.read_bytes())

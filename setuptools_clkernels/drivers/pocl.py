@@ -32,32 +32,35 @@ def specialised_binary(
     program: cl.Program,
     build_again: Callable[[], cl.Program],
     launches: Sequence[Launch],
-) -> bytes:
+    turn: int,
+) -> bytes | None:
+    """None: call again, in a new process with the same cache, for the next turn.
+
+    In one process PoCL makes only one variant of a local size, so each kind of
+    variant takes a turn.
+    """
     kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
     wanted: dict[str, set[str]] = defaultdict(set)
     for launch in launches:
         for name in [launch.kernel] if launch.kernel else kernels:
             if name in kernels:
                 wanted[name] |= _shapes(context, kernels[name], launch)
-    if not (shapes := set().union(*wanted.values())):
+    by_kind: dict[str, list[str]] = defaultdict(list)
+    for shape in sorted(set().union(*wanted.values())):
+        by_kind[shape.lstrip("0123456789-")].append(shape)
+    if not by_kind:
         return program.binaries[0]
-    # Narrowest first: PoCL skips a shape that one which it has just made would serve.
-    ordered = sorted(shapes, key=lambda shape: (-len(shape), shape))
-    os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(ordered)
-    binary = program.binaries[0]
-    # That made every shape for every kernel, and each one slows down loading.
-    unwanted = [
-        folder
-        for name in kernels
-        for shape in shapes - wanted[name]
-        for folder in Path(os.environ["POCL_CACHE_DIR"]).glob(f"*/*/{name}/{shape}")
-    ]
-    if not unwanted:
-        return binary
-    for folder in unwanted:
-        shutil.rmtree(folder)
+    shapes = list(by_kind.values())[turn]
+    os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(shapes)
+    program.get_info(cl.program_info.BINARIES)
     del os.environ["POCL_BINARY_SPECIALIZE_WG"]
-    return build_again().binaries[0]
+    # That made each shape for every kernel, and each one slows down loading.
+    cache = Path(os.environ["POCL_CACHE_DIR"])
+    for name in kernels:
+        for shape in set(shapes) - wanted[name]:
+            for folder in cache.glob(f"*/*/{name}/{shape}"):
+                shutil.rmtree(folder)
+    return build_again().binaries[0] if turn + 1 == len(by_kind) else None
 
 
 def required_size(kernel: cl.Kernel, device: cl.Device) -> tuple[int, ...]:
@@ -70,13 +73,9 @@ def _shapes(context: cl.Context, kernel: cl.Kernel, launch: Launch) -> set[str]:
     """The names under which PoCL looks for this launch's code."""
     device = context.devices[0]
     required = required_size(kernel, device)
-    local = launch.local_size or (
-        required if any(required) else _chosen(context, launch)
-    )
+    local = launch.local_size or (required if any(required) else _chosen(context, launch))
     local = (*local, 1, 1)[:3]
-    if np.prod(local) > device.max_work_group_size or (
-        any(required) and local != required
-    ):
+    if np.prod(local) > device.max_work_group_size or (any(required) and local != required):
         return set()  # it could not be launched so
     name = "-".join(map(str, local)) + ("" if launch.has_offset else "-goffs0")
     if not launch.global_size:

@@ -28,8 +28,8 @@ def default_device() -> object:
 
 
 def compile_program(
-    identity: Mapping[str, str], text: str, options: Any, launches: Sequence[Any]
-) -> dict[str, Any]:
+    identity: Mapping[str, str], text: str, options: Any, launches: Sequence[Any], turn: int
+) -> dict[str, Any] | None:
     context = _context(identity)
 
     def build() -> cl.Program:
@@ -38,11 +38,15 @@ def compile_program(
     try:
         program = build()
     except cl.Error as error:
+        if error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
+            raise  # not a verdict on the source
         return {"log": _build_log(error)}
     kernels = [kernel.function_name for kernel in program.all_kernels()]
     if describe(context.devices[0]).driver == "pocl":
         shapes = [Launch(k, tuple(g), tuple(size), o) for k, g, size, o in launches]
-        binary = pocl.specialised_binary(context, program, build, shapes)
+        binary = pocl.specialised_binary(context, program, build, shapes, turn)
+        if binary is None:
+            return None
     else:
         binary = program.binaries[0]
     return {"binary": base64.b64encode(binary).decode(), "kernels": kernels}

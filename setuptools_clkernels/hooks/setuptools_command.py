@@ -36,9 +36,7 @@ class BuildClKernels(Command):
 
     def initialize_options(self) -> None:
         self.build_lib: Any = None
-        self._outputs: dict[
-            str, str
-        ] = {}  # path under build_lib -> where it was written
+        self._outputs: dict[str, str] = {}  # path under build_lib -> where it was written
 
     def finalize_options(self) -> None:
         self.set_undefined_options("build_py", ("build_lib", "build_lib"))
@@ -66,9 +64,7 @@ class BuildClKernels(Command):
             if self.editable_mode:
                 build_py: Any = self.get_finalized_command("build_py")
                 folder = Path(build_py.get_package_dir(package))
-            store = store_files(
-                self._inputs, built.artifacts, editable=self.editable_mode
-            )
+            store = store_files(self._inputs, built.artifacts, editable=self.editable_mode)
             files = embed(folder, store, in_place=self.editable_mode)
         self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
         if not self.editable_mode:

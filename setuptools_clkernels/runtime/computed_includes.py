@@ -62,10 +62,7 @@ class _Expander:
 
     def expand(self, tokens: list[str], active: tuple[str, ...]) -> list[str]:
         self.steps += len(tokens)
-        if (
-            self.steps > limits.COMPUTED_INCLUDE_STEPS
-            or len(active) > limits.INCLUDE_DEPTH
-        ):
+        if self.steps > limits.COMPUTED_INCLUDE_STEPS or len(active) > limits.INCLUDE_DEPTH:
             raise SourceError(
                 "a computed #include has too many possible expansions; "
                 "name the headers in #if branches instead"

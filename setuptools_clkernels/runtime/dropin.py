@@ -87,9 +87,7 @@ def _adopt(
     context, text = unbuilt
     effective = driver.effective_options(context, options)
     try:
-        handle, found = _find(
-            context, text, effective, list(devices or context.devices)
-        )
+        handle, found = _find(context, text, effective, list(devices or context.devices))
     except (SourceError, OSError) as error:
         handle, found = prebuilt.miss(str(error))
     except DamagedDataError as error:

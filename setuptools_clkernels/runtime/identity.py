@@ -14,6 +14,4 @@ def digest(data: bytes) -> str:
 
 def content_key(text: str, options: Options) -> str:
     """With the expanded text, a program's key. With the bare text, its lookup key."""
-    return digest(
-        f"{options.signature}\n{text.rstrip()}".encode(errors="surrogatepass")
-    )
+    return digest(f"{options.signature}\n{text.rstrip()}".encode(errors="surrogatepass"))

@@ -36,9 +36,7 @@ def join(sources: Sequence[SourceFile]) -> str:
     return "\n".join(source.text for source in sources)
 
 
-def expand(
-    sources: Sequence[SourceFile], options: Options, find: FindHeader
-) -> Expansion:
+def expand(sources: Sequence[SourceFile], options: Options, find: FindHeader) -> Expansion:
     text = join(sources)
     if len(text) > limits.SOURCE_BYTES:
         raise too_large("the program")

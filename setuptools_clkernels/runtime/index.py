@@ -73,9 +73,7 @@ class Index:
 
     def read_packed(self, name: str) -> bytes:
         if not (isinstance(name, str) and name.isalnum()):
-            raise DamagedDataError(
-                f"{self.root} refers to {name!r}, which is no object"
-            )
+            raise DamagedDataError(f"{self.root} refers to {name!r}, which is no object")
         file = self._objects / name
         packed = _read(file)
         if digest(packed) != name:

@@ -84,9 +84,7 @@ def load_kernel(
             f"{_choices(entry or name, entries)} Pass one as `entry`."
         )
     kernel = cl.Kernel(program, entry or name)
-    vars(kernel).update(
-        {key: vars(program)[key] for key in (origins.ATTRIBUTE, _HOLDS)}
-    )
+    vars(kernel).update({key: vars(program)[key] for key in (origins.ATTRIBUTE, _HOLDS)})
     return kernel
 
 

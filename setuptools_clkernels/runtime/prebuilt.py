@@ -177,6 +177,4 @@ class _Attempt:
 
 
 def _cache_key(module: Artifact, device: cl.Device) -> str:
-    return digest(
-        encode([module.digest, module.build_flags, describe(device).identity])
-    )
+    return digest(encode([module.digest, module.build_flags, describe(device).identity]))

@@ -119,7 +119,20 @@ CONSTANTS = (
     *("DBL_MIN", "DBL_EPSILON", "MAXFLOAT", "as_int(NAN)", "sizeof(size_t)"),
     *(
         f"M_{name}{suffix}"
-        for name in ["E", "LOG2E", "LOG10E", "LN2", "LN10", "PI", "PI_2", "PI_4", "1_PI", "2_PI", "SQRT2", "SQRT1_2"]
+        for name in [
+            "E",
+            "LOG2E",
+            "LOG10E",
+            "LN2",
+            "LN10",
+            "PI",
+            "PI_2",
+            "PI_4",
+            "1_PI",
+            "2_PI",
+            "SQRT2",
+            "SQRT1_2",
+        ]
         for suffix in ("", "_F")
     ),
 )
@@ -186,9 +199,7 @@ def image_program(image):
         text += f"__attribute__((noinline)) void ask_{access}({access} {image} image, "
         text += "global int *out) {\n"
         text += "".join(f"  *out++ = get_image_{query};\n" for query in queries) + "}\n"
-        text += (
-            f"kernel void query_{access}({access} {image} image, global int *out) {{\n"
-        )
+        text += f"kernel void query_{access}({access} {image} image, global int *out) {{\n"
         text += f"  ask_{access}(image, out);\n}}\n"
     return "#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable\n" + text
 

@@ -29,9 +29,7 @@ def formats(queue, image_type):
     ):
         channel = cl.channel_type.to_string(found.channel_data_type)
         suffix = {"SIGNED": "i", "UNSIGNED": "ui"}.get(channel.split("_")[0], "f")
-        channels = {cl.channel_order.RA: 2, cl.channel_order.RG: 2}.get(
-            found.channel_order
-        )
+        channels = {cl.channel_order.RA: 2, cl.channel_order.RG: 2}.get(found.channel_order)
         is_wide = 0x10B5 <= found.channel_order <= 0x10B7  # RGBA, BGRA and ARGB
         yield found, suffix, (channels or (4 if is_wide else 1)) * found.dtype_size
 
@@ -49,9 +47,7 @@ def make_image(queue, image_type, image_format, pixels):
     if "buffer" in image_type:
         description.buffer = memory = cl.Buffer(queue.context, COPIED, hostbuf=pixels)
         return cl.Image(queue.context, 0, image_format, desc=description), memory
-    image = cl.Image(
-        queue.context, COPIED, image_format, hostbuf=pixels, desc=description
-    )
+    image = cl.Image(queue.context, COPIED, image_format, hostbuf=pixels, desc=description)
     return image, None
 
 
@@ -138,9 +134,7 @@ def test_writes_and_queries_in_each_format(both, queue, image_type):
             # enqueue_copy refuses 1D images.
             cl._cl._enqueue_read_image(queue, image, (0, 0, 0), region, pixels)
             answers = [
-                launch(
-                    queue, program, f"query_{access}", [image], np.zeros((1, 8), "i4")
-                )
+                launch(queue, program, f"query_{access}", [image], np.zeros((1, 8), "i4"))
                 for access in ("read_only", "write_only")
             ]
             assert pixels.any()

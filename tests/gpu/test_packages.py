@@ -39,9 +39,7 @@ def test_printf_comes_as_ptx_and_prints_what_source_does(folder_of, monkeypatch)
         assert done.returncode == 0, done.stderr
         printed[done.stderr.split()[-1]] = done.stdout
     assert printed["ptx"] == printed["source"]
-    assert printed["ptx"].startswith(
-        "3  1.50 text A 7696581394432 ff\n3,2,3,4 9\nplain"
-    )
+    assert printed["ptx"].startswith("3  1.50 text A 7696581394432 ff\n3,2,3,4 9\nplain")
 
 
 @pytest.mark.parametrize("formats", ["native", "ptx"])
@@ -70,9 +68,7 @@ def test_bitonic_sort_with_a_global_offset(loader_of, queue, monkeypatch):
             "medfilt", queue.context, entry="bsort_all"
         )
         buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
-        kernel(
-            queue, (1024,), (128,), buffer, cl.LocalMemory(4096), global_offset=(384,)
-        )
+        kernel(queue, (1024,), (128,), buffer, cl.LocalMemory(4096), global_offset=(384,))
         results.append(np.empty_like(data))
         cl.enqueue_copy(queue, results[-1], buffer)
     np.testing.assert_array_equal(*results)

@@ -103,9 +103,7 @@ def math():
     for name, n in product(REDUCED, WIDTHS):
         types = ["float" + n] * (3 if name in ("divide", "powr") else 2)
         yield call(f"half_{name}", *types, ulps=8192, inputs="positive")
-        yield call(
-            f"native_{name}", *types, ulps=8192, inputs="positive", only_nvidia=True
-        )
+        yield call(f"native_{name}", *types, ulps=8192, inputs="positive", only_nvidia=True)
 
 
 def math_with_pointers():
@@ -153,9 +151,7 @@ def integer():
         for name in ("mad_hi", "mad_sat"):
             yield call(name, v, v, v, v)
         for bound in dict.fromkeys((v, t)):
-            yield Case(
-                "clamp", v, (v, bound, bound), "r = clamp(x, min(y, z), max(y, z));"
-            )
+            yield Case("clamp", v, (v, bound, bound), "r = clamp(x, min(y, z), max(y, z));")
         for name in ("max", "min") if n else ():
             yield call(name, v, v, t)
         if signed(t) != "long":
@@ -203,7 +199,9 @@ def geometric():
 
 
 def relational():
-    pairs = "equal notequal greater greaterequal less lessequal lessgreater ordered unordered"
+    pairs = (
+        "equal notequal greater greaterequal less lessequal lessgreater ordered unordered"
+    )
     for t, n in product(REALS, WIDTHS):
         v, truth = t + n, signed(t) + n if n else "int"
         for name in ("isfinite", "isinf", "isnan", "isnormal", "signbit"):
@@ -282,9 +280,7 @@ def atomics():
     operations = ("add", "sub", "xchg", "min", "max", "and", "or", "xor", *operands)
     kinds = [("atomic", "int"), ("atomic", "uint"), ("atomic", "float")]
     kinds += [("atom", t) for t in ("int", "uint", "long", "ulong")]
-    for (prefix, t), space, operation in product(
-        kinds, ("global", "local"), operations
-    ):
+    for (prefix, t), space, operation in product(kinds, ("global", "local"), operations):
         if t != "float" or operation == "xchg":
             name, cell = (
                 f"{prefix}_{operation}",
@@ -300,9 +296,7 @@ def async_copies():
         name = f"async_work_group{'_strided' * strided}_copy"
         stride = 3 if strided else 1
         for to, source in (("local", "global"), ("global", "local")):
-            cells = {
-                space: f"(({space} {v} *)group_{SPACES[space]})" for space in SPACES
-            }
+            cells = {space: f"(({space} {v} *)group_{SPACES[space]})" for space in SPACES}
             index = {
                 "local": "get_local_id(0)",
                 "global": f"{stride} * get_local_id(0)",

@@ -59,9 +59,7 @@ def batches(families=FAMILIES, keep=lambda case: True):
     for family in families:
         cases = tuple(filter(keep, family()))
         # Math compiles far slower than the rest, and batches are the unit of parallelism.
-        size = CASES_PER_KERNEL * (
-            5 if "math" in family.__name__ else KERNELS_PER_PROGRAM
-        )
+        size = CASES_PER_KERNEL * (5 if "math" in family.__name__ else KERNELS_PER_PROGRAM)
         for start in range(0, len(cases), size):
             name = f"{family.__name__}_{start // size}"
             found.append(Batch(name, cases[start : start + size]))
@@ -157,9 +155,7 @@ def _values(kind, dtype, position, random):
     # x and y meet in every pair of edge values.
     edges = _edge_values(dtype)
     pairs = np.arange(min(len(edges) ** 2, 4096))
-    picks = (pairs % len(edges), pairs // len(edges), random.permutation(pairs))[
-        position
-    ]
+    picks = (pairs % len(edges), pairs // len(edges), random.permutation(pairs))[position]
     values[: len(pairs)] = edges[picks % len(edges)]
     return values
 
@@ -176,9 +172,7 @@ def inputs():
 
 def _view(memory, type_name, items):
     element, width, padded = split(type_name)
-    return memory.view(DTYPES[element])[: items * padded].reshape(items, padded)[
-        :, :width
-    ]
+    return memory.view(DTYPES[element])[: items * padded].reshape(items, padded)[:, :width]
 
 
 def run(program, batch, queue):

@@ -61,9 +61,7 @@ def _hinted_type(hint: str) -> str:
 
 def prepare(module: str, kernels: list[Kernel], *, relaxed_math: bool) -> str:
     """Leave only the kernels visible, and inline all else, as the driver does."""
-    kept_apart = re.findall(
-        r"^attributes #(\d+) = \{.* noinline ", module, re.MULTILINE
-    )
+    kept_apart = re.findall(r"^attributes #(\d+) = \{.* noinline ", module, re.MULTILINE)
     if "sampler" in module or any(kernel.opaque_parameters for kernel in kernels):
         kept_apart = []  # PTX cannot pass an image or a sampler to a function
     sizes = {kernel.name: kernel.required_size for kernel in kernels}

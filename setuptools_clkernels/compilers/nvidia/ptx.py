@@ -45,9 +45,7 @@ def retarget(ptx: str, architecture: str) -> str:
 def finish(ptx: str, kernels: list[Kernel]) -> str:
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
-    if missing := sorted(
-        {demangle(name) for name, _ in functions if name not in defined}
-    ):
+    if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):
         raise UnsupportedError(
             f"it calls {', '.join(missing)}, which neither it nor the nvidia target's "
             "library of OpenCL C 1.2 built-ins defines"
@@ -90,9 +88,7 @@ def _bind_images(entry: str, kernel: Kernel, samplers: set[int]) -> str:
             samplers.add(int(origin))
             return f"__clkernels_sampler_{origin}"
         if origin not in parameters:
-            raise UnsupportedError(
-                f"{kernel.name} picks an image or sampler at run time"
-            )
+            raise UnsupportedError(f"{kernel.name} picks an image or sampler at run time")
         return origin
 
     def bind(use: re.Match[str]) -> str:
@@ -125,9 +121,7 @@ def _declare_sampler(bits: int) -> str:
     fields.append(f"filter_mode = {'linear' if bits & _LINEAR else 'nearest'}")
     if not bits & _NORMALISED:
         fields.append("force_unnormalized_coords = 1")
-    return (
-        f".global .samplerref __clkernels_sampler_{bits} = {{ {', '.join(fields)} }};\n"
-    )
+    return f".global .samplerref __clkernels_sampler_{bits} = {{ {', '.join(fields)} }};\n"
 
 
 def _attribute_section(kernels: list[Kernel]) -> str:

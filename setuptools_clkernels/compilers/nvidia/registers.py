@@ -32,9 +32,7 @@ def assemble_within_limits(ptx: str, assemble: Assemble) -> tuple[str, bytes]:
         if over:
             assembled = _limited(ptx, {**limits, **dict.fromkeys(over, limit)})
             cubin, log = assemble(assembled)
-            unspilled = (
-                name for name, spills, _ in _REPORT.findall(log) if spills == "0"
-            )
+            unspilled = (name for name, spills, _ in _REPORT.findall(log) if spills == "0")
             limits.update((name, limit) for name in unspilled if name in over)
     ptx = _limited(ptx, limits)
     return ptx, cubin if ptx == assembled else assemble(ptx)[0]

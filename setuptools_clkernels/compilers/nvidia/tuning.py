@@ -48,9 +48,7 @@ def _outline(functions: list[str]) -> list[str]:
 
 def _keep_bytes_wide(entry: str) -> str:
     """Use unpacked bytes as they are: the way through 16 bits costs instructions."""
-    unpacked = (
-        r"prmt\.b32\s+(%r\d+), %r\d+, 0, 0x777\dU;\s+cvt\.u16\.u32\s+(%rs\d+), \1;"
-    )
+    unpacked = r"prmt\.b32\s+(%r\d+), %r\d+, 0, 0x777\dU;\s+cvt\.u16\.u32\s+(%rs\d+), \1;"
     writes = Counter(re.findall(r"(?m)^\s+[a-z][\w.]+\s+(%rs?\d+),", entry))
     wide = {
         short: word
@@ -69,6 +67,4 @@ def _keep_bytes_wide(entry: str) -> str:
         return f"mov.b32 {cast[1]}, {wide[cast[2]]};" if cast[2] in wide else cast[0]
 
     entry = re.sub(r"cvt\.u32\.u16\s+(%r\d+), (%rs\d+);", copy, entry)
-    return re.sub(
-        r"(setp\.\w+\.[ub])16\s+(%p\d+), (%rs\d+), (%rs\d+|\d+);", widen, entry
-    )
+    return re.sub(r"(setp\.\w+\.[ub])16\s+(%p\d+), (%rs\d+), (%rs\d+|\d+);", widen, entry)
