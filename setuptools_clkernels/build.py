@@ -17,6 +17,7 @@ from .compilers import (
     CompileError,
     NoArtifact,
     NotTried,
+    ReplacedError,
     Toolbox,
     ToolError,
     UnsupportedError,
@@ -30,9 +31,12 @@ from .runtime.identity import digest
 from .runtime.records import Artifact, encode
 from .store import Packed, pack
 
-_Outcome = Packed | NoArtifact | None
+_Outcome = Packed | NoArtifact
 # The same input would fail again, so these are cached as results are.
-_LASTING = {kind.__name__: kind for kind in (CompileError, NotTried, UnsupportedError)}
+_LASTING = {
+    kind.__name__: kind
+    for kind in (CompileError, NotTried, ReplacedError, UnsupportedError)
+}
 
 
 @dataclass(frozen=True)
@@ -74,17 +78,22 @@ def build(inputs: Inputs, shard: slice = slice(None), *, use_bundles: bool = Tru
     with Toolbox(inputs.project) as toolbox:
         jobs = plan(inputs, inputs.programs[shard], bundled, toolbox, warnings)
         results = _run_all(jobs, toolbox)
+    made = {(job.program, job.target) for job in jobs} | {
+        (program, packed.artifact.target)
+        for program in inputs.programs
+        for packed in bundled.get(program.key, ())
+    }
     for job, (outcome, _) in zip(jobs, results, strict=True):
         if isinstance(outcome, Packed):
             artifacts[job.program.key].append(outcome)
-        elif outcome:
+        elif not (isinstance(outcome, ReplacedError) and (job.program, outcome.by) in made):
             failures[job.program].append((job.target, outcome))
 
     errors = []
     for program, own in failures.items():
         # Another kind of failure leaves open that the source is right.
         kinds = {type(failure) for _, failure in own} - {NotTried, ToolError}
-        if kinds == {CompileError} and not artifacts[program.key]:
+        if kinds == {CompileError} and not (artifacts[program.key] or program.is_recorded):
             log = next(f for _, f in own if isinstance(f, CompileError))
             errors.append(f"{program} does not compile:\n{program.locate(str(log))}")
         else:
@@ -137,8 +146,6 @@ def _run(job: Job, toolbox: Toolbox) -> tuple[_Outcome, bool]:
         entry, was_cached = toolbox.cached(key, lambda: _compile(job))
     except ToolError as error:
         return error, False
-    if not entry:
-        return None, was_cached
     header, _, data = entry.partition(b"\n")
     fields = json.loads(header)
     if "failure" in fields:
@@ -147,10 +154,9 @@ def _run(job: Job, toolbox: Toolbox) -> tuple[_Outcome, bool]:
 
 
 def _compile(job: Job) -> bytes:
-    """A cache entry: a line of JSON and any packed code, or nothing."""
+    """A cache entry: a line of JSON, then any packed code."""
     try:
-        if not (compiled := job.compiler.compile(job.program, job.target)):
-            return b""
+        compiled = job.compiler.compile(job.program, job.target)
         if len(compiled.code) > limits.OBJECT_BYTES:
             raise UnsupportedError(
                 f"the result is over the limit of {limits.OBJECT_BYTES // limits.MIB} "

@@ -47,8 +47,8 @@ def read_declarations(project: Project) -> dict[str, Declared]:
 
 def _declare(root: Path, name: str, kernel: Kernel) -> Declared:
     variants = _variants(kernel)
-    paths = [_relative(root, path) for path in kernel.sources]
-    folders = [_relative(root, path) for path in kernel.include_dirs]
+    paths = [relative_path(root, path) for path in kernel.sources]
+    folders = [relative_path(root, path) for path in kernel.include_dirs]
     for folder in folders:
         if not (root / folder).is_dir():
             raise SourceError(f"the include folder {_missing(root, folder)}")
@@ -89,10 +89,11 @@ def _variants(kernel: Kernel) -> list[Options]:
     ]
 
 
-def _relative(root: Path, path: str) -> str:
+def relative_path(root: Path, path: str) -> str:
     """A declared path as the index stores it: the same on every machine."""
     path = path.replace("\\", "/")
-    if Path(path).is_absolute():
+    # On Windows, nothing relative leads to another drive.
+    if Path(path).is_absolute() and Path(path).drive == root.drive:
         path = Path(os.path.relpath(path, root)).as_posix()
     return posixpath.normpath(path)
 
@@ -137,7 +138,7 @@ class _Reader:
             if (text := sources.read_source(file)) is None:
                 return None
             if Path(path).is_absolute():
-                raise SourceError(f"{path} is included by an absolute path; shorten it")
+                raise SourceError(f"{path} is an absolute path; give a relative one")
             if not self._is_allowed(file):
                 raise SourceError(
                     f"the header {file.resolve()} is outside the project and its "

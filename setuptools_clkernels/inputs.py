@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import glob
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import recordings
 from .config import Project
-from .declarations import Declared, read_declarations
+from .declarations import Declared, read_declarations, relative_path
 from .programs import Program, merge
 from .runtime.records import PYOPENCL_HEADERS
 
@@ -24,15 +23,19 @@ class Inputs:
 
     @property
     def sdist_files(self) -> list[str]:
-        return [path for path in self.files if not path.startswith("../")]
+        return [path for path in self.files if not _is_outside(path)]
 
     @property
     def sdist_warnings(self) -> list[str]:
         return [
             f"{path} is outside the project, so the sdist lacks it; move it inside"
             for path in self.files
-            if path.startswith("../")
+            if _is_outside(path)
         ]
+
+
+def _is_outside(path: str) -> bool:
+    return path.startswith("../") or Path(path).is_absolute()
 
 
 def read_inputs(project: Project) -> Inputs:
@@ -57,5 +60,5 @@ def read_inputs(project: Project) -> Inputs:
         for pattern in project.settings.bundles
     }
     files.update(*bundles.values())
-    relative = sorted({Path(os.path.relpath(file, root)).as_posix() for file in files})
+    relative = sorted({relative_path(root, str(file)) for file in files})
     return Inputs(project, declared, merge(programs), bundles, relative)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -27,26 +28,33 @@ def plan(
     """The jobs, target by target, so that neighbours seldom wait on a shared stage."""
     asked = inputs.project.settings.targets
     requests = OFFLINE if asked is None else asked
+    wanting: dict[str, list[Program]] = defaultdict(list)
+    for program in programs:
+        names = [name for request in requests for name in _narrow(request, program.targets)]
+        for name in names:
+            wanting[name].append(program)
+        if program.targets and not names and asked is None:
+            warnings.append(f"{program} has only the target host; add it to the project's")
+
     compilers: dict[str, Compiler] = {}
     jobs: dict[tuple[str, str], Job] = {}
-    for request in dict.fromkeys(requests):
-        vendor = request.partition(":")[0]
-        wanting = {p: own for p in programs if (own := _narrow(request, p.targets))}
-        if not wanting:
-            continue
+    for name, own in wanting.items():
+        vendor = name.partition(":")[0]
         try:
             if vendor not in compilers:
                 compilers[vendor] = COMPILERS[vendor](toolbox)
-            compiler = compilers[vendor]
-            distinct = sorted({name for own in wanting.values() for name in own})
-            expanded = {name: compiler.expand(name) for name in distinct}
+            targets = compilers[vendor].expand(name)
         except MissingToolError as error:
-            if asked is not None and not _covered(wanting, bundled):
-                warnings.append(f"{request} is not built: {error}")
+            # By default, a compiler that is not installed is simply not used.
+            if (asked is not None or vendor in compilers) and not _covered(
+                name, own, bundled
+            ):
+                warnings.append(f"{name} is not built: {error}")
             continue
-        for program, own in wanting.items():
+        compiler = compilers[vendor]
+        for program in own:
             done = {compiler.target_of(p.artifact) for p in bundled.get(program.key, ())}
-            for target in (t for name in own for t in expanded[name] if t not in done):
+            for target in (target for target in targets if target not in done):
                 jobs[target, program.key] = Job(program, compiler, target)
     return sorted(jobs.values(), key=lambda job: job.target)
 
@@ -63,10 +71,11 @@ def _within(target: str, request: str) -> bool:
 
 
 def _covered(
-    wanting: Mapping[Program, list[str]], bundled: Mapping[str, Sequence[Packed]]
+    name: str, programs: Sequence[Program], bundled: Mapping[str, Sequence[Packed]]
 ) -> bool:
     return all(
-        any(_within(p.artifact.target, name) for p in bundled.get(program.key, ()))
-        for program, own in wanting.items()
-        for name in own
+        any(
+            _within(packed.artifact.target, name) for packed in bundled.get(program.key, ())
+        )
+        for program in programs
     )

@@ -33,6 +33,7 @@ class Program:
     headers: Mapping[str, str]
     launches: frozenset[Launch] = frozenset()
     targets: frozenset[str] | None = None  # None: all of the project's
+    is_recorded: bool = False  # and so has built on a real driver
 
     @classmethod
     def of(
@@ -107,6 +108,7 @@ def merge(programs: Iterable[Program]) -> list[Program]:
                 lookup_keys=earlier.lookup_keys | program.lookup_keys,
                 launches=earlier.launches | program.launches,
                 targets=targets,
+                is_recorded=earlier.is_recorded or program.is_recorded,
             )
         merged[program.key] = program
     return list(merged.values())

@@ -42,7 +42,8 @@ class Recording:
 
         main = [load(self.source)]
         expansion = includes.expand(main, self.options, find)
-        return Program.of(name, main, self.options, expansion, self.launches)
+        program = Program.of(name, main, self.options, expansion, self.launches)
+        return replace(program, is_recorded=True)
 
 
 def file_name(folder: str, stem: str, suffix: str, text: str) -> str:

@@ -149,3 +149,26 @@ def test_a_folder_of_the_authors_is_never_emptied(work):
     work.declare().write({"pkg/_clkernels/notes.txt": "mine"})
     assert "notes.txt, which no build wrote" in work.build("spirv", status=1)
     assert (work / "pkg/_clkernels/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "body", ["half h = *out; *out = h * h;", "*out = sub_group_reduce_add(1);"]
+)
+def test_what_only_some_drivers_offer_does_not_fail_the_build(work, body):
+    pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+    work.declare(source=f"{pragma}kernel void k(global int *out) {{ {body} }}")
+    assert "has no artifact for spirv" in work.build("spirv")
+
+
+def test_targets_that_give_nothing_are_reported_and_spoil_no_others(work):
+    require_compiler("nvidia")
+    others = "kernels.a = { sources = ['a.cl'], targets = ['nvidia:sm_99'] }\n"
+    others += "kernels.b = { sources = ['b.cl'], targets = ['host'] }\n"
+    others += "kernels.c = { sources = ['c.cl'], targets = ['nvidia:sm_90'] }"
+    work.declare(others, "defines = { VALUE = 1 }\ntargets = ['nvidia:sm_90']")
+    work.write({"a.cl": "// a", "b.cl": "// b", "c.cl": 'kernel void c() { printf("c"); }'})
+    output = work.build()
+    assert "nvidia:sm_99 is not built" in output
+    assert "b has only the target host" in output
+    assert "add the target nvidia:ptx" in output
+    assert work.targets() == ["nvidia:sm_90"]

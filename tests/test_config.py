@@ -120,3 +120,9 @@ def test_validate_pyproject_accepts_just_what_we_accept(table):
         assert problems
     else:
         assert not problems
+
+
+def test_a_namespace_does_not_get_the_kernels(work):
+    work.declare().write({"ns/a/__init__.py": "", "ns/a/b/__init__.py": ""})
+    folders = {name: work / name.replace(".", "/") for name in ("ns", "ns.a", "ns.a.b")}
+    assert load_project(work.root).choose_package(folders) == "ns.a"

@@ -56,3 +56,8 @@ def test_a_vendors_macro_rules_out_spirv_only(macro):
 def test_the_compilers_version_rules_out_all():
     with pytest.raises(NotTried, match="__clang_major__"):
         required("__clang_major__ > 7", knows_vendor=True)
+
+
+def test_a_fallback_value_still_asks_the_driver():
+    with pytest.raises(NotTried, match="__AVX2__"):
+        required("__AVX2__", before="#ifndef __AVX2__\n#define __AVX2__ 0\n#endif")

@@ -50,7 +50,9 @@ def test_examples_run_on_the_manuals_own_configuration(work, pocl):
     assert len(blocks("python")) >= 3
     for block in blocks("python"):
         work.run(sys.executable, "-c", block)
-    commands = re.findall(r"^\$ clkernels (build .*)", "".join(blocks("console")), re.MULTILINE)
+    commands = re.findall(
+        r"^\$ clkernels (build .*)", "".join(blocks("console")), re.MULTILINE
+    )
     for command in commands:
         work.cli(*shlex.split(command))
     assert len(list(work.root.glob("prebuilt/*.zip"))) == len(commands) > 0

@@ -128,7 +128,7 @@ def test_files_as_people_save_them_and_defines_that_stay_text(work):
         {
             "cl/gärd.h": b'#pragma once\r\n#include "g\xc3\xa4rd.h"\r\nconstant char t[] = TEXT;',
             "cl/bom.h": b"\xef\xbb\xbf#define VALUE \\\r\n TWICE(sizeof t)",
-            "cl/latin.h": b"// caf\xe9\n#define VALUE (uchar)'\xe9' // \xe9",
+            "cl/latin.h": b'// caf\xe9\n#define VALUE (uchar)"\xe9b"[0] // \xe9',
             "cl/later.h": "#define VALUE 3",
         }
     )
@@ -224,3 +224,16 @@ def test_the_raw_device_query_reaches_the_driver(work):
         device = default_context().devices[0]
         answer(device_uint(device.int_ptr, 0x100D), device_uint(device.int_ptr, 0x4250))
     """) == [64, 0]
+
+
+def test_habits_that_must_not_change_a_programs_meaning(work):
+    source = "#ifndef VALUE\n#define VALUE 0\n#endif\n" + FILL
+    work.declare("", "", source).build("host")
+    assert work.python("""
+        held = load_program("fill", defines={"VALUE": 5}).build()
+        again = load_kernel("fill", defines={"VALUE": 5})
+        flagged = load_kernel("fill", defines={"VALUE": np.True_})
+        answer([value_of(kernel) for kernel in (held.fill, again, flagged)])
+    """) == [5, 5, 1]
+    code = "answer(outcome(load_kernel('fill')))"
+    assert work.python(code, POCL_EXTRA_BUILD_FLAGS="-DVALUE=3") == ["source", 3]

@@ -44,7 +44,9 @@ def test_imports_follow_the_layers_of_the_manual():
 @pytest.fixture
 def checkout(tmp_path):
     copy = tmp_path / "plugin"
-    shutil.copytree(PACKAGE, copy / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        PACKAGE, copy / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__")
+    )
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
     return copy
@@ -68,4 +70,6 @@ def test_an_isolated_build_gets_the_plugin_from_a_git_url(work, checkout):
     targets = "spirv" if sys.platform == "darwin" else "spirv,nvidia:sm_90"
     pip = sys.executable, "-m", "pip", "wheel", "--no-deps", "."
     work.run(*pip, CLKERNELS_TARGETS=targets, CLKERNELS_STRICT=1)
-    assert set(work.targets(next(work.root.glob("clsort-*.whl")))) == set(targets.split(","))
+    assert set(work.targets(next(work.root.glob("clsort-*.whl")))) == set(
+        targets.split(",")
+    )

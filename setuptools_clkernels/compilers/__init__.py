@@ -10,6 +10,7 @@ from .base import (
     MissingToolError,
     NoArtifact,
     NotTried,
+    ReplacedError,
     ToolError,
     UnsupportedError,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "MissingToolError",
     "NoArtifact",
     "NotTried",
+    "ReplacedError",
     "ToolError",
     "Toolbox",
     "UnsupportedError",

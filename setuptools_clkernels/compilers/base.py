@@ -25,6 +25,17 @@ class UnsupportedError(NoArtifact):
     """The source is valid, but this target cannot make faithful code of it."""
 
 
+class ReplacedError(UnsupportedError):
+    """Another target serves in this one's place. Takes a reason, and that target."""
+
+    @property
+    def by(self) -> str:
+        return str(self.args[1])
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}; add the target {self.by}"
+
+
 class NotTried(NoArtifact):
     """The source was not compiled, so nothing is known of it."""
 
@@ -50,8 +61,8 @@ class Compiler(Protocol):
     def expand(self, request: str) -> list[str]:
         """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
 
-    def compile(self, program: Program, target: str) -> Compiled | None:
-        """Raises a kind of NoArtifact. None: a sibling target serves in its place."""
+    def compile(self, program: Program, target: str) -> Compiled:
+        """Raises a kind of NoArtifact where there can be none."""
 
     def fingerprint(self, program: Program, target: str) -> object:
         """All else that a result depends on, besides the program's key and target."""

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..programs import Program
-from .base import CompileError, MissingToolError, NotTried, UnsupportedError
+from .base import CompileError, MissingToolError, NoArtifact, NotTried, UnsupportedError
 from .device_macros import Profile
 from .toolbox import Toolbox
 
@@ -57,6 +57,13 @@ MODELLED_FLAGS = frozenset(
     )
 )
 
+_NEEDS_AN_EXTENSION = re.compile(
+    r"requires .*(support|extension)|type '.*\bhalf'|'(half\d+|double\d*)'"
+    r"|undeclared (identifier|function) '(\w*(sub|work)_group_|(intel|amd|arm|qcom)_"
+    r"|atomic_(fetch|load|store|init|exchange|compare|flag|work)|__builtin_|__nvvm_"
+    r"|to_(global|local|private)|get_(\w+_linear_id|enqueued|default_queue)|ctz)"
+)
+
 # clang reads these, and they would make its output differ between machines.
 _AMBIENT = ("CCC_OVERRIDE_OPTIONS", "CPATH", "C_INCLUDE_PATH", "ROCM_PATH", "HIP_PATH")
 
@@ -68,6 +75,13 @@ def modelled_flags(program: Program) -> Sequence[str]:
             "drop it, or narrow the kernel's targets"
         )
     return program.options.flags
+
+
+def source_fault(log: str) -> NoArtifact:
+    """What only some drivers offer is no fault of the source."""
+    first = re.findall(r"error: (.*)", log)[:1]
+    is_optional = any(map(_NEEDS_AN_EXTENSION.search, first))
+    return (UnsupportedError if is_optional else CompileError)(short_log(log))
 
 
 def short_log(log: str) -> str:
@@ -127,7 +141,7 @@ class Clang:
         command += ["-Wno-everything", "-ferror-limit=5", "-fno-color-diagnostics"]
         status, log = self._run("clang", command, folder)
         if status and re.search(r":\d+:\d+: (fatal )?error: ", log):
-            raise CompileError(short_log(log))
+            raise source_fault(log)
         _check(status, log)
 
     def library(self, name: str, profile: Profile, arguments: Sequence[str]) -> Path:

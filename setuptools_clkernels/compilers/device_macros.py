@@ -155,6 +155,8 @@ def _usage(text: str) -> _Usage:
         if (name := pending.pop()) not in tested:
             tested.add(name)
             pending += bodies.get(name, ())
-    # `#ifndef FP_FAST_FMAF` with a fallback definition still asks the driver.
-    own = {name for name in bodies if not name.startswith("FP_FAST_")}
-    return _Usage(directives.without_comments(text), frozenset(tested), frozenset(own))
+    # `#ifndef X` with a fallback value still asks the driver. A guard has no value.
+    code = directives.without_comments(text)
+    fallbacks = re.findall(r"#\s*ifndef\s+(\w+)\s+#\s*define\s+\1[ \t]+(?!1\s)\S", code)
+    own = {name for name in bodies if not name.startswith("FP_FAST_")} - set(fallbacks)
+    return _Usage(code, frozenset(tested), frozenset(own))

@@ -13,13 +13,12 @@ from elftools.elf.elffile import ELFFile
 from ..programs import Program
 from .base import (
     Compiled,
-    CompileError,
     Compiler,
     MissingToolError,
     ToolError,
     UnsupportedError,
 )
-from .clang import modelled_flags, short_log
+from .clang import modelled_flags, short_log, source_fault
 from .device_macros import Profile, requirements, tested_features
 from .toolbox import Toolbox
 
@@ -85,7 +84,7 @@ class Intel(Compiler):
             if status:
                 in_source = re.search(r":\d+:\d+: error: ", log)
                 log = short_log(log.partition("\nBuild failed")[0])
-                raise CompileError(log) if in_source else UnsupportedError(log)
+                raise source_fault(log) if in_source else UnsupportedError(log)
             # Releases differ on the suffix.
             outputs = (folder / name for name in ("program.bin", "program"))
             code = next(file for file in outputs if file.exists()).read_bytes()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,14 +29,21 @@ class Project:
             for name, kernel in self.settings.kernels.items()
         }
 
-    def choose_package(self, packages: Sequence[str]) -> str:
-        """The package that gets `_clkernels`, of those that the back end ships."""
+    def choose_package(self, packages: Mapping[str, Path]) -> str:
+        """The package that gets `_clkernels`, of the folders that the back end ships."""
+        # Never a namespace, unless asked: other distributions install into it too.
+        regular = {
+            name for name, path in packages.items() if (path / "__init__.py").exists()
+        }
+        top = {
+            name for name in regular if not any(name.startswith(f"{n}.") for n in regular)
+        }
         if self.settings.package:
             chosen = self.settings.package
             if any(f"{name}.".startswith(f"{chosen}.") for name in packages):
                 return chosen
             cause = f"tool.clkernels.package is {chosen!r}, which is not in the wheel"
-        elif len(top := {name.partition(".")[0] for name in packages}) == 1:
+        elif len(top) == 1:
             return top.pop()
         else:
             cause = "tool.clkernels.package must say which package gets the kernels"

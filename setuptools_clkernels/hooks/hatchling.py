@@ -45,7 +45,7 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         self, inputs: Inputs, build_data: dict[str, Any], *, editable: bool
     ) -> None:
         folders = self._package_folders()
-        package = inputs.project.choose_package(list(folders))
+        package = inputs.project.choose_package(folders)
         built = build(inputs)
         built.report()
         store = store_files(inputs, built.artifacts, editable=editable)

@@ -57,12 +57,14 @@ class BuildClKernels(Command):
 
         with _without_traceback():
             project = self._inputs.project
-            package = project.choose_package(self.distribution.packages or [])
+            build_py: Any = self.get_finalized_command("build_py")
+            names = self.distribution.packages or []
+            folders = {name: Path(build_py.get_package_dir(name)) for name in names}
+            package = project.choose_package(folders)
             built = build(self._inputs)
             built.report()
             staged = folder = Path(self.build_lib, *package.split("."))
             if self.editable_mode:
-                build_py: Any = self.get_finalized_command("build_py")
                 folder = Path(build_py.get_package_dir(package))
             store = store_files(self._inputs, built.artifacts, editable=self.editable_mode)
             files = embed(folder, store, in_place=self.editable_mode)

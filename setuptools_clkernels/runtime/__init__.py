@@ -15,6 +15,7 @@ from .errors import (
     DamagedDataWarning,
     NoArtifactError,
     NoDeviceError,
+    SourceError,
     UnknownKernelError,
 )
 from .loader import default_context, load_kernel, load_program
@@ -31,6 +32,7 @@ __all__ = [
     "NoDeviceError",
     "Origin",
     "Program",
+    "SourceError",
     "UnknownKernelError",
     "default_context",
     "load_kernel",

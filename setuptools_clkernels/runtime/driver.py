@@ -12,6 +12,7 @@ from .errors import ClKernelsError
 from .includes import compilable
 from .options import Options
 from .records import Artifact
+from .sources import escape_stray_bytes
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -48,7 +49,7 @@ def source_of(program: cl.Program) -> tuple[cl.Context, str] | None:
     """The context and text of a program that was made from source."""
     context, text = vars(program).get("_context"), vars(program).get("_source")
     if isinstance(text, bytes):
-        text = text.decode(errors="backslashreplace")
+        text = escape_stray_bytes(text.decode(errors="surrogateescape"))
     return (context, text) if context is not None and isinstance(text, str) else None
 
 

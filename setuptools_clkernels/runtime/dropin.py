@@ -18,6 +18,18 @@ from .origins import Origin
 
 _BuildOptions = str | Sequence[str] | None
 _TEXT = "_clkernels_text"  # set while a program holds prebuilt code
+_plain_get_info = cl.Program.get_info
+
+
+def _get_info(self: cl.Program, arg: Any) -> object:
+    """The driver knows no source for prebuilt code."""
+    if arg == cl.program_info.SOURCE and _TEXT in vars(self):
+        return vars(self)[_TEXT]
+    return _plain_get_info(self, arg)
+
+
+def _source(self: cl.Program) -> object:
+    return _get_info(self, cl.program_info.SOURCE)
 
 
 class Program(cl.Program):
@@ -38,14 +50,8 @@ class Program(cl.Program):
             origins.remember(self, found)
         return self
 
-    def get_info(self, arg: Any) -> object:
-        if arg == cl.program_info.SOURCE and _TEXT in vars(self):
-            return vars(self)[_TEXT]
-        return super().get_info(arg)
-
-    @property
-    def source(self) -> str:  # type: ignore[override]
-        return str(self.get_info(cl.program_info.SOURCE))
+    get_info = _get_info
+    source = property(_source)
 
 
 @functools.cache
@@ -70,7 +76,9 @@ def patch_pyopencl() -> None:
         origins.remember(self, found)
         return self
 
-    cl.Program.build = build  # type: ignore[method-assign]
+    patches = {"build": build, "get_info": _get_info, "source": property(_source)}
+    for name, value in patches.items():
+        setattr(cl.Program, name, value)
 
 
 def _adopt(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -13,6 +13,7 @@ from . import declared, origins
 from .driver import Handle, set_handle
 from .errors import (
     NO_DEVICE_REMEDY,
+    ClKernelsError,
     DamagedDataError,
     NoDeviceError,
     UnknownKernelError,
@@ -51,17 +52,10 @@ def load_program(
     defines: Mapping[str, DefineValue] | None = None,
 ) -> cl.Program:
     """The built program that `[tool.clkernels.kernels]` declares as `name`."""
-    import pyopencl as cl
-
     try:
-        built = _build(name, context, defines or {})
+        return _wrap(_build(name, context, defines or {}))
     except DamagedDataError as error:
         raise DamagedDataError(f"{error}. Reinstall the package.") from None
-    program = cl.Program(built.handle)
-    set_handle(program, built.handle)
-    origins.remember(program, built.origin)
-    vars(program)[_HOLDS] = built
-    return program
 
 
 def load_kernel(
@@ -86,6 +80,19 @@ def load_kernel(
     kernel = cl.Kernel(program, entry or name)
     vars(kernel).update({key: vars(program)[key] for key in (origins.ATTRIBUTE, _HOLDS)})
     return kernel
+
+
+def _wrap(built: _Built, options: object = None, **_ignored: object) -> cl.Program:
+    """A Program for the shared handle. Also its `build`, which must not build again."""
+    import pyopencl as cl
+
+    if options:
+        raise ClKernelsError("This program is built. Give load_program other `defines`.")
+    program = cl.Program(built.handle)
+    set_handle(program, built.handle)
+    origins.remember(program, built.origin)
+    vars(program).update({_HOLDS: built, "build": partial(_wrap, built)})
+    return program
 
 
 def _build(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import numbers
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .errors import SourceError
 
@@ -84,12 +85,19 @@ def parse(text: str) -> tuple[Options, list[str]]:
     return Options.of(defines, flags), folders
 
 
-def _define(name: str, value: DefineValue) -> tuple[str, str]:
+def _define(name: str, value: Any) -> tuple[str, str]:
     if not _MACRO.fullmatch(name):
         raise SourceError(f"{name!r} is not a valid macro name")
-    text = str(int(value) if isinstance(value, bool) else value).strip(" \t")
+    if not isinstance(value, str | numbers.Real) and not _is_bool(value):
+        raise SourceError(f"the value of {name} must be text or a number, not {value!r}")
+    text = str(int(value) if _is_bool(value) else value).strip(" \t")
     if _LEAVES_ITS_LINE.search(text):
         raise SourceError(
             f"the value of {name} must be one line that does not end in a backslash"
         )
     return name, text
+
+
+def _is_bool(value: object) -> bool:
+    # NumPy's too: `True` would be an undefined macro, and so false.
+    return isinstance(value, bool) or getattr(value, "dtype", None) == "bool"

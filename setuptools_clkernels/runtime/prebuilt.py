@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 logger = logging.getLogger("clkernels")
 
 CACHE_BYTES = 256 * limits.MIB
+# Through these a user adds options to each source build, unseen by pyopencl.
+_OPTION_VARIABLES = {
+    "pocl": ("POCL_EXTRA_BUILD_FLAGS",),
+    "amd": ("AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"),
+}
 
 
 def warn_of_damage(error: DamagedDataError) -> None:
@@ -40,6 +45,9 @@ def load_best(
     index: Index, record: ProgramRecord, context: cl.Context, devices: list[cl.Device]
 ) -> tuple[Handle | None, Origin]:
     """The loaded program and its origin, or None and why source must serve."""
+    for variable in _OPTION_VARIABLES.get(describe(devices[0]).driver, ()):
+        if os.environ.get(variable, "").strip():
+            return miss(f"{variable} changes what a source build means")
     attempt = _Attempt(index, record, context, devices)
     for label, target, load in attempt.candidates():
         try:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from . import limits
 from .errors import SourceError
 
+_OCTAL_ESCAPES = {0xDC00 + byte: f"\\{byte:o}" for byte in range(128, 256)}
+
 
 class SourceFile(NamedTuple):
     path: str  # with forward slashes; empty for text that came from no file
@@ -27,11 +29,15 @@ def read_source(path: Path) -> str | None:
         return None
     if path.stat().st_size > limits.SOURCE_BYTES:
         raise too_large(str(path))
-    # An escape is harmless in a comment, and is the same byte in a literal.
-    text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
+    text = escape_stray_bytes(path.read_text("utf-8-sig", "surrogateescape"))
     if "\0" in text:
         raise SourceError(f"{path} holds NUL bytes, as UTF-16 does; save it as UTF-8")
     return text
+
+
+def escape_stray_bytes(text: str) -> str:
+    """An octal escape is harmless in a comment, and is the same byte in a literal."""
+    return text if text.isascii() else text.translate(_OCTAL_ESCAPES)
 
 
 def from_memory(text: str) -> SourceFile:

@@ -72,6 +72,12 @@ def split(type_name):
     return element, int(width or 1), {"": 1, "3": 4}.get(width) or int(width)
 
 
+def alignment(case):
+    """The size of its widest type, and at least 8."""
+    types = map(split, (case.result, *case.arguments))
+    return max(8, *(DTYPES[element].itemsize * padded for element, _, padded in types))
+
+
 def _items(case):
     return ELEMENTS // max(split(name)[2] for name in (case.result, *case.arguments))
 
@@ -86,7 +92,8 @@ def _case_code(slot, case):
         f"{_input_offset(case.inputs, split(name)[0], position) * ELEMENTS}))[i]; "
         for position, name in enumerate(case.arguments)
     )
-    private = "long p[48] __attribute__((aligned(128))); " if "*)p" in case.code else ""
+    private = f"long p[48] __attribute__((aligned({alignment(case)}))); "
+    private *= "*)p" in case.code
     store = f"((global {case.result} *)(out + {slot * ELEMENTS * 16}))[i] = r;"
     body = f"{private}{loads}{case.result} r; {case.code} {store}"
     return f"  if (first < {_items(case)}) {{ {body} }}\n"

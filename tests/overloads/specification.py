@@ -14,6 +14,10 @@ def follows_the_specification(case, arguments, found):
         a, b, c = (values.astype(object) for values in arguments)
         limits = np.iinfo(found.dtype)
         return found == np.clip(a * b + c, limits.min, limits.max)
+    if case.function in ("shuffle", "shuffle2"):
+        lanes = np.hstack(arguments[:-1])
+        picked = np.take_along_axis(lanes, (arguments[-1] % lanes.shape[1]).astype(int), 1)
+        return (found == picked) | (np.isnan(found) & np.isnan(picked))
     if case.function == "lgamma_r" and found.dtype.kind == "i":
         return found == np.vectorize(_sign_of_gamma)(x)
     if case.function in ("sign", "fract"):

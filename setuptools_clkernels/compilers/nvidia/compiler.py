@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...programs import Program
-from ..base import Compiled, Compiler, MissingToolError, UnsupportedError
+from ..base import Compiled, Compiler, MissingToolError, ReplacedError, UnsupportedError
 from ..clang import (
     COMMON_FEATURES,
     Clang,
@@ -75,7 +75,7 @@ class Nvidia(Compiler):
             raise MissingToolError(f"ptxas does not know it; use {', '.join(known)}")
         return [request]
 
-    def compile(self, program: Program, target: str) -> Compiled | None:
+    def compile(self, program: Program, target: str) -> Compiled:
         flags = modelled_flags(program)
         requires = requirements(program, PROFILE)
         stage = ["ptx", program.key, self.version]
@@ -88,7 +88,9 @@ class Nvidia(Compiler):
             requires = requires._replace(architecture="sm_50", min_cuda=_PTX_MIN_CUDA)
             return Compiled(target, "ptx", code.encode() + b"\0", kernels, requires)
         if ptx.calls_printf(code):
-            return None  # such a cubin crashes the driver; the PTX serves instead
+            raise ReplacedError(
+                "a cubin that calls printf crashes the driver", "nvidia:ptx"
+            )
         code = ptx.retarget(code, architecture)
         _, cubin = assemble_within_limits(code, partial(self._assemble, architecture))
         min_cuda = _MIN_CUDA[int(architecture[3:])]

@@ -12,17 +12,20 @@ from ..clang import demangle
 
 _HEADER_WORDS, _ID_BOUND = 5, 3
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
+_FUNCTION_STORAGE = 7
 _DIM_3D, _WRITE_ONLY = 2, 1
 
 
 class _Op(IntEnum):
     NAME = 5
     EXTENSION = 10
+    EXT_INST = 12
     ENTRY_POINT = 15
     CAPABILITY = 17
     TYPE_INT = 21
     TYPE_VECTOR = 23
     TYPE_IMAGE = 25
+    TYPE_POINTER = 32
     CONSTANT_NULL = 46
     DECORATE = 71
     U_CONVERT = 113
@@ -112,6 +115,20 @@ def read_interface(module: bytes) -> Interface:
                     f"it calls {demangle(name)}, which has no definition in SPIR-V"
                 )
     return found
+
+
+def passes_private_pointers(module: bytes) -> bool:
+    """Whether a built-in, such as sincos or vload4, gets a pointer to private memory."""
+    types: set[int] = set()
+    pointers: set[int] = set()
+    for opcode, operands in _instructions(module):
+        if opcode == _Op.TYPE_POINTER and operands[1] == _FUNCTION_STORAGE:
+            types.add(operands[0])
+        elif opcode == _Op.EXT_INST and not pointers.isdisjoint(operands[4:]):
+            return True
+        elif len(operands) > 1 and operands[0] in types:
+            pointers.add(operands[1])
+    return False
 
 
 def _words(module: bytes) -> tuple[int, ...]:

@@ -31,3 +31,14 @@ AS_A_CAST(, , double, ulong) EACH_ROUNDING(ROUNDED, ulong, ConvertUToF)
     return vload_half3(0, p + 4 * offset);                                           \
   }
 EACH_SPACE(LOAD_THREE, )
+
+// The back end gives these a 32-bit stride, which drivers refuse.
+#define COPY(V, to, from)                                                             \
+  __attribute__((overloadable)) event_t async_work_group_strided_copy(                \
+      to V *, const from V *, size_t, size_t, event_t);                               \
+  BUILTIN event_t async_work_group_copy(to V *p, const from V *q, size_t n, event_t e) { \
+    return async_work_group_strided_copy(p, q, n, 1, e);                              \
+  }
+#define COPIES(N, T) COPY(T##N, __local, __global) COPY(T##N, __global, __local)
+#define COPIES_OF(T, S, U) EACH_WIDTH(COPIES, T)
+EACH_TYPE(COPIES_OF)
