@@ -42,7 +42,7 @@ def load_all(folder, plain):
         results[entry.name] = (
             loaded,
             perf_counter() - start,
-            loader.origin(program).format,
+            "source" if plain else loader.origin(program).format,
         )
         assert sorted(kernel.function_name for kernel in kernels) == entry.kernels
     return results
@@ -56,8 +56,9 @@ def measure(folder):
 
     runs = {}
     for plain in (True, False):
+        runs["empty", plain] = [run(plain, None) for _ in range(RUNS - 1)]
         with tempfile.TemporaryDirectory() as caches:
-            runs["empty", plain] = [run(plain, caches)]
+            runs["empty", plain].append(run(plain, caches))
             runs["warm", plain] = [run(plain, caches) for _ in range(RUNS)]
     rows = []
     for caches in ("empty", "warm"):

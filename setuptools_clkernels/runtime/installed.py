@@ -7,7 +7,9 @@ from importlib import resources
 
 from .index import Index
 
+_FOLDER = resources.files(__name__.rpartition(".")[0])
+
 
 @cache
 def installed_index() -> Index:
-    return Index(resources.files(__name__.rpartition(".")[0]))
+    return Index(_FOLDER)

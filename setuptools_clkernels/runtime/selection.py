@@ -12,6 +12,7 @@ from .errors import ClKernelsError
 from .records import Artifact, Requirements
 
 FORMATS = ("native", "ptx", "cache", "spirv", "source")  # best first
+_NUMBER = re.compile(r"\d+")
 
 # Intel IP versions whose driver also runs the code of another.
 _INTEL_RUNS_CODE_OF = {
@@ -71,7 +72,7 @@ def _rank(artifact: Artifact) -> tuple[int, bool, list[int]]:
 
 
 def _numbers(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", text)]
+    return [int(number) for number in _NUMBER.findall(text)]
 
 
 def _dotted(numbers: Sequence[int]) -> str:

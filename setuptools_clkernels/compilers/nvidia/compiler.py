@@ -83,6 +83,7 @@ class Nvidia(Compiler):
         kernels = ptx.kernel_names(code)
         architecture = target.partition(":")[2]
         if architecture == "ptx":
+            code = tuning.quick_to_assemble(code)
             # Assembled too, since clang lets through what only ptxas would refuse.
             code, _ = assemble_within_limits(code, partial(self._assemble, "sm_75"))
             requires = requires._replace(architecture="sm_50", min_cuda=_PTX_MIN_CUDA)

@@ -37,6 +37,14 @@ def optimise(generate: Callable[[Sequence[str]], str]) -> str:
     return "".join(map(_keep_bytes_wide, functions))
 
 
+def quick_to_assemble(ptx: str) -> str:
+    """For PTX that the user's driver assembles while the user waits.
+
+    Unrolling again what LLVM has unrolled doubles that wait, and gains no speed.
+    """
+    return re.sub(r"(?m)^(\.entry [^{]*)\{", r'\1.pragma "nounroll";\n{', ptx)
+
+
 def _stack_bytes(function: str) -> int:
     return sum(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", function)))
 
