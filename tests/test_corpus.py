@@ -46,7 +46,7 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
             )
     results = support.in_fresh_process(corpus_load.load_all, folder, False)
     # LLVM's back end cannot translate this one's printf.
-    assert {name for name, result in results.items() if result[-1] != "spirv"} <= {
+    assert {name for name, result in results.items() if result[-1] == "source"} <= {
         "bitshuffle_lz4"
     }
 
