@@ -145,9 +145,13 @@ def test_a_read_only_install_and_home(work, intel):
     # Permissions do not stop root, but nobody can make a folder inside a file.
     nowhere = f"{os.devnull}/home"
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "CLKERNELS_CACHE_DIR"], nowhere)
-    # pyopencl itself cannot run without a cache folder, unless its caches are off.
-    places.update(XDG_CACHE_HOME=work.root.parent / "pyopencl", PYTHONDONTWRITEBYTECODE=1)
-    assert [work.python(LOAD, **places)[:2] for _ in range(2)] == [[["spirv", 7], []]] * 2
+    places["PYTHONDONTWRITEBYTECODE"] = 1
+    # pyopencl itself needs its own caches either turned off or somewhere writable.
+    for own in (
+        {"PYOPENCL_NO_CACHE": 1},
+        {"XDG_CACHE_HOME": work.root.parent / "pyopencl"},
+    ):
+        assert work.python(LOAD, **{**places, **own})[:2] == [["spirv", 7], []]
     assert sorted(work.root.rglob("*")) == before
 
 
@@ -169,3 +173,15 @@ def test_a_source_error_reaches_the_caller_as_pyopencls_own(work, pocl):
     code = "import pkg._clkernels as k; k.load_kernel('fill', defines={'VALUE': 'oops'})"
     output = work.run(sys.executable, "-c", code, status=1)
     assert "pyopencl._cl.RuntimeError: clBuildProgram failed" in output
+
+
+def test_origin_tells_when_intels_driver_recompiled(work, intel):
+    work.declare().build("host")
+    # Only the GPU driver writes this, so the CPU driver's log is replaced.
+    with_log = """
+    cl._cl._Program.get_build_info = lambda *args: "warning: module got recompiled from IR"
+    """
+    assert work.python(LOAD)[0] == ["native", 7]
+    result, _, reasons = work.python(with_log + LOAD)
+    assert result == ["spirv", 7]
+    assert "the driver recompiled it" in reasons

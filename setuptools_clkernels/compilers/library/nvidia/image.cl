@@ -67,7 +67,7 @@ DIMENSIONS(write_only)
 #define AT_INTEGER(...) AT_REAL(__VA_ARGS__) EACH_TEXEL(PLAIN_READ, __VA_ARGS__)
 #define LAYER(at) "r"(convert_uint_rte(at))
 
-// Integer coordinates would address a 1D image as if it were a buffer.
+// As in the driver, a 1D image that is no buffer is always read at a float coordinate.
 AT_INTEGER(image1d_t, int, "1d", "f32", "%6", "f"((float)at))
 AT_REAL(image1d_t, float, "1d", "f32", "%6", "f"(at))
 EACH_TEXEL(PLAIN_READ, image1d_buffer_t, int, "1d", "s32", "%6", "r"(at))
