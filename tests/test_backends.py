@@ -27,7 +27,7 @@ def project(
 ):
     module, table = BACKENDS[backend]
     head = f"[build-system]\nrequires = []\nbuild-backend = '{module}'\n"
-    head += f"[project]\nname = 'pkg'\nversion = '1'\n{table}{extra}\n"
+    head += f"[project]\nname = 'pkg'\nversion = '1'\nrequires-python = '>=3.10'\n{table}{extra}\n"
     if layout == "." and backend == "setuptools":
         head += "[tool.setuptools.packages.find]\ninclude = ['pkg*']\n"
     work.declare(settings, "", '#include "in/h.h"\n' + FILL, head)

@@ -56,8 +56,12 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         staged = Path(self._staging.name)
         embed(staged, store, in_place=False)
         inside = "/".join([*package.split("."), FOLDER])
-        # Forcing the folder in also shuts out what an editable install left there.
         build_data["force_include"][str(staged / FOLDER)] = inside
+        # Shut out what an editable install left in the checkout.
+        left = folders[package] / FOLDER
+        self.build_config.build_reserved_paths.update(
+            str(Path(inside, file.relative_to(left))) for file in left.rglob("*")
+        )
         tag = platform_tag(inputs.project.settings, built)
         if tag and not build_data["infer_tag"]:
             build_data.setdefault("tag", f"py3-none-{tag}")
