@@ -54,13 +54,13 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
             return
         self._staging = tempfile.TemporaryDirectory()
         staged = Path(self._staging.name)
-        embed(staged, store, in_place=False)
-        inside = "/".join([*package.split("."), FOLDER])
-        build_data["force_include"][str(staged / FOLDER)] = inside
+        inside = Path(*package.split("."))
+        for file in embed(staged, store, in_place=False):
+            build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
         # Shut out what an editable install left in the checkout.
         left = folders[package] / FOLDER
         self.build_config.build_reserved_paths.update(
-            str(Path(inside, file.relative_to(left))) for file in left.rglob("*")
+            str(inside / FOLDER / file.relative_to(left)) for file in left.rglob("*")
         )
         tag = platform_tag(inputs.project.settings, built)
         if tag and not build_data["infer_tag"]:
