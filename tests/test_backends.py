@@ -16,6 +16,7 @@ from tests.support import FILL, ROOT, require
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
+PATH_WITH_SCRIPTS = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 BACKENDS = {
     "setuptools": ("setuptools.build_meta", ""),
     "hatchling": ("hatchling.build", "[tool.hatch.build.hooks.clkernels]\n"),
@@ -135,13 +136,13 @@ def test_beside_the_authors_own_commands(work, where):
 
 
 def test_a_c_extension_keeps_its_tag_and_survives_auditwheel(work, pocl):
-    require(shutil.which("gcc") and shutil.which("patchelf"), "gcc and patchelf")
+    require(shutil.which("gcc"), "gcc")
     extra = "[tool.setuptools]\next-modules = [{name = 'pkg.fast', sources = ['fast.c']}]"
     project(work, extra=extra, settings="targets = ['host', 'spirv']")
     work.write({"fast.c": '#include <stdio.h>\nint PyInit_fast(void) { return puts(""); }'})
     wheel = build(work, "--wheel")
     assert f"-cp{sys.version_info.major}{sys.version_info.minor}-" in wheel.name
-    work.run(sys.executable, "-m", "auditwheel", "repair", wheel)
+    work.run(sys.executable, "-m", "auditwheel", "repair", wheel, PATH=PATH_WITH_SCRIPTS)
     (repaired,) = work.root.glob("wheelhouse/*manylinux*.whl")
     assert installed_outcome(work, install(work, repaired)) == ["native", 7]
 
@@ -198,8 +199,7 @@ def test_the_meson_recipe_of_the_manual(work, pocl):
         "targets = ['host']", head=head + "[project]\nname = 'mypkg'\nversion = '1'"
     )
     work.write({"meson.build": recipe, "mypkg/__init__.py": ""})
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    python = install(work, build(work, "--wheel", PATH=path))
+    python = install(work, build(work, "--wheel", PATH=PATH_WITH_SCRIPTS))
     shutil.rmtree(work / "mypkg")
     assert work.python(LOAD, python, package="mypkg") == ["native", 7]
 

@@ -50,6 +50,12 @@ class Program(cl.Program):
             origins.remember(self, found)
         return self
 
+    def __getattr__(self, attr: str) -> cl.Kernel:
+        return origins.pass_on(self, super().__getattr__(attr))
+
+    def all_kernels(self) -> list[cl.Kernel]:
+        return [origins.pass_on(self, kernel) for kernel in super().all_kernels()]
+
     get_info = _get_info
     source = property(_source)
 

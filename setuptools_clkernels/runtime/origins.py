@@ -29,6 +29,12 @@ def remember(program: cl.Program, found: Origin) -> None:
     vars(program)[ATTRIBUTE] = _by_handle[program.int_ptr] = found
 
 
+def pass_on(program: cl.Program, kernel: cl.Kernel) -> cl.Kernel:
+    """Intel's CPU driver cannot name a kernel's program once that has been dropped."""
+    vars(kernel)[ATTRIBUTE] = vars(program).get(ATTRIBUTE)
+    return kernel
+
+
 def origin(built: cl.Program | cl.Kernel) -> Origin:
     """Where the code of a built program, or of a kernel, came from."""
     import pyopencl as cl
@@ -36,7 +42,10 @@ def origin(built: cl.Program | cl.Kernel) -> Origin:
     found: Origin | None = vars(built).get(ATTRIBUTE)
     if found:
         return found
-    program = built.program if isinstance(built, cl.Kernel) else built
+    try:
+        program = built.program if isinstance(built, cl.Kernel) else built
+    except cl.Error:
+        raise ValueError("this kernel's program is gone; keep it, to ask this") from None
     if vars(program).get("_prg") is None:
         raise ValueError("this program has not been built; call its build() first")
     found = _by_handle.get(program.int_ptr)
