@@ -83,7 +83,8 @@ def test_a_python_without_the_plugin_and_its_own_sitecustomize(work, pocl):
     code = """if True:
         import sys, pyopencl as cl, pyopencl.array
         assert sys.modules["setuptools_clkernels"] is None
-        cl.array.zeros(cl.CommandQueue(cl.create_some_context(False)), 9, "f4") + 1
+        queue = cl.CommandQueue(cl.create_some_context(False))
+        (cl.array.zeros(queue, 9, "f4") + 1).get()  # PoCL crashes if left at work
     """
     script = "import os, sys; os.environ['PYTHONPATH'] += os.pathsep + 'site';"
     script += "os.execv(sys.executable, [sys.executable, '-c', sys.argv[1]])"
