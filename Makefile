@@ -1,41 +1,41 @@
 # Each target sets up what it needs under .env/, and needs only Python and make.
 PYTHON ?= python3
-ENV := .env/tools
-BIN := $(ENV)/bin
+# Two environments: the demo's may get a driver, which pyopencl then always sees.
+DEMO := .env/demo
+TOOLS := .env/tools
 
 .PHONY: demo test lint benchmarks check-cibuildwheel check-windows
+.PRECIOUS: .env/%/installed
 
-demo: $(ENV)/demo-ready
-	$(BIN)/python scripts/demo.py
+demo: $(DEMO)/ready
+	$(DEMO)/bin/python scripts/demo.py
 
-test: $(ENV)/ready
-	$(BIN)/python -m tests.drivers
-	$(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+benchmarks: $(DEMO)/ready
+	$(DEMO)/bin/python -m pip install -qq --group benchmarks
+	$(DEMO)/bin/python -m benchmarks $(NAMES)
 
-lint: $(ENV)/ready
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+test: $(TOOLS)/ready
+	$(TOOLS)/bin/python -m tests.drivers
+	$(TOOLS)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
-benchmarks: $(ENV)/demo-ready
-	$(BIN)/python -m benchmarks $(NAMES)
+lint: $(TOOLS)/ready
+	$(TOOLS)/bin/ruff check .
+	$(TOOLS)/bin/ruff format --check .
+	$(TOOLS)/bin/mypy
 
-check-cibuildwheel: $(ENV)/ready
-	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/check_cibuildwheel.sh
+check-cibuildwheel check-windows: check-%: $(TOOLS)/ready
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" scripts/check_$*.sh
 
-check-windows: $(ENV)/ready
-	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/check_windows.sh
-
-$(ENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(ENV)
-	$(BIN)/python -m pip install -qq --upgrade "pip>=25.1"
-	$(BIN)/python -m pip install -qq -e ".[nvidia]" "setuptools>=77" build
+.env/%/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -qq --upgrade "pip>=25.1"
+	$(@D)/bin/python -m pip install -qq -e ".[nvidia]" "setuptools>=77" build
 	touch $@
 
-$(ENV)/demo-ready: $(ENV)/installed
-	$(BIN)/python scripts/ensure_driver.py
+$(DEMO)/ready: $(DEMO)/installed
+	$(DEMO)/bin/python scripts/ensure_driver.py
 	touch $@
 
-$(ENV)/ready: $(ENV)/installed
-	$(BIN)/python -m pip install -qq --group test --group lint
+$(TOOLS)/ready: $(TOOLS)/installed
+	$(TOOLS)/bin/python -m pip install -qq --group test --group lint
 	touch $@
