@@ -130,6 +130,6 @@ def _attribute_section(kernels: list[Kernel]) -> str:
         f'\t"{kernel.name}",\n\t"{kernel.attributes}"\n}}\n'
         for number, kernel in enumerate(k for k in kernels if k.attributes)
     )
-    return f".metadata_section {{\n{entries}}} // end of .metadata_section\n" * bool(
-        entries
-    )
+    if not entries:
+        return ""
+    return f".metadata_section {{\n{entries}}} // end of .metadata_section\n"

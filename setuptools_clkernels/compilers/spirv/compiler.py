@@ -1,4 +1,4 @@
-"""Source -> SPIR-V, in one run of clang."""
+"""Source -> SPIR-V, with what it requires of a device."""
 
 from __future__ import annotations
 
