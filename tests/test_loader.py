@@ -159,7 +159,7 @@ def test_two_devices_in_one_context(work, built_on, expected):
 def test_contexts_are_not_kept_alive(work, formats):
     work.declare().build("host")
     code = """
-        import gc
+        import gc, time
         gc.disable()
         results = []
         for _ in range(3):
@@ -170,6 +170,10 @@ def test_contexts_are_not_kept_alive(work, formats):
             vars(watcher).clear()
             result = outcome(kernel)
             del kernel, context
+            # PoCL's worker lets go of a finished command after it wakes the caller.
+            deadline = time.monotonic() + 20
+            while watcher.reference_count > 1 and time.monotonic() < deadline:
+                time.sleep(0.01)
             results.append([*result, watcher.reference_count])
         answer(results)
     """
