@@ -58,6 +58,29 @@ def test_the_compilers_version_rules_out_all():
         required("__clang_major__ > 7", knows_vendor=True)
 
 
-def test_a_fallback_value_still_asks_the_driver():
+@pytest.mark.parametrize("test", ["ifndef __AVX2__", "if !defined(__AVX2__)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "#define __AVX2__ 0",
+        "#define __AVX2__ 1",
+        "#define __AVX2__ 1\n#else\n#define WIDE",
+        "#define NARROW\n#define __AVX2__ 0",
+    ],
+)
+def test_a_fallback_value_still_asks_the_driver(test, body):
     with pytest.raises(NotTried, match="__AVX2__"):
-        required("__AVX2__", before="#ifndef __AVX2__\n#define __AVX2__ 0\n#endif")
+        required("__AVX2__", before=f"#{test}\n{body}\n#endif")
+
+
+@pytest.mark.parametrize("test", ["ifndef __MY_H__", "if !defined(__MY_H__)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "#define __MY_H__\nint f();",
+        "#define __MY_H__ 1\nint f();",
+        "int f();\n#define __MY_H__",
+    ],
+)
+def test_an_include_guard_is_the_programs_own(test, body):
+    assert not any(required("defined __MY_H__", before=f"#{test}\n{body}\n#endif"))

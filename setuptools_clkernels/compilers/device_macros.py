@@ -35,6 +35,11 @@ _THE_SAME_EVERYWHERE = re.compile(
     r"__(cplusplus|CUDA\w*|NVCC__|HIP\w*|METAL\w*|OPENCL_CPP_VERSION__|LINE__|VA_ARGS__"
     r"|FAST_RELAXED_MATH__|clkernels_\w+)"
 )
+# Unlike a fallback of 1, it has something to guard.
+_GUARD_WITH_VALUE = re.compile(
+    r"#\s*if(?:ndef|\s*!\s*defined)[\s(]+(\w+)[\s)]+#\s*define\s+\1[ \t]+1\s"
+    r"(?!\s*#\s*(?:endif|else|elif))"
+)
 _DEVICE_VERSION, _LANGUAGE_VERSION = "__OPENCL_VERSION__", "__OPENCL_C_VERSION__"
 _DEVICE_VERSIONS = (120, 200, 210, 220, 300, 310)
 _DEFAULT_LANGUAGES = (120, 200, 300)  # what drivers compile as without -cl-std
@@ -143,20 +148,22 @@ def _whole_text(program: Program) -> str:
 @lru_cache(maxsize=32)
 def _usage(text: str) -> _Usage:
     bodies: dict[str, set[str]] = defaultdict(set)
-    pending: list[str] = []
+    tested: set[str] = set()
+    code = directives.without_comments(text)
+    own = set(_GUARD_WITH_VALUE.findall(code))
     for directive in directives.scan(text):
         names = _IDENTIFIER.findall(directive.rest)
         if directive.name == "define" and names:
             bodies[names[0]].update(names[1:])
+            # A value that follows a test is a fallback for the driver's. A guard has none.
+            if names[0] not in tested or directive.rest == names[0]:
+                own.add(names[0])
         elif directive.name in (*directives.OPENS, *directives.BRANCHES):
-            pending += names
-    tested: set[str] = set()
+            tested.update(names)
+    pending = list(tested)
     while pending:
-        if (name := pending.pop()) not in tested:
-            tested.add(name)
-            pending += bodies.get(name, ())
-    # `#ifndef X` with a fallback value still asks the driver. A guard has no value.
-    code = directives.without_comments(text)
-    fallbacks = re.findall(r"#\s*ifndef\s+(\w+)\s+#\s*define\s+\1[ \t]+(?!1\s)\S", code)
-    own = {name for name in bodies if not name.startswith("FP_FAST_")} - set(fallbacks)
+        indirect = bodies[pending.pop()] - tested
+        tested |= indirect
+        pending += indirect
+    own = {name for name in own if not name.startswith("FP_FAST_")}
     return _Usage(code, frozenset(tested), frozenset(own))
