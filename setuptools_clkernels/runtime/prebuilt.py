@@ -127,10 +127,11 @@ class _Attempt:
         if len(modules) < len(self.devices):
             self._pass_over_unshared(modules)
             return
-        if self._uses_cache():
-            yield "cache", "spirv", partial(self._from_cache, modules[0])
+        cache = Cache("drivers-1", CACHE_BYTES) if self._uses_cache() else None
+        if cache:
+            yield "cache", "spirv", partial(self._from_cache, modules[0], cache)
         if "spirv" in self.formats:
-            yield "spirv", "spirv", partial(self._from_spirv, modules[0])
+            yield "spirv", "spirv", partial(self._from_spirv, modules[0], cache)
         else:
             self.passed_over["spirv", "CLKERNELS_FORMATS does not allow spirv"] = None
 
@@ -157,8 +158,7 @@ class _Attempt:
             and not any(caches_spirv_itself(describe(d)) for d in self.devices)
         )
 
-    def _from_cache(self, module: Artifact) -> tuple[Handle | None, str]:
-        cache = Cache("drivers-1", CACHE_BYTES)
+    def _from_cache(self, module: Artifact, cache: Cache) -> tuple[Handle | None, str]:
         binaries = [cache.get(_cache_key(module, device)) for device in self.devices]
         if len(found := [binary for binary in binaries if binary]) < len(binaries):
             return None, "cache"
@@ -166,13 +166,12 @@ class _Attempt:
         module = module._replace(kernels=module.kernels[:1])
         return driver.load_binaries(self.context, self.devices, found, module), "cache"
 
-    def _from_spirv(self, module: Artifact) -> tuple[Handle, str]:
+    def _from_spirv(self, module: Artifact, cache: Cache | None) -> tuple[Handle, str]:
         import pyopencl as cl
 
         code = self.index.read(module.digest)
         handle = driver.load_spirv(self.context, self.devices, code, module)
-        if self._uses_cache():
-            cache = Cache("drivers-1", CACHE_BYTES)
+        if cache:
             try:
                 devices = handle.get_info(cl.program_info.DEVICES)
                 binaries = handle.get_info(cl.program_info.BINARIES)
