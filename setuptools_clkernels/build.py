@@ -164,7 +164,8 @@ def _compile(job: Job) -> bytes:
             )
     except tuple(_LASTING.values()) as error:
         return encode({"failure": type(error).__name__, "args": error.args}) + b"\n"
-    data = pack(compiled.code)
+    # Inflating a CPU driver's large binary takes longer than all else the loader does.
+    data = pack(compiled.code, compress=compiled.target != "host")
     artifact = Artifact(
         target=compiled.target,
         format=compiled.format,

@@ -28,7 +28,7 @@ def write_bundle(file: Path, store: Mapping[str, bytes]) -> None:
         for name, data in store.items():
             entry = zipfile.ZipInfo(name)  # with a fixed date, to be reproducible
             entry.create_system, entry.external_attr = 3, 0o100644 << 16
-            archive.writestr(entry, data)
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     partial.replace(file)
 
 

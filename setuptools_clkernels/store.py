@@ -20,8 +20,8 @@ class Packed(NamedTuple):
     data: bytes
 
 
-def pack(data: bytes) -> bytes:
-    return zlib.compress(data, 9)
+def pack(data: bytes, *, compress: bool = True) -> bytes:
+    return zlib.compress(data, 9 if compress else 0)
 
 
 def store_files(
