@@ -152,7 +152,14 @@ def test_a_folder_of_the_authors_is_never_emptied(work):
 
 
 @pytest.mark.parametrize(
-    "body", ["half h = *out; *out = h * h;", "*out = sub_group_reduce_add(1);"]
+    "body",
+    [
+        "half h = *out; *out = h * h;",
+        "*out *= 0.5h;",
+        "*out = vload2(0, (global half *)out).x;",
+        "generic int *any = out;",
+        "*out = sub_group_reduce_add(1);",
+    ],
 )
 def test_what_only_some_drivers_offer_does_not_fail_the_build(work, body):
     pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"

@@ -58,7 +58,8 @@ MODELLED_FLAGS = frozenset(
 )
 
 _NEEDS_AN_EXTENSION = re.compile(
-    r"requires .*(support|extension)|type '.*\bhalf'|'(half\d+|double\d*)'"
+    r"requires .*(support|extension|cl_khr_)|OpenCL C version \S+ does not support"
+    r"|type '.*\bhalf'|'(half\d+|double\d*)'|call to 'v(load|store)\d+' is ambiguous"
     r"|undeclared (identifier|function) '(\w*(sub|work)_group_|(intel|amd|arm|qcom)_"
     r"|atomic_(fetch|load|store|init|exchange|compare|flag|work)|__builtin_|__nvvm_"
     r"|to_(global|local|private)|get_(\w+_linear_id|enqueued|default_queue)|ctz)"
