@@ -115,3 +115,13 @@ def test_a_damaged_recording_is_refused(tmp_path, change, expected):
     file.write_text(json.dumps({**json.loads(file.read_text()), **change}))
     with pytest.raises(ConfigError, match=expected):
         list(recordings.read_folder(tmp_path, "rec"))
+
+
+def test_a_kernel_that_outlives_its_program(work, intel):
+    code = f"""{PRELUDE}
+context = cl.create_some_context(False)
+assert value_of(cl.Program(context, {FILL!r}).build("-DVALUE=7").fill) == 7
+"""
+    work.cli("record", "--into", "rec", "--", sys.executable, "-c", code)
+    ((program, _),) = recordings.read_folder(work.root, "rec")
+    assert [launch.local_size for launch in program.launches] == [(4,)]

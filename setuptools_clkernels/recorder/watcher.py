@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..runtime import driver, includes, sources
+from ..runtime import c_api, driver, includes, sources
 from ..runtime.errors import SourceError
 from ..runtime.identity import content_key
 from ..runtime.options import parse
@@ -91,7 +91,7 @@ class _Log:
         *,
         g_times_l: bool,
     ) -> None:
-        if not (key := self.keys.get(kernel.program.int_ptr)):
+        if not (key := self.keys.get(c_api.program_of(kernel.int_ptr))):
             return
         sizes = [int(size) for size in global_size]
         local = [] if local_size is None else [int(size) for size in local_size]

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 
 _Pointer = ctypes.c_void_p
+_CL_KERNEL_PROGRAM = 0x1194
 
 
 @cache
@@ -27,10 +28,21 @@ def library() -> ctypes.CDLL | None:
 
 def device_uint(device: int, query: int) -> int:
     """Gives 0 where the query cannot be made."""
-    value = ctypes.c_uint32()
-    arguments = _Pointer(device), query, ctypes.c_size_t(4), ctypes.byref(value), None
+    return _query("clGetDeviceInfo", device, query, ctypes.c_uint32())
+
+
+def program_of(kernel: int) -> int:
+    """pyopencl would retain it, which Intel's CPU driver refuses for a dropped program."""
+    return _query("clGetKernelInfo", kernel, _CL_KERNEL_PROGRAM, ctypes.c_uint64())
+
+
+def _query(
+    function: str, handle: int, query: int, value: ctypes.c_uint32 | ctypes.c_uint64
+) -> int:
+    size = ctypes.c_size_t(ctypes.sizeof(value))
+    arguments = _Pointer(handle), query, size, ctypes.byref(value), None
     opencl = library()
-    return value.value if opencl and not opencl.clGetDeviceInfo(*arguments) else 0
+    return value.value if opencl and not getattr(opencl, function)(*arguments) else 0
 
 
 def uncreatable_kernel(
