@@ -241,3 +241,10 @@ def test_habits_that_must_not_change_a_programs_meaning(work):
     """) == [5, 5, 1]
     code = "answer(outcome(load_kernel('fill')))"
     assert work.python(code, POCL_EXTRA_BUILD_FLAGS="-DVALUE=3") == ["source", 3]
+
+
+def test_a_define_with_punctuation_ranks_as_any_other(work):
+    work.declare("", "defines = { VALUE = '(1 + 2)' }").build("host")
+    code = "answer(outcome(load_kernel('fill')))"
+    assert work.python(code) == ["native", 3]
+    assert work.python(code, PYOPENCL_BUILD_OPTIONS="-DVALUE=9") == ["source", 9]

@@ -32,11 +32,14 @@ def test_different_defines_never_share_a_signature(one, other):
     assert (from_defines(one).signature == from_defines(other).signature) == (one == other)
 
 
-def test_the_later_setting_wins():
-    assert parse("-DA=1 -cl-std=CL1.2 -DA=2 -cl-std=CL2.0") == parse("-DA=2 -cl-std=CL2.0")
+def test_the_later_define_wins():
+    assert parse("-DA=1 -cl-std=CL2.0 -DA=2 -cl-std=CL2.0") == parse("-DA=2 -cl-std=CL2.0")
 
 
-@pytest.mark.parametrize("text", ['-DA="b c"', "-DA='b'", "-UA", "-O3", "-D", "file.cl"])
+@pytest.mark.parametrize(
+    "text",
+    ['-DA="b c"', "-DA='b'", "-UA", "-O3", "-D", "file.cl", "-cl-std=CL1.2 -cl-std=CL3.0"],
+)
 def test_what_drivers_read_differently_is_refused(text):
     with pytest.raises(SourceError):
         parse(text)

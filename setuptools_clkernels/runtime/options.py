@@ -54,8 +54,9 @@ class Options(NamedTuple):
 
     def prelude(self) -> str:
         """`#define` lines for the other defines, which thus stay text."""
+        # As with -D, a macro of the driver's headers or of later options wins.
         return "".join(
-            f"#define {name} {value}\n"
+            f"#ifndef {name.partition('(')[0]}\n#define {name} {value}\n#endif\n"
             for name, value in self.defines
             if not _SAFE_IN_OPTIONS.fullmatch(f"{name}={value}")
         )
@@ -82,6 +83,8 @@ def parse(text: str) -> tuple[Options, list[str]]:
             flags.append(word)
         else:
             raise SourceError(f"{word!r} is not an OpenCL build option")
+    if len({flag for flag in flags if flag.startswith("-cl-std=")}) > 1:
+        raise SourceError("drivers differ on which of two -cl-std options counts")
     return Options.of(defines, flags), folders
 
 
