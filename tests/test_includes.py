@@ -84,6 +84,7 @@ HEADERS = {
         STRINGS + "#include S(NAME.h)",
         STRINGS + '#define x_b "b.h"\n#include CAT(x_, NAME)',
         "#include QUOTED",
+        '#line 100\n#if 1\n#endif\n__LINE__\n#line 7 "x"\n#include "a.h"\n__LINE__ __FILE__',
     ],
 )
 def test_forms_of_include(assert_same_meaning, main):
@@ -95,6 +96,12 @@ def test_a_header_may_include_itself_once(assert_same_meaning):
     header = '#ifndef AGAIN\n#define AGAIN\n#include "x.h"\nouter\n#else\ninner\n#endif'
     files = {"main.cl": '#include "x.h"', "x.h": header}
     assert assert_same_meaning(files)[0] == ["inner", "outer"]
+
+
+def test_pragma_once_under_a_condition(assert_same_meaning):
+    header = "#ifdef DEVICE\n#pragma once\n#endif\nx"
+    files = {"main.cl": '#include "x.h"\n#include "x.h"', "x.h": header}
+    assert assert_same_meaning(files) == [["x", "x"], ["x"]]
 
 
 def test_a_cycle_without_guards_is_an_error():

@@ -67,3 +67,13 @@ def include_guard(text: str, directives: list[Directive]) -> str | None:
             return None
     outside = without_comments(text[: first.start] + text[last.end :])
     return macro if last.name == "endif" and not outside.strip() else None
+
+
+def depths_of_pragma_once(directives: list[Directive]) -> set[int]:
+    """How many conditions each `#pragma once` stands within."""
+    depth, depths = 0, set()
+    for directive in directives:
+        depth += (directive.name in OPENS) - (directive.name == "endif")
+        if (directive.name, directive.rest) == ("pragma", "once"):
+            depths.add(depth)
+    return depths

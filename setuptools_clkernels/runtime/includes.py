@@ -23,6 +23,7 @@ MAIN = "source"  # what `#line` calls the joined sources
 
 _HEADER_NAME = re.compile(r'"[^"]+"|<[^>]+>')
 _HAS_INCLUDE = re.compile(rf"__has_include\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
+_PLACE = re.compile(r'([0-9]{1,10})(?:\s+"(.*)")?')  # the author's own #line
 _READS_FILES = ("include", "import", "embed")
 
 
@@ -102,6 +103,8 @@ class _Expander:
             line += file.text.count("\n", position, directive.end)
             position = directive.end
             self._directive(file, directive, line, label)
+            if directive.name == "line" and (place := _PLACE.fullmatch(directive.rest)):
+                line, label = int(place[1]) - 1, place[2] or label
         self._emit(file.text[position:])
 
     def _directive(
@@ -115,7 +118,8 @@ class _Expander:
         elif name in ("include_next", "import", "embed"):
             self._emit(f'{here}#error "#{name} is not supported: use #include"')
         elif (name, rest) == ("pragma", "once"):
-            pass  # _inline wraps the header in a guard
+            if self.open_headers:
+                self._emit(f"#define {self._once_macro(file.path)}")
         elif re.search(r"__has_(include|embed)\w*\s*\(", rest):
             self._emit(f"#{name} {self._answer_has_include(file.path, rest)}{resume}")
         else:
@@ -181,8 +185,8 @@ class _Expander:
         path = header.path
         found = directives.scan(header.text)
         guard = directives.include_guard(header.text, found)
-        once = any((d.name, d.rest) == ("pragma", "once") for d in found)
-        guarded = once or (guard is not None and self.setters[guard] <= {path})
+        once = directives.depths_of_pragma_once(found)
+        guarded = 0 in once or (guard is not None and self.setters[guard] <= {path})
         if guarded and any(path in scope for scope in self.settled):
             return
         if self.open_headers.count(path) > 2:
@@ -197,7 +201,7 @@ class _Expander:
             self.labels[path] = f"{name}~{len(self.labels)}" if taken else name
         self.settled[-1].add(path)
         self.open_headers.append(path)
-        self._write_header(header, found, once=once, guard=guard if guarded else None)
+        self._write_header(header, found, once=bool(once), guard=guard if guarded else None)
         self.open_headers.pop()
 
     def _write_header(
@@ -210,9 +214,11 @@ class _Expander:
     ) -> None:
         label = self.labels[header.path]
         if once:
-            macro = f"__clkernels_once_{list(self.labels).index(header.path)}"
-            self._emit(f"#ifndef {macro}\n#define {macro}\n")
+            self._emit(f"#ifndef {self._once_macro(header.path)}\n")
         self._emit(f'#line 1 "{label}"\n')
         # A guard is no condition: what it wraps is in, now or from before.
         self._copy(header, found[1:-1] if guard else found, label, 1)
         self._emit("\n\n#endif" if once else "\n")
+
+    def _once_macro(self, path: str) -> str:
+        return f"__clkernels_once_{list(self.labels).index(path)}"

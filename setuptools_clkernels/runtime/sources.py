@@ -86,6 +86,8 @@ def search_disk(folders: Sequence[str]) -> FindHeader:
             raise SourceError(f"{spelled} is also in the working folder")
         if other is None:
             return None
-        return SourceFile(Path(other.path).resolve().as_posix(), other.text)
+        # A header that is a link finds its own headers beside the link.
+        path = Path(other.path)
+        return SourceFile((path.parent.resolve() / path.name).as_posix(), other.text)
 
     return find
