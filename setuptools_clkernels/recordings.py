@@ -46,10 +46,10 @@ class Recording:
         return replace(program, is_recorded=True)
 
 
-def file_name(folder: str, stem: str, suffix: str, text: str) -> str:
-    """A readable name that changes with the text."""
+def file_name(folder: str, stem: str, text: str) -> str:
+    """A readable name, without a suffix, that changes with the text."""
     plain = re.sub(r"\W+", "_", stem, flags=re.ASCII)[:40]
-    return f"{folder}/{plain}-{digest(text.encode())[:10]}{suffix}"
+    return f"{folder}/{plain}-{digest(text.encode())[:10]}"
 
 
 def save(folder: Path, stem: str, recording: Recording) -> bool:

@@ -125,3 +125,38 @@ assert value_of(cl.Program(context, {FILL!r}).build("-DVALUE=7").fill) == 7
     work.cli("record", "--into", "rec", "--", sys.executable, "-c", code)
     ((program, _),) = recordings.read_folder(work.root, "rec")
     assert [launch.local_size for launch in program.launches] == [(4,)]
+
+
+HEADERS = {
+    "in/x/same.h": '#include "own.h"',
+    "in/y/same.h": '#include "own.h"',
+    "in/x/own.h": "#define X 3",
+    "in/y/own.h": "#define Y 4",
+    "in/own.h": "#define LINKED 2",
+    "away/own.h": "#define LINKED 1",
+    "away/linked.h": '#include "own.h"',
+}
+
+
+@pytest.mark.parametrize(("driver", "formats"), [("pocl", "native"), ("intel", "spirv")])
+@pytest.mark.parametrize(
+    ("lines", "options", "expected"),
+    [
+        ('#include "x/same.h"\n#include "y/same.h"', "-DVALUE=X*Y", 12),
+        ('#include "linked.h"', "-DVALUE=LINKED", 2),
+        ("", "-DVALUE=CHAR_BIT -DCHAR_BIT=(1<<2)", 8),
+    ],
+)
+def test_a_recording_means_what_the_driver_read(
+    work, use_driver, driver, formats, lines, options, expected
+):
+    use_driver(driver)
+    work.write({**HEADERS, "pyproject.toml": "[tool.clkernels]\nrecordings = ['rec']"})
+    (work / "in/linked.h").symlink_to("../away/linked.h")
+    text, options = f"{lines}\n{FILL}", f"-Iin {options}"
+    kernel = f"Program(cl.create_some_context(False), {text!r}).build({options!r}).fill"
+    plain = f"{PRELUDE}assert value_of(cl.{kernel}) == {expected}"
+    work.cli("record", "--into", "rec", "--", sys.executable, "-c", plain)
+    work.build("host" if formats == "native" else "spirv", CLKERNELS_STRICT=1)
+    found = work.python(f"answer(outcome({kernel}))", PYOPENCL_NO_CACHE=1)
+    assert found == [formats, expected]

@@ -7,8 +7,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,13 +65,7 @@ def _read_logs(folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def _save(event: dict[str, Any], launches: set[Launch], into: Path) -> bool:
-    # Files are named by content, so no path of this machine is kept.
-    names = {
-        path: recordings.file_name("headers", Path(path).stem, ".h", text)
-        if path
-        else recordings.file_name("sources", event["kernel"], ".cl", text)
-        for path, text in event["texts"].items()
-    }
+    names = _file_names(event["texts"], event["kernel"])
     recording = recordings.Recording(
         source=names[""],
         options=Options.of(*event["options"]),
@@ -83,3 +77,15 @@ def _save(event: dict[str, Any], launches: set[Launch], into: Path) -> bool:
         launches=frozenset(launches),
     )
     return recordings.save(into, event["kernel"][:40], recording)
+
+
+def _file_names(texts: Mapping[str, str], kernel: str) -> dict[str, str]:
+    """Files are named by content, so no path of this machine is kept."""
+    names = {}
+    seen: Counter[str] = Counter()
+    for path, text in texts.items():
+        name = recordings.file_name("headers", Path(path).stem, text)
+        seen[name] += 1
+        # Equal headers in two folders may include different ones.
+        names[path] = f"{name}.h" if seen[name] == 1 else f"{name}-{seen[name]}.h"
+    return {**names, "": recordings.file_name("sources", kernel, texts[""]) + ".cl"}
