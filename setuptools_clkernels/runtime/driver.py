@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import c_api
+from . import c_api, spirv
 from .devices import describe
 from .errors import ClKernelsError
 from .includes import compilable
@@ -45,7 +45,7 @@ def set_handle(program: cl.Program, handle: Handle) -> None:
     program._build_duration_info = None
 
 
-def source_of(program: cl.Program) -> tuple[cl.Context, str] | None:
+def source_of(program: object) -> tuple[cl.Context, str] | None:
     """The context and text of a program that was made from source."""
     context, text = vars(program).get("_context"), vars(program).get("_source")
     if isinstance(text, bytes):
@@ -81,6 +81,7 @@ def load_binaries(
 def load_spirv(
     context: cl.Context, devices: Sequence[cl.Device], module: bytes, artifact: Artifact
 ) -> Handle:
+    module = spirv.fitted(module, map(describe, devices))
     return _load((context, module), devices, artifact)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 from ...programs import Program
-from ..base import Compiled, Compiler, UnsupportedError
+from ...runtime.spirv import WRAP_EXTENSION
+from ..base import Compiled, Compiler
 from ..clang import COMMON_FEATURES, Clang, linking, modelled_flags
 from ..device_macros import Profile, requirements
 from ..toolbox import Toolbox
-from .module import mend, passes_private_pointers, read_interface
+from .interface import read_interface
+from .mending import mend
 
 PROFILE = Profile(300, COMMON_FEATURES, knows_vendor=False)
 
@@ -17,7 +17,6 @@ PROFILE = Profile(300, COMMON_FEATURES, knows_vendor=False)
 _TARGET = ("-target", "spirv64v1.0", "-O2", "-Xclang", "-disable-llvm-passes")
 # These are used up by the front end. The driver gets the others again.
 _FRONT_END_ONLY = ("-cl-std", "-cl-single", "-cl-strict", "-cl-uniform", "-w")
-_WIDELY_ALIGNED = re.compile(r"= alloca .*, align \d{3}")
 
 
 class Spirv(Compiler):
@@ -34,18 +33,11 @@ class Spirv(Compiler):
         requires = requirements(program, PROFILE)
         with self.toolbox.scratch() as folder:
             arguments = [*_TARGET, "-cl-std=CL1.2", *flags, "-c", "-o", "program.spv"]
+            # The loader takes this out again for a driver that lacks it.
+            arguments += ["-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}"]
             arguments += linking(self.clang.library("spirv", PROFILE, _TARGET))
             self.clang.front_end(program, PROFILE, arguments, folder)
             module = mend((folder / "program.spv").read_bytes())
-            if passes_private_pointers(module):
-                arguments += ["-S", "-emit-llvm", "-o", "program.ll"]
-                self.clang.front_end(program, PROFILE, arguments, folder)
-                if _WIDELY_ALIGNED.search((folder / "program.ll").read_text("utf-8")):
-                    raise UnsupportedError(
-                        "it has a private variable aligned to 128 bytes, such as a "
-                        "double16, and passes a private pointer to a built-in; in SPIR-V "
-                        "that crashes Intel's CPU driver"
-                    )
         kernels, needed = read_interface(module)
         features = {**requires.features, **dict.fromkeys(needed, True)}
         features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64

@@ -32,12 +32,17 @@ AS_A_CAST(, , double, ulong) EACH_ROUNDING(ROUNDED, ulong, ConvertUToF)
   }
 EACH_SPACE(LOAD_THREE, )
 
-// The back end gives these a 32-bit stride, which drivers refuse.
-#define COPY(V, to, from)                                                             \
-  __attribute__((overloadable)) event_t async_work_group_strided_copy(                \
-      to V *, const from V *, size_t, size_t, event_t);                               \
+// The back end gives the plain copy a 32-bit stride, which drivers refuse, and takes a
+// whole local array for one element.
+#define COPY(V, to, from)                                                                \
+  INSTRUCTION event_t __spirv_GroupAsyncCopy(int, to V *, const from V *, size_t, size_t, \
+                                             event_t);                                   \
+  BUILTIN event_t async_work_group_strided_copy(to V *p, const from V *q, size_t n,      \
+                                                size_t stride, event_t e) {              \
+    return __spirv_GroupAsyncCopy(SCOPE_local, p, q, n, stride, e);                      \
+  }                                                                                      \
   BUILTIN event_t async_work_group_copy(to V *p, const from V *q, size_t n, event_t e) { \
-    return async_work_group_strided_copy(p, q, n, 1, e);                              \
+    return async_work_group_strided_copy(p, q, n, 1, e);                                 \
   }
 #define COPIES(N, T) COPY(T##N, __local, __global) COPY(T##N, __global, __local)
 #define COPIES_OF(T, S, U) EACH_WIDTH(COPIES, T)

@@ -1,0 +1,107 @@
+"""Mends what LLVM's SPIR-V back end gets wrong. A driver need not notice any of it."""
+
+from __future__ import annotations
+
+from ...runtime.spirv import Instruction, Op, assemble, header, instructions, text
+from ..base import UnsupportedError
+
+_ID_BOUND = 3  # its place in the header
+_ALIGNMENT = 44
+_FLOAT16_BUFFER = 8
+_TYPES = (Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_VECTOR, Op.TYPE_POINTER)
+
+# OpenCL.std's vloadn to vstorea_halfn_r, with the place of their pointer operand.
+_VLOADN, _VSTOREN = 171, 172
+_POINTER_AT = {
+    **dict.fromkeys((_VLOADN, 173, 174, 179), 5),
+    **dict.fromkeys((_VSTOREN, 175, 176, 177, 178, 180, 181), 6),
+}
+
+_Operands = tuple[int, ...]
+
+
+def mend(module: bytes) -> bytes:
+    mender = _Mender(header(module))
+    for instruction in instructions(module):
+        mender.take(*instruction)
+    return assemble(mender.header, mender.declarations + mender.functions)
+
+
+def _alignment(written: int) -> int:
+    """A private variable's alignment goes through a signed byte."""
+    if not written:
+        raise UnsupportedError("it has a private variable aligned to over 128 bytes")
+    return min(written, 2**32 - written)
+
+
+class _Mender:
+    def __init__(self, head: list[int]) -> None:
+        self.header = head
+        self.declarations: list[Instruction] = []
+        self.functions: list[Instruction] = []
+        self.types: dict[int, Instruction] = {}  # each without its own id
+        self.type_of: dict[int, int] = {}
+
+    def take(self, opcode: int, operands: _Operands) -> None:
+        if opcode in _TYPES:
+            self.types[operands[0]] = Instruction(opcode, operands[1:])
+        elif len(operands) > 1 and operands[0] in self.types:
+            self.type_of[operands[1]] = operands[0]
+
+        if opcode == Op.NAME and text(operands[1:]).startswith("_Z"):
+            # A driver that turns instructions back into calls would call our own
+            # function of that name, which may hold that very instruction.
+            return
+        if opcode == Op.CONSTANT_NULL:
+            operands = operands[:2]  # a null event that is used twice gets extra words
+        elif opcode == Op.DECORATE and operands[1] == _ALIGNMENT:
+            operands = (*operands[:2], _alignment(operands[2]))
+        elif opcode == Op.BITWISE_AND:
+            # (uint)(uchar)x becomes a mask, with no conversion if x is not a uint.
+            operands = self._with_type(operands, 2, operands[0], Op.U_CONVERT)
+        elif opcode == Op.EXT_INST and operands[3] in _POINTER_AT:
+            operands = self._with_element_pointer(operands)
+        in_function = self.functions or opcode == Op.FUNCTION
+        section = self.functions if in_function else self.declarations
+        section.append(Instruction(opcode, operands))
+
+    def _with_element_pointer(self, operands: _Operands) -> _Operands:
+        """`vload4(0, array)` gets a pointer to the whole of a local or constant array."""
+        function = operands[3]
+        if function in (_VLOADN, _VSTOREN):
+            vector = operands[0] if function == _VLOADN else self.type_of[operands[4]]
+            element = self.types[vector].operands[0]
+        else:
+            element = self._type(Op.TYPE_FLOAT, 16)
+        place = _POINTER_AT[function]
+        storage, pointee = self.types[self.type_of[operands[place]]].operands
+        if pointee == element:
+            return operands
+        pointer = self._type(Op.TYPE_POINTER, storage, element)
+        return self._with_type(operands, place, pointer, Op.BITCAST)
+
+    def _with_type(
+        self, operands: _Operands, place: int, wanted: int, conversion: Op
+    ) -> _Operands:
+        value = operands[place]
+        if self.type_of.get(value, wanted) == wanted:
+            return operands
+        converted = self._new_id()
+        self.functions.append(Instruction(conversion, (wanted, converted, value)))
+        return (*operands[:place], converted, *operands[place + 1 :])
+
+    def _type(self, opcode: Op, *operands: int) -> int:
+        """The id of a type, which is declared if need be."""
+        wanted = Instruction(opcode, operands)
+        for known, declared in self.types.items():
+            if declared == wanted:
+                return known
+        self.types[new := self._new_id()] = wanted
+        self.declarations.append(Instruction(opcode, (new, *operands)))
+        if opcode == Op.TYPE_FLOAT:
+            self.declarations.insert(0, Instruction(Op.CAPABILITY, (_FLOAT16_BUFFER,)))
+        return new
+
+    def _new_id(self) -> int:
+        self.header[_ID_BOUND] += 1
+        return self.header[_ID_BOUND] - 1

@@ -1,0 +1,82 @@
+"""A SPIR-V module as a list of instructions, and fitting it to a driver."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from .devices import Device
+
+WRAP_EXTENSION = "SPV_KHR_no_integer_wrap_decoration"
+_NO_WRAP = (4469, 4470)  # the decorations for signed and unsigned integers
+_HEADER_WORDS = 5
+
+
+class Op(IntEnum):
+    NAME = 5
+    EXTENSION = 10
+    EXT_INST = 12
+    ENTRY_POINT = 15
+    CAPABILITY = 17
+    TYPE_INT = 21
+    TYPE_FLOAT = 22
+    TYPE_VECTOR = 23
+    TYPE_IMAGE = 25
+    TYPE_POINTER = 32
+    CONSTANT_NULL = 46
+    FUNCTION = 54
+    DECORATE = 71
+    U_CONVERT = 113
+    BITCAST = 124
+    BITWISE_AND = 199
+
+
+class Instruction(NamedTuple):
+    opcode: int
+    operands: tuple[int, ...]
+
+
+def header(module: bytes) -> list[int]:
+    return list(struct.unpack_from(f"<{_HEADER_WORDS}I", module))
+
+
+def instructions(module: bytes) -> Iterator[Instruction]:
+    words, position = struct.unpack_from(f"<{len(module) // 4}I", module), _HEADER_WORDS
+    while position < len(words):
+        length, opcode = divmod(words[position], 1 << 16)
+        yield Instruction(opcode, words[position + 1 : position + length])
+        position += max(length, 1)
+
+
+def assemble(head: Sequence[int], body: Iterable[Instruction]) -> bytes:
+    words = list(head)
+    for opcode, operands in body:
+        words += ((len(operands) + 1) << 16 | opcode, *operands)
+    return struct.pack(f"<{len(words)}I", *words)
+
+
+def text(words: Sequence[int]) -> str:
+    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode()
+
+
+def fitted(module: bytes, devices: Iterable[Device]) -> bytes:
+    """The module, without its notes on overflow unless every device takes them."""
+    if all(map(_takes_wrap_notes, devices)):
+        return module
+    kept = (found for found in instructions(module) if not _is_wrap_note(*found))
+    return assemble(header(module), kept)
+
+
+def _takes_wrap_notes(device: Device) -> bool:
+    # Intel's CPU driver does not list the extension, yet without the notes it runs
+    # `for (int i = 0; i <= n; i++)` past its end.
+    listed = "cl_khr_spirv_no_integer_wrap_decoration" in device.features
+    return listed or device.driver == "intel"
+
+
+def _is_wrap_note(opcode: int, operands: Sequence[int]) -> bool:
+    if opcode == Op.EXTENSION:
+        return text(operands) == WRAP_EXTENSION
+    return opcode == Op.DECORATE and operands[1] in _NO_WRAP
