@@ -84,3 +84,16 @@ def test_a_fallback_value_still_asks_the_driver(test, body):
 )
 def test_an_include_guard_is_the_programs_own(test, body):
     assert not any(required("defined __MY_H__", before=f"#{test}\n{body}\n#endif"))
+
+
+def test_asking_whether_a_macro_is_defined_does_not_read_its_value():
+    assert not any(required("defined(WIDE)", before="#define WIDE __AVX2__"))
+    with pytest.raises(NotTried, match="__AVX2__"):
+        required("defined(WIDE) && WIDE", before="#define WIDE __AVX2__")
+
+
+def test_a_test_within_if_0_asks_nothing():
+    dead = "#if 0\n#ifdef __powerpc__\n#else\n#endif\n"
+    assert not any(required("1", before=dead + "#endif"))
+    with pytest.raises(NotTried, match="on __AVX2__, which"):
+        required("1", before=dead + "#elif __AVX2__\n#endif")

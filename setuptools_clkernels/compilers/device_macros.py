@@ -18,6 +18,7 @@ from ..runtime.records import Requirements
 from .base import NotTried
 
 _IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
+_DEFINED = re.compile(r"\bdefined[\s(]+\w+")
 _FEATURE = re.compile(
     r"cl_(khr|ext|amd|nv|intel|arm|qcom|img|APPLE|pocl)_\w+|__opencl_c_\w+"
     r"|__IMAGE_SUPPORT__|__ENDIAN_LITTLE__|__EMBEDDED_PROFILE__"
@@ -151,7 +152,8 @@ def _usage(text: str) -> _Usage:
     tested: set[str] = set()
     code = directives.without_comments(text)
     own = set(_GUARD_WITH_VALUE.findall(code))
-    for directive in directives.scan(text):
+    pending: list[str] = []  # macros whose values count too
+    for directive in directives.live(directives.scan(text)):
         names = _IDENTIFIER.findall(directive.rest)
         if directive.name == "define" and names:
             bodies[names[0]].update(names[1:])
@@ -160,9 +162,10 @@ def _usage(text: str) -> _Usage:
                 own.add(names[0])
         elif directive.name in (*directives.OPENS, *directives.BRANCHES):
             tested.update(names)
-    pending = list(tested)
+            if directive.name in ("if", "elif"):
+                pending += _IDENTIFIER.findall(_DEFINED.sub("", directive.rest))
     while pending:
-        indirect = bodies[pending.pop()] - tested
+        indirect = bodies.pop(pending.pop(), set())
         tested |= indirect
         pending += indirect
     own = {name for name in own if not name.startswith("FP_FAST_")}

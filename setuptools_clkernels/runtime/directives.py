@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _SPLICE = r"\\[ \t]*\n"
@@ -77,3 +78,17 @@ def depths_of_pragma_once(directives: list[Directive]) -> set[int]:
         if (directive.name, directive.rest) == ("pragma", "once"):
             depths.add(depth)
     return depths
+
+
+def live(directives: list[Directive]) -> Iterator[Directive]:
+    """All but those within `#if 0`."""
+    dead = 0  # how deep within one
+    for directive in directives:
+        if dead == 1 and directive.name in BRANCHES:
+            dead = 0
+        if dead:
+            dead += (directive.name in OPENS) - (directive.name == "endif")
+        elif (directive.name, directive.rest) == ("if", "0"):
+            dead = 1
+        else:
+            yield directive
