@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 import sys
 
 import pytest
 
 from setuptools_clkernels import recordings
+from setuptools_clkernels.drivers.pocl import OPEN_LAUNCHES
 from setuptools_clkernels.errors import ConfigError
 from tests.support import FILL, PRELUDE, ROOT
 
@@ -154,9 +156,26 @@ def test_a_recording_means_what_the_driver_read(
     work.write({**HEADERS, "pyproject.toml": "[tool.clkernels]\nrecordings = ['rec']"})
     (work / "in/linked.h").symlink_to("../away/linked.h")
     text, options = f"{lines}\n{FILL}", f"-Iin {options}"
-    kernel = f"Program(cl.create_some_context(False), {text!r}).build({options!r}).fill"
-    plain = f"{PRELUDE}assert value_of(cl.{kernel}) == {expected}"
+    context = "context = cl.create_some_context(False); "
+    kernel = f"Program(context, {text!r}).build({options!r}).fill"
+    plain = f"{PRELUDE}{context}assert value_of(cl.{kernel}) == {expected}"
     work.cli("record", "--into", "rec", "--", sys.executable, "-c", plain)
     work.build("host" if formats == "native" else "spirv", CLKERNELS_STRICT=1)
-    found = work.python(f"answer(outcome({kernel}))", PYOPENCL_NO_CACHE=1)
+    found = work.python(f"{context}answer(outcome({kernel}))", CLKERNELS_FORMATS=formats)
     assert found == [formats, expected]
+
+
+def test_only_the_largest_launches_of_a_sweep_are_built_in(work, pocl):
+    sweep = f"""
+context = cl.create_some_context(False)
+queue, out = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.WRITE_ONLY, 400)
+kernel = Program(context, {FILL!r}).build("-DVALUE=1").fill
+for size in range(1, {OPEN_LAUNCHES} + 4):
+    kernel(queue, (size,), None, out).wait()
+"""
+    plain = f"{PRELUDE}Program = cl.Program{sweep}"
+    work.cli("record", "--into", "rec", "--", sys.executable, "-c", plain)
+    work.write({"pyproject.toml": "[tool.clkernels]\nrecordings = ['rec']"}).build("host")
+    (record,) = work.index().programs()
+    binary = work.index().read(record.artifacts[0].digest)
+    assert 0 < len(set(re.findall(rb"/\d+-1-1-goffs0", binary))) <= OPEN_LAUNCHES

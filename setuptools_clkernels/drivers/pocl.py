@@ -6,10 +6,11 @@ the binary already holds that shape. This runs in the worker, on a private cache
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -18,6 +19,7 @@ import pyopencl as cl
 
 from ..programs import Launch
 
+OPEN_LAUNCHES = 16  # for each kernel
 _SMALL_GRID = 65535  # PoCL has other code for ranges that are narrower than this
 _PROBE = """
 kernel void probe(global ulong *size) {
@@ -41,7 +43,7 @@ def specialised_binary(
     """
     kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
     wanted: dict[str, set[str]] = defaultdict(set)
-    for launch in launches:
+    for launch in _worth_building(launches):
         for name in [launch.kernel] if launch.kernel else kernels:
             if name in kernels:
                 wanted[name] |= _shapes(context, kernels[name], launch)
@@ -61,6 +63,15 @@ def specialised_binary(
             for folder in cache.glob(f"*/*/{name}/{shape}"):
                 shutil.rmtree(folder)
     return build_again().binaries[0] if turn + 1 == len(by_kind) else None
+
+
+def _worth_building(launches: Sequence[Launch]) -> Iterator[Launch]:
+    """With its local size left open, each size of a sweep would be compiled for."""
+    open_sizes: Counter[str] = Counter()
+    for launch in sorted(launches, key=lambda own: -math.prod(own.global_size)):
+        open_sizes[launch.kernel] += not launch.local_size
+        if launch.local_size or open_sizes[launch.kernel] <= OPEN_LAUNCHES:
+            yield launch
 
 
 def required_size(kernel: cl.Kernel, device: cl.Device) -> tuple[int, ...]:
