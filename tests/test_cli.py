@@ -44,6 +44,11 @@ def test_verify_passes_sound_artifacts(work, intel):
     assert "2 artifacts match a source build, 0 findings" in work.cli("verify", "pkg")
 
 
+def test_verify_says_when_nothing_fits(work, pocl):
+    work.declare().build("spirv")
+    assert "No artifact fits a device here" in work.cli("verify", "pkg")
+
+
 def test_verify_finds_the_code_of_another_program(work, pocl):
     work.declare(source="kernel void fill(int a, int b) {}").build("host")
     other = work.index().read(next(work.index().programs()).artifacts[0].digest)

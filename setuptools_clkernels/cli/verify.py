@@ -36,5 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{check.subject}: {verdict}", flush=True)
     if not devices:
         print(f"With no OpenCL device, only hashes were checked. {NO_DEVICE_REMEDY}")
+    elif not (loaded or findings):
+        print(
+            "No artifact fits a device here, so only hashes were checked. "
+            f"`clkernels doctor {arguments.subject}` tells why."
+        )
     print(f"{loaded} artifacts match a source build, {findings} findings")
     return 1 if findings else 0
