@@ -68,6 +68,7 @@ class _Expander:
         # (piece, macro, number of its definition, `#line` to resume with)
         self.changes: list[tuple[int, str, int, str]] = []
         self.tracked: set[str] = set()
+        self.conditionally_once: set[str] = set()
         self.has_computed_include = False
         for name, value in options.defines:
             self._define(f"{name} {value}", "", f'\n#line 1 "{MAIN}"\n')
@@ -118,7 +119,7 @@ class _Expander:
         elif name in ("include_next", "import", "embed"):
             self._emit(f'{here}#error "#{name} is not supported: use #include"')
         elif (name, rest) == ("pragma", "once"):
-            if self.open_headers:
+            if file.path in self.conditionally_once:
                 self._emit(f"#define {self._once_macro(file.path)}")
         elif re.search(r"__has_(include|embed)\w*\s*\(", rest):
             self._emit(f"#{name} {self._answer_has_include(file.path, rest)}{resume}")
@@ -201,7 +202,7 @@ class _Expander:
             self.labels[path] = f"{name}~{len(self.labels)}" if taken else name
         self.settled[-1].add(path)
         self.open_headers.append(path)
-        self._write_header(header, found, once=bool(once), guard=guard if guarded else None)
+        self._write_header(header, found, once=once, guard=guard if guarded else None)
         self.open_headers.pop()
 
     def _write_header(
@@ -209,12 +210,17 @@ class _Expander:
         header: SourceFile,
         found: list[Directive],
         *,
-        once: bool,
+        once: set[int],
         guard: str | None,
     ) -> None:
         label = self.labels[header.path]
         if once:
-            self._emit(f"#ifndef {self._once_macro(header.path)}\n")
+            macro = self._once_macro(header.path)
+            self._emit(f"#ifndef {macro}\n")
+            if 0 in once:
+                self._emit(f"#define {macro}\n")
+            else:
+                self.conditionally_once.add(header.path)
         self._emit(f'#line 1 "{label}"\n')
         # A guard is no condition: what it wraps is in, now or from before.
         self._copy(header, found[1:-1] if guard else found, label, 1)
