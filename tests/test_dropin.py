@@ -101,3 +101,26 @@ def test_plain_pyopencl_is_reached_only_on_request(work):
     answer(before, built(options, kind=cl.Program), built("-Iin -DA -DB", kind=cl.Program))
     """
     ) == [["source", 12], ["native", 12], ["source", 11]]
+
+
+def test_a_miss_reads_no_header_if_nothing_fits(work):
+    code = f"""{BUILD}
+    opened = []
+    sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
+    found = built("-Iin -DA -DB=2 -cl-mad-enable")
+    answer(found, any(name.endswith("h.h") for name in opened))
+    """
+    assert work.python(code) == [["native", 12], True]
+    assert work.python(code, CLKERNELS_FORMATS="source") == [["source", 12], False]
+
+
+def test_a_patched_miss_keeps_its_reason_when_pyopencl_has_it_cached(work, intel):
+    code = f"""
+    patch_pyopencl()
+    program = cl.Program(default_context(), {FILL!r}).build("-DVALUE=1")
+    answer(str(origin(program)), str(origin(program.fill)))
+    """
+    for _ in range(2):
+        of_program, of_kernel = work.python(code)
+        assert of_program == of_kernel
+        assert of_program.startswith("source\n  passed over prebuilt code: no program")

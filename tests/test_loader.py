@@ -234,7 +234,7 @@ def test_habits_that_must_not_change_a_programs_meaning(work):
     source = "#ifndef VALUE\n#define VALUE 0\n#endif\n" + FILL
     work.declare("", "", source).build("host")
     assert work.python("""
-        held = load_program("fill", defines={"VALUE": 5}).build()
+        held = load_program("fill", defines={"VALUE": 5}).build().build(None, None)
         again = load_kernel("fill", defines={"VALUE": 5})
         flagged = load_kernel("fill", defines={"VALUE": np.True_})
         answer([value_of(kernel) for kernel in (held.fill, again, flagged)])
@@ -248,3 +248,13 @@ def test_a_define_with_punctuation_ranks_as_any_other(work):
     code = "answer(outcome(load_kernel('fill')))"
     assert work.python(code) == ["native", 3]
     assert work.python(code, PYOPENCL_BUILD_OPTIONS="-DVALUE=9") == ["source", 9]
+
+
+def test_a_wrong_context_is_named(work):
+    work.declare().build("spirv")
+    command = sys.executable, "-c"
+    load = "import pkg._clkernels as k; k.load_kernel('fill', {})"
+    output = work.run(*command, load.format({"VALUE": 1}), status=1)
+    assert "must be a pyopencl.Context, not dict" in output
+    output = work.run(*command, load.format(None), status=1, PYOPENCL_CTX="9")
+    assert "Check PYOPENCL_CTX, which is '9'" in output

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,8 @@ def build(
         handle, found = prebuilt.miss(str(error))
     prebuilt.settle(name, found)
     if handle is None:
-        text = _expanded_text(index, declaration, options)
+        text = _stored_text(index, declaration, options)
+        text = text or _expanded_text(index, declaration, options)
         handle = driver.handle_of(driver.build_source(context, text, options))
     return handle, found
 
@@ -50,7 +52,15 @@ def _from_artifact(
         text = _expanded_text(index, declaration, options)
         if content_key(text, options) != record.key:
             return prebuilt.miss("the sources have changed since the editable install")
-    return prebuilt.load_best(index, record, context, list(context.devices))
+    return prebuilt.Attempt(index, record, context, list(context.devices)).load_best()
+
+
+def _stored_text(index: Index, declaration: Declaration, options: Options) -> str | None:
+    """What the build expanded. Large headers take milliseconds to expand again."""
+    if not index.project and (record := declaration.variants.get(options.signature)):
+        with contextlib.suppress(DamagedDataError):  # the files can still serve
+            return index.read(index.program(record).text).decode()
+    return None
 
 
 def _expanded_text(index: Index, declaration: Declaration, options: Options) -> str:

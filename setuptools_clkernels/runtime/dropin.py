@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -44,10 +44,7 @@ class Program(cl.Program):
         found = _adopt(self, options, devices)
         if found:
             prebuilt.settle("Program", found)
-        if not found or found.format == "source":
-            super().build(options, devices, cache_dir)
-        if found:
-            origins.remember(self, found)
+        _finish(self, found, functools.partial(super().build, options, devices, cache_dir))
         return self
 
     def __getattr__(self, attr: str) -> cl.Kernel:
@@ -76,15 +73,25 @@ def patch_pyopencl() -> None:
         cache_dir: str | None = None,
     ) -> Any:
         found = None if isinstance(self, Program) else _adopt(self, options, devices)
-        if not found or found.format == "source":
-            return plain_build(self, options, devices, cache_dir)
-        prebuilt.settle("pyopencl.Program", found)
-        origins.remember(self, found)
+        if found:
+            prebuilt.report("pyopencl.Program", found)
+        _finish(self, found, lambda: plain_build(self, options, devices, cache_dir))
         return self
 
     patches = {"build": build, "get_info": _get_info, "source": property(_source)}
     for name, value in patches.items():
         setattr(cl.Program, name, value)
+
+
+def _finish(
+    program: cl.Program, found: Origin | None, build_plainly: Callable[[], object]
+) -> None:
+    if not found or found.format == "source":
+        build_plainly()
+        if _TEXT in vars(program):
+            return  # another package's patch had it prebuilt
+    if found:
+        origins.remember(program, found)
 
 
 def _adopt(
@@ -122,12 +129,13 @@ def _find(
     index = installed_index()
     options, folders = parse(effective_options)
     main = sources.from_memory(text)
-    # Most misses end here, before any header is read.
     if not (records := index.lookup(content_key(main.text, options))):
         return prebuilt.miss("no program with this text and these options was prebuilt")
+    attempts = {r.key: prebuilt.Attempt(index, r, context, devices) for r in records}
+    if not any(attempt.has_candidates() for attempt in attempts.values()):
+        return attempts[records[0].key].miss()
+    # Only now, since reading headers can take longer than a miss may add.
     expansion = includes.expand([main], options, sources.search_disk(folders))
-    key = content_key(expansion.text, options)
-    for record in records:
-        if record.key == key:
-            return prebuilt.load_best(index, record, context, devices)
+    if attempt := attempts.get(content_key(expansion.text, options)):
+        return attempt.load_best()
     return prebuilt.miss("its headers differ from those that were prebuilt")

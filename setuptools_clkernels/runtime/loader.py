@@ -52,6 +52,13 @@ def load_program(
     defines: Mapping[str, DefineValue] | None = None,
 ) -> cl.Program:
     """The built program that `[tool.clkernels.kernels]` declares as `name`."""
+    import pyopencl as cl
+
+    if not isinstance(context, cl.Context | None):
+        raise TypeError(
+            f"`context` must be a pyopencl.Context, not {type(context).__name__}. "
+            "Give a queue's `.context`, and macros as `defines=`."
+        )
     try:
         return _wrap(_build(name, context, defines or {}))
     except DamagedDataError as error:
@@ -82,7 +89,9 @@ def load_kernel(
     return kernel
 
 
-def _wrap(built: _Built, options: object = None, **_ignored: object) -> cl.Program:
+def _wrap(
+    built: _Built, options: object = None, *_devices: object, **_named: object
+) -> cl.Program:
     """A Program for the shared handle. Also its `build`, which must not build again."""
     import pyopencl as cl
 
@@ -122,9 +131,9 @@ def _default_context() -> cl.Context:
     try:
         return cl.create_some_context(interactive=False)
     except (cl.Error, RuntimeError) as error:
-        raise NoDeviceError(
-            f"No OpenCL device can be used ({error}). {NO_DEVICE_REMEDY}"
-        ) from None
+        choice = os.environ.get("PYOPENCL_CTX")
+        remedy = f"Check PYOPENCL_CTX, which is {choice!r}." if choice else NO_DEVICE_REMEDY
+        raise NoDeviceError(f"No OpenCL device can be used ({error}). {remedy}") from None
 
 
 def _choices(asked: str, known: Collection[str]) -> str:

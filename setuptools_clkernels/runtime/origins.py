@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from . import driver
+
 if TYPE_CHECKING:
     import pyopencl as cl
 
@@ -50,7 +52,7 @@ def origin(built: cl.Program | cl.Kernel) -> Origin:
         raise ValueError("this program has not been built; call its build() first")
     found = _by_handle.get(program.int_ptr)
     # A driver reuses handles, so an entry may be of an earlier program.
-    if program.get_info(cl.program_info.SOURCE):
+    if driver.source_of(built) or program.get_info(cl.program_info.SOURCE):
         return found if found and found.format == "source" else Origin("source")
     if found is None:
         raise ValueError("this program was not loaded through this package")

@@ -41,28 +41,6 @@ def warn_of_damage(error: DamagedDataError) -> None:
     )
 
 
-def load_best(
-    index: Index, record: ProgramRecord, context: cl.Context, devices: list[cl.Device]
-) -> tuple[Handle | None, Origin]:
-    """The loaded program and its origin, or None and why source must serve."""
-    for variable in _OPTION_VARIABLES.get(describe(devices[0]).driver, ()):
-        if os.environ.get(variable, "").strip():
-            return miss(f"{variable} changes what a source build means")
-    attempt = _Attempt(index, record, context, devices)
-    for label, target, load in attempt.candidates():
-        try:
-            handle, loaded_format = load()
-        except DamagedDataError as error:
-            warn_of_damage(error)
-            attempt.passed_over[label, str(error)] = None
-        except RefusedError as error:
-            attempt.passed_over[label, str(error)] = None
-        else:
-            if handle is not None:
-                return handle, Origin(loaded_format, target, tuple(attempt.passed_over))
-    return None, Origin("source", None, tuple(attempt.passed_over))
-
-
 def miss(reason: str) -> tuple[None, Origin]:
     return None, Origin("source", None, (("prebuilt code", reason),))
 
@@ -75,6 +53,10 @@ def settle(name: str, found: Origin) -> None:
             f"{name}: nothing prebuilt can be used. Add `source` to "
             f"CLKERNELS_FORMATS, or unset it, to build from source.{reasons}"
         )
+    report(name, found)
+
+
+def report(name: str, found: Origin) -> None:
     logger.info("%s: %s", name, found)
 
 
@@ -88,7 +70,9 @@ def caches_spirv_itself(device: Device) -> bool:
 _Load = Callable[[], tuple[Handle | None, str]]
 
 
-class _Attempt:
+class Attempt:
+    """Choosing is cheap: nothing is read before `load_best`."""
+
     def __init__(
         self,
         index: Index,
@@ -113,8 +97,34 @@ class _Attempt:
         if not record.artifacts:
             self.passed_over["prebuilt code", "no target built this program"] = None
 
-    def candidates(self) -> Iterator[tuple[str, str, _Load]]:
+    def has_candidates(self) -> bool:
+        return any(self._candidates())
+
+    def load_best(self) -> tuple[Handle | None, Origin]:
+        """The loaded program and its origin, or None and why source must serve."""
+        for label, target, load in self._candidates():
+            try:
+                handle, loaded_format = load()
+            except DamagedDataError as error:
+                warn_of_damage(error)
+                self.passed_over[label, str(error)] = None
+            except RefusedError as error:
+                self.passed_over[label, str(error)] = None
+            else:
+                if handle is not None:
+                    return handle, Origin(loaded_format, target, tuple(self.passed_over))
+        return self.miss()
+
+    def miss(self) -> tuple[None, Origin]:
+        return None, Origin("source", None, tuple(self.passed_over))
+
+    def _candidates(self) -> Iterator[tuple[str, str, _Load]]:
         """OpenCL makes a program from a binary for each device, or from one module."""
+        for variable in _OPTION_VARIABLES.get(describe(self.devices[0]).driver, ()):
+            if os.environ.get(variable, "").strip():
+                reason = f"{variable} changes what a source build means"
+                self.passed_over["prebuilt code", reason] = None
+                return
         binaries = [[a for a in own if a.format != "spirv"] for own in self.fitting]
         if all(binaries):
             for rank in range(max(map(len, binaries))):
