@@ -125,6 +125,6 @@ class Nvidia(Compiler):
             status, log = self.toolbox.run([self.ptxas, *command], folder)
             if status:
                 log = re.sub(r"program\.ptx, line \d+; ", "", log)
-                log = re.sub(r"(?m)^(ptxas info| ).*\n", "", log)
+                log = re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)
                 raise UnsupportedError(short_log(log))
             return (folder / "cubin").read_bytes(), log
