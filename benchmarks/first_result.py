@@ -10,13 +10,25 @@ from .support import import_loader, in_fresh_process, ms, prebuilt, print_table
 
 RUNS = 5
 LOCAL_SIZE = 128
+TILE = 8 * LOCAL_SIZE
 EXAMPLE = corpus.ROOT / "example_project"
+# The least that a source build can cost, and so the least that there is to gain.
+NEGATE = """
+kernel void negate(global float8 *data, local float *unused) {
+    data[get_global_id(0)] = -data[get_global_id(0)];
+}
+"""
+KERNELS = {"bitonic": "bsort_all", "sort": "sort", "negate": "negate"}
+
+
+def entries():
+    return [corpus.bitonic(), corpus.Entry("negate", NEGATE, [], [])]
 
 
 def prepare():
     def write_project(folder):
         shutil.copytree(EXAMPLE / "cl", folder / "cl")
-        corpus.write_project(folder, [corpus.bitonic()], f"local-sizes = [[{LOCAL_SIZE}]]")
+        corpus.write_project(folder, entries(), f"local-sizes = [[{LOCAL_SIZE}]]")
         with (folder / "pyproject.toml").open("a") as file:
             file.write(
                 "\n[tool.clkernels.kernels.sort]\nsources = ['cl/sort.cl']\n"
@@ -26,7 +38,7 @@ def prepare():
 
     folder = prebuilt("first_result", write_project)
     if not (folder / "bitonic.cl").exists():
-        (folder / "bitonic.cl").write_text(corpus.bitonic().text, "utf-8")
+        corpus.write_project(folder, entries())
     return folder
 
 
@@ -36,14 +48,12 @@ def first_result(folder, name, plain):
     import pyopencl as cl
 
     loader = import_loader(folder)
-    text = Path(folder, "bitonic.cl") if name == "bitonic" else EXAMPLE / "cl" / "sort.cl"
-    data = np.random.default_rng(0).random(2**13, np.float32)
-    tile = LOCAL_SIZE * (8 if name == "bitonic" else 2)
-    expected = np.sort(data.reshape(-1, tile))
+    text = Path(EXAMPLE / "cl" if name == "sort" else folder, f"{name}.cl")
+    data = np.random.default_rng(0).random((8, TILE), np.float32)
+    expected = -data if name == "negate" else np.sort(data)
     if name == "bitonic":
         expected[1::2] = expected[1::2, ::-1]  # it sorts every other tile downwards
-    entry = "bsort_all" if name == "bitonic" else "sort"
-    extra = [] if name == "bitonic" else np.uint32([data.size, 1, 1])
+    extra = np.uint32([data.size, 1, 1]) if name == "sort" else []
     context = cl.create_some_context(interactive=False)
 
     start = perf_counter()
@@ -53,21 +63,21 @@ def first_result(folder, name, plain):
     else:
         program = loader.load_program(name, context)
     loaded = perf_counter()
-    kernel = cl.Kernel(program, entry)
+    kernel = cl.Kernel(program, KERNELS[name])
     queue = cl.CommandQueue(context)
     buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
-    items = data.size // tile * LOCAL_SIZE
-    kernel(queue, (items,), (LOCAL_SIZE,), buffer, cl.LocalMemory(4 * tile), *extra)
+    items = len(data) * LOCAL_SIZE
+    kernel(queue, (items,), (LOCAL_SIZE,), buffer, cl.LocalMemory(4 * TILE), *extra)
     cl.enqueue_copy(queue, data, buffer)
     done = perf_counter()
 
-    assert (data.reshape(-1, tile) == expected).all()
+    assert (data == expected).all()
     return loaded - start, done - start, loader.origin(kernel).format
 
 
 def measure(folder):
     rows = []
-    for name in ("bitonic", "sort"):
+    for name in KERNELS:
         runs = [
             [in_fresh_process(first_result, folder, name, plain) for plain in (True, False)]
             for _ in range(RUNS)

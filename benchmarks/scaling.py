@@ -28,12 +28,9 @@ def build(project, targets):
 
 
 def measure(_prepared):
-    sort = (
-        (corpus.ROOT / "example_project/cl/sort.cl")
-        .read_text()
-        .replace('#include "order.h"', "")
-    )
-    sort = f"#define comes_before(a, b) (a < b)\n#define T float\n{sort}"
+    folder = corpus.ROOT / "example_project" / "cl"
+    header, kernel = ((folder / name).read_text() for name in ("network.h", "sort.cl"))
+    sort = f"#define T float\n{header}{corpus.without_includes(kernel)}"
     copies = [corpus.Entry(f"k{n}", f"{sort}// {n}", [], []) for n in range(1000)]
     projects = [(f"{n:,} programs", "spirv,nvidia:sm_90", copies[:n]) for n in (100, 1000)]
     rows = []

@@ -13,7 +13,7 @@ def _needs_a_device():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32", "uint32", "int64"])
-@pytest.mark.parametrize("length", [0, 1, 2, 3, 255, 256, 257, 1000, 4096, 200_003])
+@pytest.mark.parametrize("length", [0, 1, 2, 3, 9, 1023, 1024, 1025, 16384, 200_003])
 def test_sorts_as_numpy_does(dtype, length):
     array = np.random.default_rng(length).integers(-(2**31), 2**31, length).astype(dtype)
     result = sort(array)

@@ -59,17 +59,27 @@ def test_the_example_passes_its_own_tests(folder_of, monkeypatch, formats):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_bitonic_sort_with_a_global_offset(loader_of, queue, monkeypatch):
+@pytest.mark.parametrize(
+    ("folder", "name", "entry", "arguments"),
+    [
+        ("corpus", "medfilt", "bsort_all", []),
+        ("example", "sort", "sort", [8192, 1, 1]),
+        ("example", "sort", "sort", [8192, 4096, 4096]),
+    ],
+)
+def test_sorts_with_a_global_offset(
+    loader_of, queue, monkeypatch, folder, name, entry, arguments
+):
     data = np.random.default_rng(0).random(8192, np.float32)
     results = []
     for formats in ("native", "source"):
         monkeypatch.setenv("CLKERNELS_FORMATS", formats)
-        kernel = loader_of("corpus").load_kernel(
-            "medfilt", queue.context, entry="bsort_all"
-        )
+        kernel = loader_of(folder).load_kernel(name, queue.context, entry=entry)
         buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
-        kernel(queue, (1024,), (128,), buffer, cl.LocalMemory(4096), global_offset=(384,))
+        given = buffer, cl.LocalMemory(4096), *np.uint32(arguments)
+        kernel(queue, (1024,), (128,), *given, global_offset=(384,))
         results.append(np.empty_like(data))
         cl.enqueue_copy(queue, results[-1], buffer)
     np.testing.assert_array_equal(*results)
-    np.testing.assert_array_equal(results[0][:1024], np.sort(data[:1024]))
+    np.testing.assert_array_equal(np.sort(results[0]), np.sort(data))
+    assert (results[0] != data).any()

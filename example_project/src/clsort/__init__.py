@@ -14,6 +14,7 @@ __all__ = ["sort"]
 
 _TYPES = {"float32": "float", "int32": "int", "uint32": "uint", "int64": "long"}
 _GROUP = 128  # as in local-sizes
+_HELD = 8  # elements for each work-item, as in network.h
 
 
 def sort(array: npt.ArrayLike, context: cl.Context | None = None) -> np.ndarray:
@@ -28,22 +29,23 @@ def sort(array: npt.ArrayLike, context: cl.Context | None = None) -> np.ndarray:
     kernel = load_kernel("sort", context, defines={"T": _TYPES[data.dtype.name]})
     queue = cl.CommandQueue(kernel.context)
     group = min(_GROUP, 1 << queue.device.max_work_group_size.bit_length() - 1)
-    items = max(group, 1 << (data.size - 1).bit_length() - 1)
+    items = max(group, (1 << (data.size - 1).bit_length()) // _HELD)
     buffer = cl.Buffer(kernel.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
-    tile = cl.LocalMemory(2 * group * data.itemsize)
-    for step in _steps(items, group):
+    tile = cl.LocalMemory(_HELD * group * data.itemsize)
+    for step in _steps(data.size, _HELD * group):
         kernel(queue, (items,), (group,), buffer, tile, *np.uint32([data.size, *step]))
     cl.enqueue_copy(queue, data, buffer)
     return data
 
 
-def _steps(items: int, group: int) -> Iterator[tuple[int, int]]:
+def _steps(length: int, tile: int) -> Iterator[tuple[int, int]]:
     """The (run, reach) of each launch."""
     yield 1, 1  # sorts each tile whole
-    run = 2 * group
-    while run <= items:
+    run = tile
+    while run < length:
         reach = run
-        while reach >= group:
+        while reach >= tile:
             yield run, reach
-            reach //= 2
+            reach //= _HELD
+        yield run, reach  # the rest of this merge is within tiles
         run *= 2
