@@ -66,8 +66,14 @@ def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
     assert_valid(plain)
 
 
-def test_an_alignment_that_the_back_end_loses_gives_no_artifact(work):
-    body = "volatile int x __attribute__((aligned(256))) = n; result = x"
-    output = work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
-    assert "aligned to over 128 bytes" in output
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("volatile int x __attribute__((aligned(256))) = n", "aligned to over 128 bytes"),
+        ("int *p[4][4]; p[3][3] = &n; result = *p[3][3]", "holds pointers"),
+        ("struct { int *p; } s = {0}; result = !s.p", "holds pointers"),
+    ],
+)
+def test_what_cannot_be_mended_gives_no_artifact(work, body, cause):
+    assert cause in work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
     assert work.targets() == []

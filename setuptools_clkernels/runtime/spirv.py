@@ -24,6 +24,8 @@ class Op(IntEnum):
     TYPE_FLOAT = 22
     TYPE_VECTOR = 23
     TYPE_IMAGE = 25
+    TYPE_ARRAY = 28
+    TYPE_STRUCT = 30
     TYPE_POINTER = 32
     CONSTANT_NULL = 46
     FUNCTION = 54

@@ -9,6 +9,7 @@ _ID_BOUND = 3  # its place in the header
 _ALIGNMENT = 44
 _FLOAT16_BUFFER = 8
 _TYPES = (Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_VECTOR, Op.TYPE_POINTER)
+_AGGREGATES = (Op.TYPE_ARRAY, Op.TYPE_STRUCT)
 
 # OpenCL.std's vloadn to vstorea_halfn_r, with the place of their pointer operand.
 _VLOADN, _VSTOREN = 171, 172
@@ -47,6 +48,12 @@ class _Mender:
             self.types[operands[0]] = Instruction(opcode, operands[1:])
         elif len(operands) > 1 and operands[0] in self.types:
             self.type_of[operands[1]] = operands[0]
+        if opcode in _AGGREGATES and any(map(self._is_pointer, operands[1:])):
+            # Past mending: `int *p[4][4]` comes out as an array of four.
+            raise UnsupportedError(
+                "it has an array or struct that holds pointers, which LLVM's SPIR-V "
+                "back end mistranslates"
+            )
 
         if opcode == Op.NAME and text(operands[1:]).startswith("_Z"):
             # A driver that turns instructions back into calls would call our own
@@ -64,6 +71,9 @@ class _Mender:
         in_function = self.functions or opcode == Op.FUNCTION
         section = self.functions if in_function else self.declarations
         section.append(Instruction(opcode, operands))
+
+    def _is_pointer(self, known: int) -> bool:
+        return known in self.types and self.types[known].opcode == Op.TYPE_POINTER
 
     def _with_element_pointer(self, operands: _Operands) -> _Operands:
         """`vload4(0, array)` gets a pointer to the whole of a local or constant array."""
