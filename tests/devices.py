@@ -29,6 +29,12 @@ POCL = _device(
     "3.1+debian",
     is_gpu=False,
 )
+POCL_7 = POCL._replace(
+    platform_version="OpenCL 3.0 PoCL 7.1  Linux, Release, RELOC, SPIR-V, LLVM 19.1.7",
+    name="cpu-haswell-AMD EPYC",
+    driver_version="7.1",
+    il_version=_TO_1_4,
+)
 
 # The rest are composed from the formats in the sources named. Version numbers are examples.
 # ROCm/clr: rocclr/device/rocm/rocdevice.cpp, pal/paldevice.cpp and pal/palsettings.cpp.

@@ -77,6 +77,8 @@ CASES = {
         d.POCL._replace(version=d.POCL.version.replace("haswell", "znver3")),
         "",
     ),
+    "PoCL 6 with SPIR-V": (d.POCL_7._replace(driver_version="6.0"), "spirv"),
+    "PoCL 7": (d.POCL_7, ""),
     "a driver update": (d.POCL._replace(driver_version="3.2"), ""),
 }
 

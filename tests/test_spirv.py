@@ -24,6 +24,7 @@ kernel void fill(global int *out) {
 BODIES = {
     "for (int i = 0; i <= n; i++) result += i * i ^ 3": 41,
     "result = wide(n)": 4,
+    "result = (uchar)((ulong)n & 236) == n": 1,
     "vstore4(vload4(0, table), 0, tile[0]); result = vload2(1, tile[0]).y": 4,
     "result = vload4(0, (constant uchar *)table).x": 1,
     "vstore_half(5.f, 0, (local half *)bits); result = bits[0]": 0x4500,
@@ -70,8 +71,9 @@ def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
     ("body", "cause"),
     [
         ("volatile int x __attribute__((aligned(256))) = n", "aligned to over 128 bytes"),
-        ("int *p[4][4]; p[3][3] = &n; result = *p[3][3]", "holds pointers"),
-        ("struct { int *p; } s = {0}; result = !s.p", "holds pointers"),
+        ("int *p[4][4]; p[3][3] = &n; result = *p[3][3]", "pointers in an array or struct"),
+        ("int *p = (void *)0, **q = &p; result = (void *)0 != &p", "a pointer variable"),
+        ("struct { int *p; } s = {0}; result = !s.p", "pointers in an array or struct"),
     ],
 )
 def test_what_cannot_be_mended_gives_no_artifact(work, body, cause):

@@ -114,6 +114,13 @@ def _spirv(_artifact: Artifact, device: Device) -> str | None:
     platform = _numbers(device.platform_version)[:2]
     if "SPIR-V_1." not in device.il_version or platform < [2, 1]:
         return "the driver takes no SPIR-V"
+    # Its optimiser moves loads past stores, far more often than in a source build.
+    if (
+        device.driver == "pocl"
+        and not device.is_gpu
+        and _numbers(device.driver_version) >= [7]
+    ):
+        return "PoCL 7 gives wrong results from some SPIR-V"
     return _narrow_addresses(device)
 
 

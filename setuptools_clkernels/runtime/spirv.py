@@ -10,7 +10,8 @@ from typing import NamedTuple
 from .devices import Device
 
 WRAP_EXTENSION = "SPV_KHR_no_integer_wrap_decoration"
-_NO_WRAP = (4469, 4470)  # the decorations for signed and unsigned integers
+ALIGNMENT = 44  # a decoration
+_NO_WRAP = (4469, 4470)  # those for signed and unsigned integers
 _HEADER_WORDS = 5
 
 
@@ -27,12 +28,12 @@ class Op(IntEnum):
     TYPE_ARRAY = 28
     TYPE_STRUCT = 30
     TYPE_POINTER = 32
+    CONSTANT = 43
     CONSTANT_NULL = 46
     FUNCTION = 54
+    VARIABLE = 59
     DECORATE = 71
-    U_CONVERT = 113
     BITCAST = 124
-    BITWISE_AND = 199
 
 
 class Instruction(NamedTuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...programs import Program
 from ...runtime.spirv import WRAP_EXTENSION
 from ..base import Compiled, Compiler
@@ -9,7 +11,8 @@ from ..clang import COMMON_FEATURES, Clang, linking, modelled_flags
 from ..device_macros import Profile, requirements
 from ..toolbox import Toolbox
 from .interface import read_interface
-from .mending import mend
+from .layout import check_layout
+from .mending import mend, shield_truncations
 
 PROFILE = Profile(300, COMMON_FEATURES, knows_vendor=False)
 
@@ -31,13 +34,8 @@ class Spirv(Compiler):
     def compile(self, program: Program, target: str) -> Compiled:
         flags = modelled_flags(program)
         requires = requirements(program, PROFILE)
-        with self.toolbox.scratch() as folder:
-            arguments = [*_TARGET, "-cl-std=CL1.2", *flags, "-c", "-o", "program.spv"]
-            # The loader takes this out again for a driver that lacks it.
-            arguments += ["-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}"]
-            arguments += linking(self.clang.library("spirv", PROFILE, _TARGET))
-            self.clang.front_end(program, PROFILE, arguments, folder)
-            module = mend((folder / "program.spv").read_bytes())
+        module = self._module(program, flags)
+        check_layout(module)
         kernels, needed = read_interface(module)
         features = {**requires.features, **dict.fromkeys(needed, True)}
         features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64
@@ -50,3 +48,15 @@ class Spirv(Compiler):
             requires._replace(features=features),
             [flag for flag in flags if not flag.startswith(_FRONT_END_ONLY)],
         )
+
+    def _module(self, program: Program, flags: Sequence[str]) -> bytes:
+        with self.toolbox.scratch() as folder:
+            first = [*_TARGET, "-cl-std=CL1.2", *flags, "-S", "-emit-llvm", "-o", "a.ll"]
+            first += linking(self.clang.library("spirv", PROFILE, _TARGET))
+            self.clang.front_end(program, PROFILE, first, folder)
+            ir = shield_truncations((folder / "a.ll").read_text("utf-8"))
+            (folder / "b.ll").write_bytes(ir.encode())
+            # The loader takes this out again for a driver that lacks it.
+            extension = "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}"
+            self.clang.run([*_TARGET, *extension, "-c", "b.ll", "-o", "c.spv"], folder)
+            return mend((folder / "c.spv").read_bytes())

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from ...runtime.spirv import Instruction, Op, assemble, header, instructions, text
+import re
+
+from ...runtime.spirv import (
+    ALIGNMENT,
+    Instruction,
+    Op,
+    assemble,
+    header,
+    instructions,
+    text,
+)
 from ..base import UnsupportedError
 
 _ID_BOUND = 3  # its place in the header
-_ALIGNMENT = 44
 _FLOAT16_BUFFER = 8
 _TYPES = (Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_VECTOR, Op.TYPE_POINTER)
-_AGGREGATES = (Op.TYPE_ARRAY, Op.TYPE_STRUCT)
 
 # OpenCL.std's vloadn to vstorea_halfn_r, with the place of their pointer operand.
 _VLOADN, _VSTOREN = 171, 172
@@ -18,7 +26,16 @@ _POINTER_AT = {
     **dict.fromkeys((_VSTOREN, 175, 176, 177, 178, 180, 181), 6),
 }
 
+_TRUNCATION = re.compile(
+    r"^  %([\w.]+) = (trunc .* to )(i\d\d|i8|<\d+ x i(?:\d\d|8)>)$", re.M
+)
+
 _Operands = tuple[int, ...]
+
+
+def shield_truncations(ir: str) -> str:
+    """The back end folds `(uint)(uchar)x` into a value that still has the type of x."""
+    return _TRUNCATION.sub(r"  %narrow.\1 = \2\3\n  %\1 = freeze \3 %narrow.\1", ir)
 
 
 def mend(module: bytes) -> bytes:
@@ -48,12 +65,6 @@ class _Mender:
             self.types[operands[0]] = Instruction(opcode, operands[1:])
         elif len(operands) > 1 and operands[0] in self.types:
             self.type_of[operands[1]] = operands[0]
-        if opcode in _AGGREGATES and any(map(self._is_pointer, operands[1:])):
-            # Past mending: `int *p[4][4]` comes out as an array of four.
-            raise UnsupportedError(
-                "it has an array or struct that holds pointers, which LLVM's SPIR-V "
-                "back end mistranslates"
-            )
 
         if opcode == Op.NAME and text(operands[1:]).startswith("_Z"):
             # A driver that turns instructions back into calls would call our own
@@ -61,19 +72,13 @@ class _Mender:
             return
         if opcode == Op.CONSTANT_NULL:
             operands = operands[:2]  # a null event that is used twice gets extra words
-        elif opcode == Op.DECORATE and operands[1] == _ALIGNMENT:
+        elif opcode == Op.DECORATE and operands[1] == ALIGNMENT:
             operands = (*operands[:2], _alignment(operands[2]))
-        elif opcode == Op.BITWISE_AND:
-            # (uint)(uchar)x becomes a mask, with no conversion if x is not a uint.
-            operands = self._with_type(operands, 2, operands[0], Op.U_CONVERT)
         elif opcode == Op.EXT_INST and operands[3] in _POINTER_AT:
             operands = self._with_element_pointer(operands)
         in_function = self.functions or opcode == Op.FUNCTION
         section = self.functions if in_function else self.declarations
         section.append(Instruction(opcode, operands))
-
-    def _is_pointer(self, known: int) -> bool:
-        return known in self.types and self.types[known].opcode == Op.TYPE_POINTER
 
     def _with_element_pointer(self, operands: _Operands) -> _Operands:
         """`vload4(0, array)` gets a pointer to the whole of a local or constant array."""
@@ -88,17 +93,9 @@ class _Mender:
         if pointee == element:
             return operands
         pointer = self._type(Op.TYPE_POINTER, storage, element)
-        return self._with_type(operands, place, pointer, Op.BITCAST)
-
-    def _with_type(
-        self, operands: _Operands, place: int, wanted: int, conversion: Op
-    ) -> _Operands:
-        value = operands[place]
-        if self.type_of.get(value, wanted) == wanted:
-            return operands
-        converted = self._new_id()
-        self.functions.append(Instruction(conversion, (wanted, converted, value)))
-        return (*operands[:place], converted, *operands[place + 1 :])
+        cast = self._new_id()
+        self.functions.append(Instruction(Op.BITCAST, (pointer, cast, operands[place])))
+        return (*operands[:place], cast, *operands[place + 1 :])
 
     def _type(self, opcode: Op, *operands: int) -> int:
         """The id of a type, which is declared if need be."""
