@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -13,10 +14,12 @@ from .support import import_loader, in_fresh_process, ms, prebuilt_programs, pri
 RUNS = 3
 
 
-def prepare(targets=None, name="corpus"):
-    folder = prebuilt_programs(name, corpus.entries, targets)
+def prepare(targets=None, name="corpus", programs=corpus.entries):
+    """The programs' texts are kept too, for a machine that cannot fetch or make them."""
+    programs = cache(programs)
+    folder = prebuilt_programs(name, programs, targets)
     if not (folder / "entries.json").exists():
-        (folder / "entries.json").write_text(json.dumps(corpus.entries()))
+        (folder / "entries.json").write_text(json.dumps(programs()))
     return folder
 
 

@@ -1,0 +1,58 @@
+"""Runs piglit's cases from artifacts, and from source where an artifact fails one."""
+
+import contextlib
+
+import numpy as np
+import pyopencl as cl
+
+from tests.conformance import piglit_files
+
+entries = piglit_files.entries
+
+
+def passes(case, program, queue):
+    kernel = cl.Kernel(program, case.settings["kernel_name"])
+    given = {}
+    for index, argument in {**case.outputs, **case.inputs}.items():
+        values = argument.values
+        if argument.kind == "local":
+            values = cl.LocalMemory(values.nbytes)
+        elif argument.kind == "buffer":
+            start = values if index in case.inputs else np.zeros_like(values)
+            padded = start.tobytes() + bytes(4096)  # a few cases overrun their buffers
+            values = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=padded)
+        given[index] = values
+        kernel.set_arg(index, values)
+    sizes = map(case.size, ("global_size", "local_size", "global_offset"))
+    try:
+        cl.enqueue_nd_range_kernel(queue, kernel, *sizes).wait()
+    except cl.LogicError:
+        return False  # such as a work-group too large for the device
+    for index, expected in case.outputs.items():
+        found = np.empty_like(expected.values)
+        cl.enqueue_copy(queue, found, given[index])
+        if not agrees(found, expected):
+            return False
+    return True
+
+
+def agrees(found, expected):
+    found, wanted = found[:, : expected.width], expected.values[:, : expected.width]
+    if wanted.dtype.kind != "f":
+        return (abs(found.astype(object) - wanted) <= expected.tolerance).all()
+    step = np.spacing(abs(wanted)) if expected.in_ulp else 1
+    close = abs(found - wanted) <= expected.tolerance * step
+    return (close | (found == wanted) | (np.isnan(found) & np.isnan(wanted))).all()
+
+
+def check(entry, program, queue):
+    """Each case's name, and whether it passed, fails from source too, or is wrong."""
+    plain = None
+    for case in piglit_files.cases(entry.text):
+        verdict = "cases passed"
+        if not passes(case, program, queue):
+            with contextlib.suppress(cl.RuntimeError):
+                plain = plain or cl.Program(queue.context, entry.text).build(entry.options)
+            is_wrong = plain and passes(case, plain, queue)
+            verdict = "wrong" if is_wrong else "cases that fail from source too"
+        yield case.settings.get("name"), verdict
