@@ -46,7 +46,7 @@ def own_work(folder):
         action()
         return perf_counter() - start - sum(in_driver)
 
-    loader.driver._load = timed(loader.driver._load)
+    loader.opencl.driver._load = timed(loader.opencl.driver._load)
     loads = [
         own(lambda n=n: loader.load_program(f"k{n}", context)) for n in range(COMPILED)
     ]

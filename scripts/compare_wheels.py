@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 
-from setuptools_clkernels.packages import open_index
+from setuptools_clkernels.inspection.packages import open_index
 
 
 def artifacts(wheel):

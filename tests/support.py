@@ -119,14 +119,14 @@ class Workspace:
         return sorted(artifact["target"] for artifact in self.artifacts(subject))
 
     def index(self):
-        from setuptools_clkernels.runtime.index import Index
+        from setuptools_clkernels.runtime.store.index import Index
 
         return Index(self / "pkg/_clkernels")
 
     def forge(self, change):
         """Rewrite each artifact and its code, with hashes that match."""
-        from setuptools_clkernels.runtime.identity import digest
-        from setuptools_clkernels.store import pack
+        from setuptools_clkernels.build.store import pack
+        from setuptools_clkernels.runtime.source.identity import digest
 
         index = self.index()
 

@@ -6,12 +6,12 @@ import argparse
 import re
 from pathlib import Path
 
-from ..build import build
-from ..bundles import write_bundle
+from ..build.bundles import write_bundle
+from ..build.embed import embed
+from ..build.run import build
+from ..build.store import store_files
 from ..config import load_project
-from ..embed import embed
-from ..inputs import read_inputs
-from ..store import store_files
+from ..project.inputs import read_inputs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import argparse
 import json
 import textwrap
 
-from ..diagnosis import diagnose
+from ..inspection.diagnosis import diagnose
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 
-from ..packages import open_index
-from ..programs import label
+from ..inspection.packages import open_index
+from ..project.programs import label
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..build import warn
+from ..build.run import warn
 from ..recorder import record
 
 

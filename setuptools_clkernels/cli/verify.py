@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
-from ..drivers import client
 from ..errors import ClKernelsError
-from ..packages import open_index
+from ..inspection.packages import open_index
+from ..inspection.verification import verify
 from ..runtime.errors import NO_DEVICE_REMEDY
-from ..verification import verify
+from ..worker import client
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

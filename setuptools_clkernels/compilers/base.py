@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from ..programs import Program
-from ..runtime.records import Artifact, Requirements
+from ..project.programs import SourceProgram
+from ..runtime.store.entries import Artifact, Requirements
 
 
 class MissingToolError(Exception):
@@ -61,10 +61,10 @@ class Compiler(Protocol):
     def expand(self, request: str) -> list[str]:
         """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
 
-    def compile(self, program: Program, target: str) -> Compiled:
+    def compile(self, program: SourceProgram, target: str) -> Compiled:
         """Raises a kind of NoArtifact where there can be none."""
 
-    def fingerprint(self, program: Program, target: str) -> object:
+    def fingerprint(self, program: SourceProgram, target: str) -> object:
         """All else that a result depends on, besides the program's key and target."""
         return self.version
 

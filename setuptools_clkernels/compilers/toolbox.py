@@ -14,10 +14,10 @@ from pathlib import Path
 from .. import processes
 from ..config import Project
 from ..runtime import limits
-from ..runtime.cache import Cache
 from ..runtime.errors import DamagedDataError
-from ..runtime.identity import digest
-from ..runtime.records import encode
+from ..runtime.opencl.cache import Cache
+from ..runtime.source.identity import digest
+from ..runtime.store.entries import encode
 from .base import ToolError
 
 CACHE_BYTES = 2048 * limits.MIB

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import ConfigError
 from ..pyproject import read_table
-from .model import Kernel, Settings, Target
+from .model import KernelSettings, Settings, Target
 from .validation import convert
 
 _SWITCH = {"1": True, "true": True, "0": False, "false": False}
@@ -22,10 +22,10 @@ class Project:
     settings: Settings
 
     @property
-    def kernels(self) -> dict[str, Kernel]:
+    def kernels(self) -> dict[str, KernelSettings]:
         """The declarations, with the short form spelled out."""
         return {
-            name: Kernel(sources=(kernel,)) if isinstance(kernel, str) else kernel
+            name: KernelSettings(sources=(kernel,)) if isinstance(kernel, str) else kernel
             for name, kernel in self.settings.kernels.items()
         }
 

@@ -39,7 +39,7 @@ MatrixValues = Annotated[
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelSettings:
     sources: Annotated[
         tuple[PathText, ...],
         Rule("an array of at least one path", minItems=1),
@@ -92,7 +92,7 @@ class Settings:
         PathText | None, Doc("The folder of ROCm's device libraries, for amd.")
     ] = None
     kernels: Annotated[
-        Mapping[str, PathText | Kernel],
+        Mapping[str, PathText | KernelSettings],
         Doc("Programs by name: a source file, or a table."),
     ] = field(default_factory=dict)
 
@@ -104,4 +104,4 @@ def keys_of(model: Any) -> dict[str, Any]:
 
 
 def required_keys(model: Any) -> list[str]:
-    return ["sources"] if model is Kernel else []
+    return ["sources"] if model is KernelSettings else []

@@ -9,13 +9,13 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build import build, warn
+from ..build.embed import FOLDER, embed
+from ..build.run import build, warn
+from ..build.store import store_files
+from ..build.tags import platform_tag
 from ..config import load_project
-from ..embed import FOLDER, embed
 from ..errors import ClKernelsError
-from ..inputs import Inputs, read_inputs
-from ..store import store_files
-from ..tags import platform_tag
+from ..project.inputs import Inputs, read_inputs
 
 
 # Not subscripted: the number of type parameters differs between hatchling releases.

@@ -51,11 +51,11 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 
 def _available_formats(package: str) -> dict[str, int]:
     """How many programs have each format, on the device that pyopencl would pick."""
-    from ..drivers import client
     from ..errors import ClKernelsError
-    from ..packages import open_index
+    from ..inspection.packages import open_index
     from ..runtime.errors import NO_DEVICE_REMEDY
-    from ..runtime.selection import FORMATS, select
+    from ..runtime.store.selection import FORMATS, select
+    from ..worker import client
 
     try:
         device = client.default_device()

@@ -17,7 +17,7 @@ from setuptools import Command
 from setuptools.errors import SetupError
 
 if TYPE_CHECKING:
-    from ..inputs import Inputs
+    from ..project.inputs import Inputs
 
 
 @contextmanager
@@ -44,16 +44,16 @@ class BuildClKernels(Command):
     @cached_property
     def _inputs(self) -> Inputs:
         from ..config import load_project
-        from ..inputs import read_inputs
+        from ..project.inputs import read_inputs
 
         with _without_traceback():
             return read_inputs(load_project(Path.cwd()))
 
     def run(self) -> None:
-        from ..build import build
-        from ..embed import embed
-        from ..store import store_files
-        from ..tags import platform_tag
+        from ..build.embed import embed
+        from ..build.run import build
+        from ..build.store import store_files
+        from ..build.tags import platform_tag
 
         with _without_traceback():
             project = self._inputs.project
@@ -73,7 +73,7 @@ class BuildClKernels(Command):
             self._prepare_wheel(package, platform_tag(project.settings, built))
 
     def _prepare_wheel(self, package: str, tag: str | None) -> None:
-        from ..embed import FOLDER
+        from ..build.embed import FOLDER
 
         wheel: Any = self.distribution.command_obj.get("bdist_wheel")
         if wheel is None or not wheel.bdist_dir:
@@ -86,7 +86,7 @@ class BuildClKernels(Command):
             wheel.plat_name, wheel.plat_name_supplied = tag, True
 
     def get_source_files(self) -> list[str]:
-        from ..build import warn
+        from ..build.run import warn
 
         if "sdist" in self.distribution.commands:
             for message in self._inputs.sdist_warnings:

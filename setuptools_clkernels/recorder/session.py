@@ -12,10 +12,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import recordings
 from ..errors import ClKernelsError
-from ..programs import Launch
-from ..runtime.options import Options
+from ..project import recordings
+from ..project.programs import Launch
+from ..runtime.source.options import Options
 from .watcher import LOG_FOLDER_VARIABLE
 
 _STARTUP = Path(__file__).with_name("startup")

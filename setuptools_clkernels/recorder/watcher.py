@@ -13,11 +13,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..runtime import c_api, driver, includes, sources
 from ..runtime.errors import SourceError
-from ..runtime.identity import content_key
-from ..runtime.options import parse
-from ..runtime.sources import SourceFile
+from ..runtime.opencl import c_api, driver
+from ..runtime.source import includes, sources
+from ..runtime.source.identity import content_key
+from ..runtime.source.options import parse
+from ..runtime.source.sources import SourceFile
 
 LOG_FOLDER_VARIABLE = "_CLKERNELS_RECORD_LOGS"
 

@@ -6,15 +6,17 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import driver, includes, prebuilt, sources
-from .driver import Handle
+from . import prebuilt
 from .errors import DamagedDataError, SourceError
-from .identity import content_key
-from .index import Index
-from .options import Options, parse
+from .opencl import driver
+from .opencl.driver import Handle
 from .origins import Origin
-from .records import PYOPENCL_HEADERS, Declaration
-from .sources import SourceFile
+from .source import includes, sources
+from .source.identity import content_key
+from .source.options import Options, parse
+from .source.sources import SourceFile
+from .store.entries import PYOPENCL_HEADERS, Declaration
+from .store.index import Index
 
 if TYPE_CHECKING:
     import pyopencl as cl

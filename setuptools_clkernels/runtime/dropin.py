@@ -8,13 +8,15 @@ from typing import Any
 
 import pyopencl as cl
 
-from . import driver, includes, origins, prebuilt, sources
-from .driver import Handle
+from . import origins, prebuilt
 from .errors import DamagedDataError, SourceError
-from .identity import content_key
 from .installed import installed_index
-from .options import parse
+from .opencl import driver
+from .opencl.driver import Handle
 from .origins import Origin
+from .source import includes, sources
+from .source.identity import content_key
+from .source.options import parse
 
 _BuildOptions = str | Sequence[str] | None
 _TEXT = "_clkernels_text"  # set while a program holds prebuilt code

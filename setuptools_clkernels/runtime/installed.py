@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from importlib import resources
 
-from .index import Index
+from .store.index import Index
 
 _FOLDER = resources.files(__name__.rpartition(".")[0])
 

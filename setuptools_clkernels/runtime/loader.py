@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from . import declared, origins
-from .driver import Handle, set_handle
 from .errors import (
     NO_DEVICE_REMEDY,
     ClKernelsError,
@@ -19,8 +18,9 @@ from .errors import (
     UnknownKernelError,
 )
 from .installed import installed_index
-from .options import DefineValue, from_defines
+from .opencl.driver import Handle, set_handle
 from .origins import Origin
+from .source.options import DefineValue, from_defines
 
 if TYPE_CHECKING:
     import pyopencl as cl

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import driver
+from .opencl import driver
 
 if TYPE_CHECKING:
     import pyopencl as cl

@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from . import driver, limits
-from .cache import Cache
-from .devices import Device, describe
-from .driver import Handle, RefusedError
+from . import limits
 from .errors import DamagedDataError, DamagedDataWarning, NoArtifactError
-from .identity import digest
-from .index import Index
+from .opencl import driver
+from .opencl.cache import Cache
+from .opencl.devices import Device, describe
+from .opencl.driver import Handle, RefusedError
 from .origins import Origin
-from .records import Artifact, ProgramRecord, encode
-from .selection import FORMATS, allowed_formats, select
+from .source.identity import digest
+from .store.entries import Artifact, ProgramRecord, encode
+from .store.index import Index
+from .store.selection import FORMATS, allowed_formats, select
 
 if TYPE_CHECKING:
     import pyopencl as cl

@@ -7,9 +7,10 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from ...programs import Program
+from ...project.programs import SourceProgram
 from ..base import Compiled, Compiler, MissingToolError, ReplacedError, UnsupportedError
-from ..clang import (
+from ..clang.device_macros import Profile, requirements
+from ..clang.tool import (
     COMMON_FEATURES,
     Clang,
     executable,
@@ -18,7 +19,6 @@ from ..clang import (
     package_file,
     short_log,
 )
-from ..device_macros import Profile, requirements
 from ..toolbox import Toolbox
 from . import ir, ptx, tuning
 from .arithmetic import Arithmetic
@@ -75,7 +75,7 @@ class Nvidia(Compiler):
             raise MissingToolError(f"ptxas does not know it; use {', '.join(known)}")
         return [request]
 
-    def compile(self, program: Program, target: str) -> Compiled:
+    def compile(self, program: SourceProgram, target: str) -> Compiled:
         flags = modelled_flags(program)
         requires = requirements(program, PROFILE)
         stage = ["ptx", program.key, self.version]
@@ -98,7 +98,7 @@ class Nvidia(Compiler):
         requires = requires._replace(architecture=architecture, min_cuda=min_cuda)
         return Compiled(target, "native", cubin, kernels, requires)
 
-    def _ptx(self, program: Program, flags: Sequence[str]) -> bytes:
+    def _ptx(self, program: SourceProgram, flags: Sequence[str]) -> bytes:
         arithmetic = Arithmetic.of(flags, program.text)
         with self.toolbox.scratch() as folder:
             first = [*_TARGET, *_TO_PLAIN_IR, *arithmetic.front_end_arguments()]

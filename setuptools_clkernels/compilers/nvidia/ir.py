@@ -16,14 +16,14 @@ _DEFINITION = re.compile(
 _SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 
 
-class Kernel(NamedTuple):
+class EntryPoint(NamedTuple):
     name: str
     opaque_parameters: dict[int, str]  # position -> texref, surfref or samplerref
     required_size: str  # such as "8,4,1", or empty
     attributes: str  # for CL_KERNEL_ATTRIBUTES
 
 
-def read_kernels(module: str) -> list[Kernel]:
+def read_kernels(module: str) -> list[EntryPoint]:
     nodes = dict(re.findall(r"^!(\d+) = !\{(.*)\}$", module, re.MULTILINE))
     return [
         _read_kernel(name, {k: nodes[n] for k, n in re.findall(r"!(\w+) !(\d+)", rest)})
@@ -31,7 +31,7 @@ def read_kernels(module: str) -> list[Kernel]:
     ]
 
 
-def _read_kernel(name: str, metadata: dict[str, str]) -> Kernel:
+def _read_kernel(name: str, metadata: dict[str, str]) -> EntryPoint:
     types, access = (
         re.findall(r'!"([^"]*)"', metadata.get(key, ""))
         for key in ("kernel_arg_base_type", "kernel_arg_access_qual")
@@ -49,7 +49,7 @@ def _read_kernel(name: str, metadata: dict[str, str]) -> Kernel:
         if key in metadata:
             attributes[key] = ",".join(re.findall(r"i32 (\d+)", metadata[key]))
     spelled = " ".join(f"{key}({value})" for key, value in attributes.items())
-    return Kernel(name, opaque, attributes.get("reqd_work_group_size", ""), spelled)
+    return EntryPoint(name, opaque, attributes.get("reqd_work_group_size", ""), spelled)
 
 
 def _hinted_type(hint: str) -> str:
@@ -59,7 +59,7 @@ def _hinted_type(hint: str) -> str:
     return f"{'u' * is_unsigned}{_SCALARS.get(element, element)}{width}"
 
 
-def prepare(module: str, kernels: list[Kernel], *, relaxed_math: bool) -> str:
+def prepare(module: str, kernels: list[EntryPoint], *, relaxed_math: bool) -> str:
     """Leave only the kernels visible, and inline all else, as the driver does."""
     kept_apart = re.findall(r"^attributes #(\d+) = \{.* noinline ", module, re.MULTILINE)
     if "sampler" in module or any(kernel.opaque_parameters for kernel in kernels):

@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 
 from ..base import UnsupportedError
-from ..clang import demangle
-from .ir import Kernel
+from ..clang.tool import demangle
+from .ir import EntryPoint
 
 _ENTRY = re.compile(r"^\.entry ([\w$]+)\(", re.MULTILINE)
 _FUNCTION = re.compile(r"^\.func\s*(?:\(.*?\))?\s*([\w$]+)[^;{]*([;{])", re.MULTILINE)
@@ -42,7 +42,7 @@ def retarget(ptx: str, architecture: str) -> str:
     return ptx.replace(".target sm_50", f".target {architecture}", 1)
 
 
-def finish(ptx: str, kernels: list[Kernel]) -> str:
+def finish(ptx: str, kernels: list[EntryPoint]) -> str:
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
     if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):
@@ -63,7 +63,7 @@ def finish(ptx: str, kernels: list[Kernel]) -> str:
     return body.replace(head, head + declarations, 1) + _attribute_section(kernels)
 
 
-def _bind_images(entry: str, kernel: Kernel, samplers: set[int]) -> str:
+def _bind_images(entry: str, kernel: EntryPoint, samplers: set[int]) -> str:
     """Replace each handle in a register with the parameter or literal that it holds."""
     sources: dict[str, set[str]] = defaultdict(set)
     assignments = r"\b(?:ld\.param|mov)\.[bu]64\s+(%rd\d+), \[?([^\];]+)\]?;"
@@ -124,7 +124,7 @@ def _declare_sampler(bits: int) -> str:
     return f".global .samplerref __clkernels_sampler_{bits} = {{ {', '.join(fields)} }};\n"
 
 
-def _attribute_section(kernels: list[Kernel]) -> str:
+def _attribute_section(kernels: list[EntryPoint]) -> str:
     entries = "".join(
         f'.metadata {number} {{\n\t"cl_kernel_attributes",\n'
         f'\t"{kernel.name}",\n\t"{kernel.attributes}"\n}}\n'

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...programs import Program
-from ...runtime.spirv import WRAP_EXTENSION
+from ...project.programs import SourceProgram
+from ...runtime.opencl.spirv import WRAP_EXTENSION
 from ..base import Compiled, Compiler
-from ..clang import COMMON_FEATURES, Clang, linking, modelled_flags
-from ..device_macros import Profile, requirements
+from ..clang.device_macros import Profile, requirements
+from ..clang.tool import COMMON_FEATURES, Clang, linking, modelled_flags
 from ..toolbox import Toolbox
 from .interface import read_interface
 from .layout import check_layout
@@ -31,7 +31,7 @@ class Spirv(Compiler):
     def expand(self, request: str) -> list[str]:
         return [request]
 
-    def compile(self, program: Program, target: str) -> Compiled:
+    def compile(self, program: SourceProgram, target: str) -> Compiled:
         flags = modelled_flags(program)
         requires = requirements(program, PROFILE)
         module = self._module(program, flags)
@@ -49,7 +49,7 @@ class Spirv(Compiler):
             [flag for flag in flags if not flag.startswith(_FRONT_END_ONLY)],
         )
 
-    def _module(self, program: Program, flags: Sequence[str]) -> bytes:
+    def _module(self, program: SourceProgram, flags: Sequence[str]) -> bytes:
         with self.toolbox.scratch() as folder:
             first = [*_TARGET, "-cl-std=CL1.2", *flags, "-S", "-emit-llvm", "-o", "a.ll"]
             first += linking(self.clang.library("spirv", PROFILE, _TARGET))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...runtime.spirv import (
+from ...runtime.opencl.spirv import (
     ALIGNMENT,
     Instruction,
     Op,

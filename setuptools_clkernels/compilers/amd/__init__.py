@@ -1,0 +1,5 @@
+"""Code objects for AMD's ROCm and PAL drivers, from clang and ROCm's device libraries."""
+
+from .compiler import Amd
+
+__all__ = ["Amd"]

@@ -1,0 +1,1 @@
+"""The OpenCL C front end that the offline targets share."""

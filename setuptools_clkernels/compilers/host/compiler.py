@@ -1,0 +1,75 @@
+"""What each driver on the build machine makes, keyed by its exact identity."""
+
+from __future__ import annotations
+
+from ...project.programs import SourceProgram
+from ...runtime.errors import NO_DEVICE_REMEDY
+from ...runtime.opencl.devices import Device
+from ...runtime.source.identity import digest
+from ...runtime.store.entries import Artifact, Requirements, encode
+from ...worker import client
+from ..base import (
+    Compiled,
+    CompileError,
+    Compiler,
+    MissingToolError,
+    NotTried,
+    ToolError,
+    UnsupportedError,
+)
+from ..clang.tool import short_log
+from ..toolbox import Toolbox
+
+
+class Host(Compiler):
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.seconds = toolbox.project.settings.timeout
+        try:
+            devices = client.list_devices()
+        except client.DriverError as error:
+            raise MissingToolError(f"listing the OpenCL devices {error}") from None
+        # Apple says that its binaries do not last, and Oclgrind is a debugger.
+        devices = [d for d in devices if d.platform not in ("Apple", "Oclgrind")]
+        if not devices:
+            raise MissingToolError(f"no usable OpenCL device is here. {NO_DEVICE_REMEDY}")
+        self.devices = {_target(device): device for device in devices}
+        self.version = ", ".join(map(str, self.devices.values()))
+
+    def expand(self, request: str) -> list[str]:
+        return list(self.devices)
+
+    def fingerprint(self, program: SourceProgram, target: str) -> object:
+        device = self.devices[target]
+        return [sorted(program.launches), device.identity, sorted(device.features)]
+
+    def target_of(self, artifact: Artifact) -> str:
+        same = (
+            t for t, d in self.devices.items() if d.identity == artifact.requires.identity
+        )
+        return next(same, artifact.target)
+
+    def compile(self, program: SourceProgram, target: str) -> Compiled:
+        device = self.devices[target]
+        if "-cl-kernel-arg-info" in program.options.flags:
+            raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
+        try:
+            result = client.compile_program(device, program, self.seconds)
+        except client.DriverError as error:
+            remedy = "; raise tool.clkernels.timeout" if error.timed_out else ""
+            raise ToolError(f"the driver {error}{remedy}") from None
+        if result.log is not None:
+            raise CompileError(short_log(result.log))
+        if not result.binary:
+            raise UnsupportedError("the driver gave no binary")
+        return Compiled(
+            "host",
+            "ptx" if device.driver == "nvidia" else "native",
+            result.binary,
+            result.kernels,
+            Requirements(identity=device.identity),
+            program.options.flags,
+        )
+
+
+def _target(device: Device) -> str:
+    return f"host:{device.driver}-{digest(encode(device.identity))[:6]}"

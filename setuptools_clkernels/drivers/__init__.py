@@ -1,1 +1,0 @@
-"""Work with real drivers, which can crash or hang, so it runs in child processes."""

@@ -1,0 +1,65 @@
+"""Opens the index of a wheel, a bundle, a folder or an installed package."""
+
+from __future__ import annotations
+
+import importlib.util
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..build.bundles import check_sizes
+from ..build.embed import FOLDER
+from ..errors import ClKernelsError
+from ..runtime.store.index import INDEX_FILE, Index
+
+
+@contextmanager
+def open_index(name: str) -> Iterator[Index]:
+    """None of the package's code is run."""
+    if not Path(name).is_file():
+        yield Index(_folder_of(name))
+        return
+    try:
+        archive = zipfile.ZipFile(name)
+    except zipfile.BadZipFile:
+        raise ClKernelsError(f"{name} is not a wheel or a bundle") from None
+    with archive:
+        found = [
+            entry.removesuffix(INDEX_FILE)
+            for entry in archive.namelist()
+            if entry == INDEX_FILE or entry.endswith(f"/{FOLDER}/{INDEX_FILE}")
+        ]
+        if not found:
+            raise _no_kernels(name)
+        check_sizes(archive, found[0])
+        yield Index(zipfile.Path(archive, found[0]))
+
+
+def _folder_of(name: str) -> Path:
+    for folder in (*_package_folders(name), Path(name)):
+        for store in (folder / FOLDER, folder):
+            if (store / INDEX_FILE).is_file():
+                return store
+    if Path(name).exists() or _package_folders(name):
+        raise _no_kernels(name)
+    raise ClKernelsError(
+        f"{name} is neither a file, a folder nor a package of this Python; "
+        "give a wheel's path, or a package's import name"
+    )
+
+
+def _package_folders(name: str) -> list[Path]:
+    top, *inner = parts = name.split(".")
+    if not all(map(str.isidentifier, parts)):
+        return []
+    spec = importlib.util.find_spec(top)
+    folders = (spec and spec.submodule_search_locations) or ()
+    return [Path(folder, *inner) for folder in folders]
+
+
+def _no_kernels(name: str) -> ClKernelsError:
+    return ClKernelsError(
+        f"{name} has no {FOLDER}; build it with setuptools-clkernels among its build "
+        "requirements, and a [tool.clkernels] table"
+    )

@@ -1,0 +1,159 @@
+"""Turns `[tool.clkernels.kernels]` into programs."""
+
+from __future__ import annotations
+
+import importlib.util
+import itertools
+import math
+import os
+import posixpath
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+from ..config import Project
+from ..config.model import KernelSettings
+from ..config.validation import key_path
+from ..errors import ConfigError
+from ..runtime import limits
+from ..runtime.errors import SourceError
+from ..runtime.source import includes, sources
+from ..runtime.source.options import Options, from_defines, parse
+from ..runtime.source.sources import SourceFile
+from ..runtime.store.entries import PYOPENCL_HEADERS
+from .programs import Launch, SourceProgram
+
+_HEADER_SUFFIXES = (".h", ".cl", ".clh", ".inc")
+
+
+@dataclass(frozen=True)
+class Declared:
+    sources: tuple[str, ...]
+    include_dirs: tuple[str, ...]
+    files: dict[str, str]  # path -> text, for each source and header
+    programs: tuple[SourceProgram, ...]  # the default variant first
+
+
+def read_declarations(project: Project) -> dict[str, Declared]:
+    declared, problems = {}, []
+    for name, kernel in project.kernels.items():
+        try:
+            declared[name] = _declare(project.root, name, kernel)
+        except (SourceError, OSError) as error:
+            problems.append(f"{key_path('tool.clkernels.kernels', name)}: {error}")
+    if problems:
+        raise ConfigError("\n".join(problems))
+    return declared
+
+
+def _declare(root: Path, name: str, kernel: KernelSettings) -> Declared:
+    variants = _variants(kernel)
+    paths = [relative_path(root, path) for path in kernel.sources]
+    folders = [relative_path(root, path) for path in kernel.include_dirs]
+    for folder in folders:
+        if not (root / folder).is_dir():
+            raise SourceError(f"the include folder {_missing(root, folder)}")
+    reader = _Reader(root, paths, folders)
+    files = [reader.source(path) for path in paths]
+    include_dirs = (*folders, PYOPENCL_HEADERS)
+    find = sources.search(include_dirs, reader.read)
+    expansion = includes.expand(files, variants[0], find)
+    if expansion.has_computed_include:
+        reader.read_all_headers()  # a define given at run time may name any of them
+    launches = [Launch("", (), size) for size in kernel.local_sizes]
+    programs = []
+    for options in variants:
+        if expansion.has_computed_include:
+            expansion = includes.expand(files, options, find)
+        programs.append(
+            SourceProgram.of(name, files, options, expansion, launches, kernel.targets)
+        )
+    return Declared(tuple(paths), include_dirs, reader.files, tuple(programs))
+
+
+def _variants(kernel: KernelSettings) -> list[Options]:
+    options, folders = parse(" ".join(kernel.options))
+    if folders:
+        raise SourceError(f"move {folders[0]!r} from -I in options to include-dirs")
+    if both := sorted(kernel.defines.keys() & kernel.matrix.keys()):
+        raise SourceError(f"{both[0]} is in both defines and matrix; keep one")
+    count = math.prod(map(len, kernel.matrix.values()))
+    if count > limits.MATRIX_PROGRAMS:
+        raise SourceError(
+            f"the matrix has {count:,} combinations, over the limit of "
+            f"{limits.MATRIX_PROGRAMS:,}; leave rare ones out, to be built from source"
+        )
+    options = options.overridden_by(from_defines(kernel.defines))
+    return [
+        options.overridden_by(from_defines(dict(zip(kernel.matrix, row, strict=True))))
+        for row in itertools.product(*kernel.matrix.values())
+    ]
+
+
+def relative_path(root: Path, path: str) -> str:
+    """A declared path as the index stores it: the same on every machine."""
+    path = path.replace("\\", "/")
+    # On Windows, nothing relative leads to another drive.
+    if Path(path).is_absolute() and Path(path).drive == root.drive:
+        path = Path(os.path.relpath(path, root)).as_posix()
+    return posixpath.normpath(path)
+
+
+def _missing(root: Path, path: str) -> str:
+    folder, name = posixpath.split(path)
+    beside = [found.name for found in (root / folder).glob("*")]
+    close = get_close_matches(name, beside, 1)
+    if close and close != [name]:
+        return f"{path} does not exist; did you mean {posixpath.join(folder, *close)}?"
+    return f"{path} does not exist; paths are relative to pyproject.toml"
+
+
+@cache
+def _pyopencl_headers() -> Path:
+    spec = importlib.util.find_spec("pyopencl")  # importing it would load numpy
+    assert spec is not None
+    return Path(str(spec.origin)).with_name("cl").resolve()
+
+
+class _Reader:
+    """Reads one kernel's files, from the project and its declared folders only."""
+
+    def __init__(self, root: Path, paths: list[str], folders: list[str]) -> None:
+        self.root = root
+        self.folders = [*map(posixpath.dirname, paths), *folders]
+        self.allowed = [root, _pyopencl_headers()]
+        self.allowed += [(root / path).resolve() for path in (*paths, *self.folders)]
+        self.files: dict[str, str] = {}
+
+    def source(self, path: str) -> SourceFile:
+        if (text := self.read(path)) is None:
+            raise SourceError(f"the source file {_missing(self.root, path)}")
+        return SourceFile(path, text)
+
+    def read(self, path: str) -> str | None:
+        if path not in self.files:
+            top, _, rest = path.partition("/")
+            file = (
+                _pyopencl_headers() / rest if top == PYOPENCL_HEADERS else self.root / path
+            )
+            if (text := sources.read_source(file)) is None:
+                return None
+            if Path(path).is_absolute():
+                raise SourceError(f"{path} is an absolute path; give a relative one")
+            if not self._is_allowed(file):
+                raise SourceError(
+                    f"the header {file.resolve()} is outside the project and its "
+                    "declared folders; move it, or add its folder to include-dirs"
+                )
+            self.files[path] = text
+        return self.files[path]
+
+    def read_all_headers(self) -> None:
+        for folder in self.folders:
+            for file in sorted((self.root / folder).glob("*")):
+                if file.suffix in _HEADER_SUFFIXES and self._is_allowed(file):
+                    self.read(posixpath.join(folder, file.name).removeprefix("./"))
+
+    def _is_allowed(self, file: Path) -> bool:
+        return any(map(file.resolve().is_relative_to, self.allowed))

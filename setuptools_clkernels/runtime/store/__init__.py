@@ -1,0 +1,4 @@
+"""The index, its entries, and the choice among artifacts for a described device.
+
+May import: source, opencl.
+"""

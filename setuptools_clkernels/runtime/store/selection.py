@@ -1,0 +1,168 @@
+"""Chooses among artifacts: a pure function of the index and a device's description."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from ..errors import ClKernelsError
+from ..opencl.devices import Device
+from .entries import Artifact, Requirements
+
+FORMATS = ("native", "ptx", "cache", "spirv", "source")  # best first
+_NUMBER = re.compile(r"\d+")
+
+# Intel IP versions whose driver also runs the code of another.
+_INTEL_RUNS_CODE_OF = {
+    "12.56.5": "12.55.8",
+    "12.57.0": "12.55.8",
+    "12.71.4": "12.70.4",
+    "20.2.0": "20.1.0",
+    "20.4.4": "20.1.0",
+    "30.1.0": "30.0.4",
+    "30.3.1": "30.0.4",
+    "30.4.4": "30.0.4",
+    "30.5.4": "30.0.4",
+}
+
+
+class Selection(NamedTuple):
+    fitting: list[Artifact]  # best first
+    rejected: list[tuple[Artifact, str]]
+
+
+def allowed_formats() -> frozenset[str]:
+    listed = os.environ.get("CLKERNELS_FORMATS", "").replace(",", " ").lower().split()
+    if unknown := [name for name in listed if name not in FORMATS]:
+        raise ClKernelsError(
+            f"CLKERNELS_FORMATS has the unknown format {unknown[0]!r}. "
+            f"Choose from {', '.join(FORMATS)}."
+        )
+    return frozenset(listed or FORMATS)
+
+
+def is_known(artifact: Artifact) -> bool:
+    """False for a kind of artifact that only a later release can place."""
+    return artifact.vendor in _RULES and artifact.format in FORMATS
+
+
+def select(
+    artifacts: Iterable[Artifact], device: Device, formats: Collection[str] = FORMATS
+) -> Selection:
+    fitting, rejected = [], []
+    for artifact in filter(is_known, artifacts):
+        reason = _RULES[artifact.vendor](artifact, device)
+        reason = reason or _disagreement(artifact.requires, device)
+        if not reason and artifact.format not in formats:
+            reason = f"CLKERNELS_FORMATS does not allow {artifact.format}"
+        if reason:
+            rejected.append((artifact, reason))
+        else:
+            fitting.append(artifact)
+    fitting.sort(key=_rank)
+    return Selection(fitting, rejected)
+
+
+def _rank(artifact: Artifact) -> tuple[int, bool, list[int]]:
+    """By format, then the driver's own output, then the nearest architecture."""
+    newest_first = [-n for n in _numbers(artifact.requires.architecture)]
+    return FORMATS.index(artifact.format), artifact.vendor != "host", newest_first
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in _NUMBER.findall(text)]
+
+
+def _dotted(numbers: Sequence[int]) -> str:
+    return ".".join(map(str, numbers))
+
+
+def _disagreement(requires: Requirements, device: Device) -> str | None:
+    for feature, wanted in requires.features.items():
+        if (feature in device.features) != wanted:
+            return f"needs a device {'with' if wanted else 'without'} {feature}"
+    versions = requires.opencl_versions
+    if versions and device.opencl_version not in versions:
+        return f"was not built for __OPENCL_VERSION__ {device.opencl_version}"
+    return None
+
+
+def _other_gpu(device: Device, driver: str, vendor: str) -> str | None:
+    if device.driver != driver or not device.is_gpu:
+        return f"needs a GPU under {vendor}'s own driver"
+    return _narrow_addresses(device)
+
+
+def _narrow_addresses(device: Device) -> str | None:
+    return None if device.address_bits == 64 else "needs 64-bit addresses"
+
+
+def _host(artifact: Artifact, device: Device) -> str | None:
+    if device.driver == "apple":
+        return "Apple's binaries do not last across releases"
+    for field, found in device.identity.items():
+        if (wanted := artifact.requires.identity.get(field)) != found:
+            return f"was built for the {field} {wanted!r}, not {found!r}"
+    return None
+
+
+def _spirv(_artifact: Artifact, device: Device) -> str | None:
+    # Never probe by trying: AMD's driver accepts SPIR-V and gives an empty program.
+    # Before OpenCL 2.1 it takes an extension's function, which pyopencl never calls.
+    platform = _numbers(device.platform_version)[:2]
+    if "SPIR-V_1." not in device.il_version or platform < [2, 1]:
+        return "the driver takes no SPIR-V"
+    # Its optimiser moves loads past stores, far more often than in a source build.
+    if (
+        device.driver == "pocl"
+        and not device.is_gpu
+        and _numbers(device.driver_version) >= [7]
+    ):
+        return "PoCL 7 gives wrong results from some SPIR-V"
+    return _narrow_addresses(device)
+
+
+def _nvidia(artifact: Artifact, device: Device) -> str | None:
+    if reason := _other_gpu(device, "nvidia", "NVIDIA"):
+        return reason
+    built = list(divmod(_numbers(artifact.requires.architecture)[0], 10))
+    found = _numbers(device.compute_capability)
+    # PTX runs on every later GPU, a cubin only within its major version.
+    if found < built or (artifact.format == "native" and found[0] != built[0]):
+        return f"is for compute capability {_dotted(built)}, not {_dotted(found)}"
+    cuda = _numbers(device.platform_version.partition("CUDA")[2])[:2]
+    if cuda < list(artifact.requires.min_cuda):
+        return f"needs a driver for CUDA {_dotted(artifact.requires.min_cuda)} or later"
+    return None
+
+
+def _amd(artifact: Artifact, device: Device) -> str | None:
+    if reason := _other_gpu(device, "amd", "AMD"):
+        return reason
+    if not re.search(r"\bLC\b", device.driver_version):
+        return "the driver compiles through HSAIL, and takes no code objects"
+    # Built with xnack and sramecc as "any", which fits each suffix of the name.
+    processor = device.name.partition(":")[0]
+    if processor != artifact.requires.architecture:
+        return f"is for {artifact.requires.architecture}, not {processor}"
+    return None
+
+
+def _intel(artifact: Artifact, device: Device) -> str | None:
+    if reason := _other_gpu(device, "intel", "Intel"):
+        return reason
+    built, found = artifact.requires.architecture, device.ip_version
+    if built not in (found, _INTEL_RUNS_CODE_OF.get(found)):
+        return f"is for IP version {built}, not {found or 'an unknown one'}"
+    return None
+
+
+_RULES: dict[str, Callable[[Artifact, Device], str | None]] = {
+    "host": _host,
+    "spirv": _spirv,
+    "nvidia": _nvidia,
+    "amd": _amd,
+    "intel": _intel,
+}

@@ -1,0 +1,124 @@
+"""The parent's side: asks a fresh worker process for one thing."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import processes
+from ..project.programs import SourceProgram
+from ..runtime.opencl.devices import Device
+from ..runtime.source.options import Options
+from ..runtime.store.entries import Artifact
+
+_LISTING_SECONDS = 120
+
+# For each kernel, its argument count and attributes.
+Interface = dict[str, dict[str, Any]]
+
+
+class DriverError(Exception):
+    """The worker crashed or hung. The message goes on from "the driver"."""
+
+    def __init__(self, message: str, *, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.timed_out = timed_out
+
+
+class HostBuild(NamedTuple):
+    binary: bytes
+    kernels: list[str]
+    log: str | None  # of a build that failed
+
+
+def list_devices() -> list[Device]:
+    return list(map(_device, _ask("list_devices", _LISTING_SECONDS)))
+
+
+def default_device() -> Device:
+    """The one that pyopencl picks, which follows PYOPENCL_CTX."""
+    return _device(_ask("default_device", _LISTING_SECONDS))
+
+
+def compile_program(device: Device, program: SourceProgram, seconds: float) -> HostBuild:
+    with tempfile.TemporaryDirectory(prefix="clkernels-") as cache:
+        ask = partial(
+            _ask,
+            "compile_program",
+            seconds,
+            cache,
+            identity=device.identity,
+            text=program.text,
+            options=program.options,
+            launches=sorted(program.launches),
+        )
+        answer = next(filter(None, (ask(turn=turn) for turn in itertools.count())))
+    binary = base64.b64decode(answer.get("binary", ""))
+    return HostBuild(binary, answer.get("kernels", []), answer.get("log"))
+
+
+def source_interface(
+    device: Device, text: str, options: Options, seconds: float
+) -> Interface | str:
+    """What a source build offers, or why it failed."""
+    answer: Interface | str = _ask(
+        "source_interface",
+        seconds,
+        identity=device.identity,
+        text=text,
+        options=options,
+    )
+    return answer
+
+
+def artifact_interface(
+    device: Device, artifact: Artifact, code: bytes, seconds: float
+) -> Interface | str:
+    """What an artifact offers in a process that has built no source, or why not."""
+    answer: Interface | str = _ask(
+        "artifact_interface",
+        seconds,
+        identity=device.identity,
+        artifact=artifact.to_json(),
+        code=base64.b64encode(code).decode(),
+    )
+    return answer
+
+
+def _device(fields: dict[str, Any]) -> Device:
+    return Device(**{**fields, "features": frozenset(fields["features"])})
+
+
+def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any:
+    with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
+        folder = Path(name)
+        (folder / "request.json").write_bytes(json.dumps([task, arguments]).encode())
+        environment = {
+            # A build front end may have changed this process's path.
+            "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),
+            "PYOPENCL_BUILD_OPTIONS": None,
+            "PYOPENCL_NO_CACHE": "1",
+            # A PoCL binary is a copy of the program's cache folder, whatever is in it.
+            "POCL_CACHE_DIR": cache or str(folder / "pocl"),
+            "POCL_KERNEL_CACHE": None,
+            "POCL_EXTRA_BUILD_FLAGS": None,
+            "POCL_BINARY_SPECIALIZE_WG": None,
+        }
+        command = [sys.executable, "-W", "ignore", "-m", f"{__package__}.tasks"]
+        try:
+            finished = processes.run(command, folder, seconds, environment)
+        except subprocess.TimeoutExpired:
+            raise DriverError(f"timed out after {seconds:g} s", timed_out=True) from None
+        answer = folder / "answer.json"
+        if finished.status or not answer.exists():
+            last_words = "".join(f": {line}" for line in finished.output.splitlines()[-1:])
+            raise DriverError(f"crashed with status {finished.status}{last_words}")
+        return json.loads(answer.read_bytes())
