@@ -1,8 +1,12 @@
 """Loads this package's OpenCL kernels, prebuilt where an artifact fits the device.
 
 setuptools-clkernels copies this folder into each wheel as `_clkernels`, and
-replaces it at every build. It may import only itself, the standard library,
-pyopencl and what pyopencl requires.
+replaces it at every build.
+
+Every start of the package pays for importing it, so what a plain load does not
+need is imported where it is used.
+
+May import: only itself, the standard library, pyopencl and what pyopencl requires.
 """
 
 from __future__ import annotations

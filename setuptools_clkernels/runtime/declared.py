@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from pathlib import Path
+import sys
 from typing import TYPE_CHECKING
 
 from . import prebuilt
 from .errors import DamagedDataError, SourceError
-from .opencl import driver
-from .opencl.driver import Handle
+from .opencl import driver, internals
 from .origins import Origin
-from .source import includes, sources
 from .source.identity import content_key
 from .source.options import Options, parse
-from .source.sources import SourceFile
-from .store.entries import PYOPENCL_HEADERS, Declaration
+from .store import lookup
+from .store.entries import Declaration
 from .store.index import Index
 
 if TYPE_CHECKING:
@@ -24,37 +22,44 @@ if TYPE_CHECKING:
 
 def build(
     index: Index, name: str, options: Options, context: cl.Context
-) -> tuple[Handle, Origin]:
+) -> tuple[cl.Program, Origin]:
     declaration = index.declaration(name)
     try:
-        handle, found = _from_artifact(index, declaration, options, context)
+        program, found = _from_artifact(index, declaration, options, context)
     except DamagedDataError as error:
         prebuilt.warn_of_damage(error)
-        handle, found = prebuilt.miss(str(error))
+        program, found = prebuilt.miss(str(error))
+    # `clkernels coverage` watches pyopencl, which never hears of a declared name.
+    if note := getattr(sys.modules["pyopencl"], "_clkernels_note", None):
+        note(__package__, name, options, found.format)
     prebuilt.settle(name, found)
-    if handle is None:
+    if program is None:
         text = _stored_text(index, declaration, options)
         text = text or _expanded_text(index, declaration, options)
-        handle = driver.handle_of(driver.build_source(context, text, options))
-    return handle, found
+        program = driver.build_source(context, text, options)
+    return program, found
 
 
 def _from_artifact(
     index: Index, declaration: Declaration, options: Options, context: cl.Context
-) -> tuple[Handle | None, Origin]:
+) -> prebuilt.Loaded:
+    def has_changed(match: lookup.Match) -> str | None:
+        if not index.project:
+            return None
+        record = match.record
+        text = _expanded_text(index, declaration, record.options)
+        is_same = content_key(text, record.options) == record.key
+        return (
+            None if is_same else f"the sources in {index.project} changed after the build"
+        )
+
     try:
-        added, _ = parse(driver.effective_options(context, None))
+        added, _ = parse(internals.effective_options(context, None))
     except SourceError as error:
         return prebuilt.miss(f"pyopencl adds build options, and {error}")
-    options = options.overridden_by(added)
-    if options.signature not in declaration.variants:
-        return prebuilt.miss("these defines and options were not prebuilt")
-    record = index.program(declaration.variants[options.signature])
-    if index.project:
-        text = _expanded_text(index, declaration, options)
-        if content_key(text, options) != record.key:
-            return prebuilt.miss("the sources have changed since the editable install")
-    return prebuilt.Attempt(index, record, context, list(context.devices)).load_best()
+    matches = lookup.by_declaration(index, declaration, options.overridden_by(added))
+    loaded = prebuilt.load_first(index, matches, context, context.devices, has_changed)
+    return loaded or prebuilt.miss("these defines and options were not prebuilt")
 
 
 def _stored_text(index: Index, declaration: Declaration, options: Options) -> str | None:
@@ -66,16 +71,6 @@ def _stored_text(index: Index, declaration: Declaration, options: Options) -> st
 
 
 def _expanded_text(index: Index, declaration: Declaration, options: Options) -> str:
-    def read(path: str) -> str | None:
-        if index.project and not path.startswith(PYOPENCL_HEADERS):
-            return sources.read_source(Path(index.project, path))
-        stored = declaration.files.get(path)
-        return index.read(stored).decode() if stored else None
+    from .store.declared_sources import expanded_text
 
-    files = []
-    for path in declaration.sources:
-        if (text := read(path)) is None:
-            raise SourceError(f"{path} is gone from {index.project}; reinstall")
-        files.append(SourceFile(path, text))
-    find = sources.search(declaration.include_dirs, read)
-    return includes.expand(files, options, find).text
+    return expanded_text(index, declaration, options)

@@ -18,7 +18,7 @@ from .errors import (
     UnknownKernelError,
 )
 from .installed import installed_index
-from .opencl.driver import Handle, set_handle
+from .opencl import internals
 from .origins import Origin
 from .source.options import DefineValue, from_defines
 
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 
 class _Built:
-    def __init__(self, handle: Handle, origin: Origin) -> None:
-        self.handle = handle
+    def __init__(self, program: cl.Program, origin: Origin) -> None:
+        self.program = program
         self.origin = origin
 
 
@@ -40,7 +40,10 @@ _creating_context = threading.Lock()
 
 
 def default_context() -> cl.Context:
-    """The context that is used when none is given. PYOPENCL_CTX picks its device."""
+    """The context that is used when none is given. PYOPENCL_CTX picks its device.
+
+    It is made once for each package. Raises NoDeviceError if there is no device.
+    """
     with _creating_context:
         return _default_context()
 
@@ -51,7 +54,12 @@ def load_program(
     *,
     defines: Mapping[str, DefineValue] | None = None,
 ) -> cl.Program:
-    """The built program that `[tool.clkernels.kernels]` declares as `name`."""
+    """The built program that `[tool.clkernels.kernels]` declares as `name`.
+
+    `context` defaults to `default_context()`, and `defines` override the declared ones.
+    It comes from prebuilt code where some fits, and from source otherwise: `origin`
+    tells which. Raises UnknownKernelError, or pyopencl's error from a source build.
+    """
     import pyopencl as cl
 
     if not isinstance(context, cl.Context | None):
@@ -72,7 +80,11 @@ def load_kernel(
     defines: Mapping[str, DefineValue] | None = None,
     entry: str | None = None,
 ) -> cl.Kernel:
-    """A new Kernel: `entry`, else the one called `name`, else the only one."""
+    """A new Kernel of the program that `load_program` gives for the same arguments.
+
+    It is the kernel function `entry`, else the one called `name`, else the only one.
+    Raises UnknownKernelError if there is no such function.
+    """
     import pyopencl as cl
 
     program = load_program(name, context, defines=defines)
@@ -92,13 +104,13 @@ def load_kernel(
 def _wrap(
     built: _Built, options: object = None, *_devices: object, **_named: object
 ) -> cl.Program:
-    """A Program for the shared handle. Also its `build`, which must not build again."""
+    """A Program for the shared code. Also its `build`, which must not build again."""
     import pyopencl as cl
 
     if options:
         raise ClKernelsError("This program is built. Give load_program other `defines`.")
-    program = cl.Program(built.handle)
-    set_handle(program, built.handle)
+    program = cl.Program.__new__(cl.Program)
+    internals.share(built.program, program)
     origins.remember(program, built.origin)
     vars(program).update({_HOLDS: built, "build": partial(_wrap, built)})
     return program
@@ -120,6 +132,7 @@ def _build(
     built = _built.get(key)
     if built is None:
         built = _built[key] = _Built(*declared.build(index, name, options, context))
+        internals.let_go(built.program, context)
     vars(context).setdefault(_HOLDS, set()).add(built)
     return built
 

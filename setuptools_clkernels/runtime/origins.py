@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .opencl import driver
+from .opencl import internals
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -38,7 +38,11 @@ def pass_on(program: cl.Program, kernel: cl.Kernel) -> cl.Kernel:
 
 
 def origin(built: cl.Program | cl.Kernel) -> Origin:
-    """Where the code of a built program, or of a kernel, came from."""
+    """Where the code of a built program, or of a kernel, came from.
+
+    Printed, the result also lists each artifact that was passed over, with the reason.
+    Raises ValueError for a program that is not built, or that another package loaded.
+    """
     import pyopencl as cl
 
     found: Origin | None = vars(built).get(ATTRIBUTE)
@@ -48,11 +52,11 @@ def origin(built: cl.Program | cl.Kernel) -> Origin:
         program = built.program if isinstance(built, cl.Kernel) else built
     except cl.Error:
         raise ValueError("this kernel's program is gone; keep it, to ask this") from None
-    if vars(program).get("_prg") is None:
+    if internals.is_surely_unbuilt(program):
         raise ValueError("this program has not been built; call its build() first")
     found = _by_handle.get(program.int_ptr)
     # A driver reuses handles, so an entry may be of an earlier program.
-    if driver.source_of(built) or program.get_info(cl.program_info.SOURCE):
+    if internals.source_of(built) or program.get_info(cl.program_info.SOURCE):
         return found if found and found.format == "source" else Origin("source")
     if found is None:
         raise ValueError("this program was not loaded through this package")

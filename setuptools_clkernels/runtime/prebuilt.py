@@ -5,32 +5,35 @@ from __future__ import annotations
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from . import limits
 from .errors import DamagedDataError, DamagedDataWarning, NoArtifactError
 from .opencl import driver
-from .opencl.cache import Cache
-from .opencl.devices import Device, describe
-from .opencl.driver import Handle, RefusedError
+from .opencl.devices import describe
+from .opencl.driver import RefusedError
 from .origins import Origin
-from .source.identity import digest
-from .store.entries import Artifact, ProgramRecord, encode
+from .store.entries import Artifact
 from .store.index import Index
-from .store.selection import FORMATS, allowed_formats, select
+from .store.lookup import Match
+from .store.selection import FORMATS, allowed_formats, select_match
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
+    Loaded = tuple[cl.Program | None, Origin]
+    _Load = Callable[[], tuple[cl.Program | None, str]]
+
 logger = logging.getLogger("clkernels")
 
-CACHE_BYTES = 256 * limits.MIB
-# Through these a user adds options to each source build, unseen by pyopencl.
-_OPTION_VARIABLES = {
+# Through these a user changes each source build, unseen by pyopencl.
+_DRIVER_VARIABLES = {
     "pocl": ("POCL_EXTRA_BUILD_FLAGS",),
-    "amd": ("AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"),
+    "amd": (
+        *("AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"),
+        *("GPU_ENABLE_WAVE32_MODE", "GPU_ENABLE_WGP_MODE"),
+    ),
 }
 
 
@@ -61,59 +64,71 @@ def report(name: str, found: Origin) -> None:
     logger.info("%s: %s", name, found)
 
 
-def caches_spirv_itself(device: Device) -> bool:
-    # Asking PoCL for a binary would also make it compile every kernel.
-    return device.driver in ("pocl", "nvidia", "rusticl") or (
-        device.driver == "intel" and device.is_gpu
-    )
+def load_first(
+    index: Index,
+    matches: Iterable[Match],
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    has_changed: Callable[[Match], str | None],
+) -> Loaded | None:
+    """Load the first match that has code for the context. None: there is no match.
 
-
-_Load = Callable[[], tuple[Handle | None, str]]
+    `has_changed` says why a match's sources are not the caller's. It is asked last,
+    since reading files can take longer than a miss may add.
+    """
+    first_miss = None
+    for match in matches:
+        attempt = Attempt(index, match, context, devices)
+        if not attempt.has_candidates():
+            first_miss = first_miss or attempt.miss()
+        elif reason := has_changed(match):
+            first_miss = first_miss or miss(reason)
+        else:
+            return attempt.load_best()
+    return first_miss
 
 
 class Attempt:
     """Choosing is cheap: nothing is read before `load_best`."""
 
     def __init__(
-        self,
-        index: Index,
-        record: ProgramRecord,
-        context: cl.Context,
-        devices: list[cl.Device],
+        self, index: Index, match: Match, context: cl.Context, devices: Sequence[cl.Device]
     ) -> None:
         self.index = index
+        self.match = match
         self.context = context
-        self.devices = devices
+        self.devices = devices  # to build for
+        self.described = [describe(device) for device in context.devices]
         self.formats = allowed_formats()
         self.passed_over: dict[tuple[str, str], None] = {}  # an ordered set
         self.fitting: list[list[Artifact]] = []
         # The cache holds compiled SPIR-V, so allowing it keeps SPIR-V in the running.
         considered = self.formats | ({"spirv"} if "cache" in self.formats else set())
-        for device in map(describe, devices):
-            fitting, rejected = select(record.artifacts, device, considered)
+        for device in self.described:
+            fitting, rejected = select_match(match, device, considered)
             self.fitting.append(fitting)
-            where = f" on {device.name}" if len(devices) > 1 else ""
+            where = f" on {device.name}" if len(self.described) > 1 else ""
             for artifact, reason in rejected:
                 self.passed_over[artifact.target + where, reason] = None
-        if not record.artifacts:
+        if not match.record.artifacts:
             self.passed_over["prebuilt code", "no target built this program"] = None
 
     def has_candidates(self) -> bool:
         return any(self._candidates())
 
-    def load_best(self) -> tuple[Handle | None, Origin]:
+    def load_best(self) -> Loaded:
         """The loaded program and its origin, or None and why source must serve."""
         for label, target, load in self._candidates():
             try:
-                handle, loaded_format = load()
+                program, loaded_format = load()
             except DamagedDataError as error:
                 warn_of_damage(error)
                 self.passed_over[label, str(error)] = None
             except RefusedError as error:
                 self.passed_over[label, str(error)] = None
             else:
-                if handle is not None:
-                    return handle, Origin(loaded_format, target, tuple(self.passed_over))
+                if program is not None:
+                    return program, Origin(loaded_format, target, tuple(self.passed_over))
         return self.miss()
 
     def miss(self) -> tuple[None, Origin]:
@@ -121,7 +136,7 @@ class Attempt:
 
     def _candidates(self) -> Iterator[tuple[str, str, _Load]]:
         """OpenCL makes a program from a binary for each device, or from one module."""
-        for variable in _OPTION_VARIABLES.get(describe(self.devices[0]).driver, ()):
+        for variable in _DRIVER_VARIABLES.get(self.described[0].driver, ()):
             if os.environ.get(variable, "").strip():
                 reason = f"{variable} changes what a source build means"
                 self.passed_over["prebuilt code", reason] = None
@@ -135,14 +150,13 @@ class Attempt:
         else:
             self._pass_over_unshared([a for own in binaries for a in own])
         modules = [a for own in self.fitting for a in own if a.format == "spirv"]
-        if len(modules) < len(self.devices):
+        if len(modules) < len(self.described):
             self._pass_over_unshared(modules)
             return
-        cache = Cache("drivers-1", CACHE_BYTES) if self._uses_cache() else None
-        if cache:
-            yield "cache", "spirv", partial(self._from_cache, modules[0], cache)
+        if self._uses_cache():
+            yield "cache", "spirv", partial(self._from_cache, modules[0])
         if "spirv" in self.formats:
-            yield "spirv", "spirv", partial(self._from_spirv, modules[0], cache)
+            yield "spirv", "spirv", partial(self._from_spirv, modules[0])
         else:
             self.passed_over["spirv", "CLKERNELS_FORMATS does not allow spirv"] = None
 
@@ -150,51 +164,35 @@ class Attempt:
         reason = "another device of the context has nothing of this kind"
         self.passed_over.update(((a.target, reason), None) for a in artifacts)
 
-    def _from_binaries(self, chosen: list[Artifact]) -> tuple[Handle, str]:
-        binaries = [self.index.read(artifact.digest) for artifact in chosen]
-        handle = driver.load_binaries(self.context, self.devices, binaries, chosen[0])
-        if describe(self.devices[0]).driver == "intel" and driver.was_recompiled(
-            handle, self.devices
-        ):
+    def _from_binaries(self, chosen: list[Artifact]) -> tuple[cl.Program, str]:
+        binaries = [self.index.code(artifact, self.match.slots) for artifact in chosen]
+        program = driver.load_binaries(self.context, self.devices, binaries, chosen[0])
+        is_intel = self.described[0].driver == "intel"
+        if is_intel and driver.was_recompiled(program, self.devices):
             reason = "the driver recompiled it from the SPIR-V inside"
             self.passed_over[f"the native code of {chosen[0].target}", reason] = None
-            return handle, "spirv"
-        return handle, max((a.format for a in chosen), key=FORMATS.index)
+            return program, "spirv"
+        return program, max((a.format for a in chosen), key=FORMATS.index)
 
     def _uses_cache(self) -> bool:
-        disabled = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
-        return (
-            "cache" in self.formats
-            and disabled in ("", "0", "n", "no", "f", "false", "off")
-            and not any(caches_spirv_itself(describe(d)) for d in self.devices)
-        )
+        from . import spirv_cache
 
-    def _from_cache(self, module: Artifact, cache: Cache) -> tuple[Handle | None, str]:
-        binaries = [cache.get(_cache_key(module, device)) for device in self.devices]
-        if len(found := [binary for binary in binaries if binary]) < len(binaries):
+        return "cache" in self.formats and spirv_cache.is_wanted(self.described)
+
+    def _from_cache(self, module: Artifact) -> tuple[cl.Program | None, str]:
+        from . import spirv_cache
+
+        if not (binaries := spirv_cache.get(module, self.match.slots, self.described)):
             return None, "cache"
         # This very driver made it, and created each kernel then: one check is enough.
         module = module._replace(kernels=module.kernels[:1])
-        return driver.load_binaries(self.context, self.devices, found, module), "cache"
+        return driver.load_binaries(self.context, self.devices, binaries, module), "cache"
 
-    def _from_spirv(self, module: Artifact, cache: Cache | None) -> tuple[Handle, str]:
-        import pyopencl as cl
+    def _from_spirv(self, module: Artifact) -> tuple[cl.Program, str]:
+        from . import spirv_cache
 
-        code = self.index.read(module.digest)
-        handle = driver.load_spirv(self.context, self.devices, code, module)
-        if cache:
-            try:
-                devices = handle.get_info(cl.program_info.DEVICES)
-                binaries = handle.get_info(cl.program_info.BINARIES)
-            except cl.Error as error:
-                logger.debug("the driver gave no binary to keep: %s", error)
-            else:
-                for device, binary in zip(devices, binaries, strict=True):
-                    if binary:
-                        cache.put(_cache_key(module, device), binary)
-                cache.trim()
-        return handle, "spirv"
-
-
-def _cache_key(module: Artifact, device: cl.Device) -> str:
-    return digest(encode([module.digest, module.build_flags, describe(device).identity]))
+        code = self.index.code(module, self.match.slots)
+        program = driver.load_spirv(self.context, self.devices, code, module)
+        if self._uses_cache():
+            spirv_cache.put(module, self.match.slots, program)
+        return program, "spirv"

@@ -124,3 +124,75 @@ def test_a_patched_miss_keeps_its_reason_when_pyopencl_has_it_cached(work, intel
         of_program, of_kernel = work.python(code)
         assert of_program == of_kernel
         assert of_program.startswith("source\n  passed over prebuilt code: no program")
+
+
+def test_options_from_a_generator_and_a_look_before_building(work):
+    found = work.python(
+        BUILD
+        + """
+    def options(b):
+        return (word for word in ("-Iin", "-DA", f"-DB={b}", "-cl-mad-enable"))
+    program = Program(context, text)
+    with warnings.catch_warnings(record=True):
+        held = {program: program.devices}
+    results = [built(options(2)), built(options(3)), outcome(program.build(options(2)).fill)]
+    patch_pyopencl()
+    answer([*results, built(options(3), kind=cl.Program)], program in held)
+    """
+    )
+    assert found == [[["native", 12], ["source", 13], ["native", 12], ["source", 13]], True]
+
+
+STEPS = """
+    import random
+    warnings.simplefilter("ignore")
+    context = cl.Context(cl.get_platforms()[0].get_devices())
+    first, second = context.devices
+    SAME, INFO = "-Iin -DA -DB=2 -cl-mad-enable", cl.program_build_info
+    STEPS = [
+        *[lambda p: p.build(SAME) is p] * 3,
+        lambda p: p.build(iter(SAME.split()), None, None) is p,
+        lambda p: p.build(options=SAME, devices=[first]) is p,
+        lambda p: p.build(SAME + " -DB=5") is p,
+        lambda p: p.build("-DA") is p,
+        lambda p: p.compile(SAME) is p,
+        lambda p: [d.name for d in p.devices] + [p.num_devices, p.context == context],
+        lambda p: p.source,
+        lambda p: p.get_info(cl.program_info.SOURCE),
+        lambda p: [p.kernel_names, p.num_kernels],
+        lambda p: [p.get_build_info(first, what) for what in (INFO.STATUS, INFO.OPTIONS)],
+        lambda p: [p == p, p != cl.Program(context, text), p == cl.Program.from_int_ptr(p.int_ptr)],
+        lambda p: hasattr(p, "other"),
+        *[lambda p: p.get_build_info(first, INFO.BINARY_TYPE) == 4 and ran(p)] * 3,
+    ]
+    formats = set()
+
+    def ran(program):
+        formats.add(origin(program).format)
+        kernel = program.fill
+        value = value_of(kernel)
+        while kernel.reference_count > 1:  # PoCL lets go of a finished command late
+            pass
+        return value
+
+    def trace(kind, seed):
+        program, seen = kind(context, text), []
+        for step in random.Random(seed).choices(STEPS, k=6):
+            try:
+                seen.append(step(program))
+            except cl.Error as error:
+                seen.append(type(error).__name__)
+                if "build" in step.__code__.co_names:
+                    break  # what a failed build leaves is the driver's own affair
+        return seen
+
+    answer([[trace(kind, seed) for seed in range(40)] for kind in (Program, cl.Program)], sorted(formats))
+"""
+
+
+def test_random_sequences_of_calls_give_what_pyopencl_gives(work, use_driver):
+    use_driver("system-pocl")
+    work.build("host", POCL_DEVICES="pthread basic")
+    (ours, theirs), formats = work.python(BUILD + STEPS, POCL_DEVICES="pthread basic")
+    assert formats == ["native", "source"]
+    assert ours == theirs

@@ -16,14 +16,21 @@ def library() -> ctypes.CDLL | None:
     """The ICD loader that pyopencl uses, if it can be reached."""
     from pyopencl import _cl
 
-    # A wheel of pyopencl links its own copy, which only its module leads to.
-    name = "OpenCL.dll" if sys.platform == "win32" else _cl.__file__
+    if ctypes.sizeof(_Pointer) != 8:
+        return None  # 32-bit Windows has another calling convention
     try:
-        found = ctypes.CDLL(name)
+        # pyopencl may link a copy of its own. On Windows, a module does not lead to
+        # the libraries that it uses, but its table of imports does.
+        if sys.platform == "win32":
+            from .windows import library_of
+
+            found = library_of(_cl.__file__, b"clCreateKernel")
+        else:
+            found = ctypes.CDLL(_cl.__file__)
         found.clCreateKernel.restype = _Pointer
     except (OSError, AttributeError):
         return None
-    return found if ctypes.sizeof(_Pointer) == 8 else None  # 32-bit Windows: stdcall
+    return found
 
 
 def device_uint(device: int, query: int) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,7 +27,7 @@ _QUERIED_FEATURES = {
     "endian_little": "__ENDIAN_LITTLE__",
     "double_fp_config": "cl_khr_fp64",
 }
-_CL_DEVICE_IP_VERSION_INTEL = 0x4250
+IP_VERSION_INTEL = 0x4250
 
 
 class Device(NamedTuple):
@@ -68,8 +67,8 @@ class Device(NamedTuple):
     @property
     def opencl_version(self) -> int:
         """The value of `__OPENCL_VERSION__`."""
-        found = re.match(r"OpenCL (\d)\.(\d)", self.version)
-        return int(f"{found[1]}{found[2]}0") if found else 0
+        digits = self.version.removeprefix("OpenCL ")[:3].replace(".", "")
+        return int(digits) * 10 if digits.isdecimal() else 0
 
     def to_json(self) -> dict[str, Any]:
         return {**self._asdict(), "features": sorted(self.features)}
@@ -99,7 +98,9 @@ def describe(device: cl.Device) -> Device:
         capability = f"{major}.{minor}"
     is_gpu = bool(device.type & cl.device_type.GPU)
     if is_gpu and "cl_intel_device_attribute_query" in features:
-        packed = c_api.device_uint(device.int_ptr, _CL_DEVICE_IP_VERSION_INTEL)
+        # pyopencl lacks this query. A saved profile has its answer.
+        packed = ask("ip_version_intel")
+        packed = packed or c_api.device_uint(device.int_ptr, IP_VERSION_INTEL)
         ip_version = decode_ip_version(packed)
     return Device(
         platform=device.platform.name,

@@ -21,6 +21,7 @@ class Op(IntEnum):
     EXT_INST = 12
     ENTRY_POINT = 15
     CAPABILITY = 17
+    TYPE_BOOL = 20
     TYPE_INT = 21
     TYPE_FLOAT = 22
     TYPE_VECTOR = 23
@@ -33,7 +34,9 @@ class Op(IntEnum):
     FUNCTION = 54
     VARIABLE = 59
     DECORATE = 71
+    IMAGE_QUERY_FORMAT = 101
     BITCAST = 124
+    I_ADD = 128
 
 
 class Instruction(NamedTuple):

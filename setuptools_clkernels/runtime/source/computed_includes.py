@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from .. import limits
 from ..errors import SourceError
-from .directives import LITERAL
 
-_TOKEN = re.compile(rf"{LITERAL}|\w+|##|\S")
-_DEFINITION = re.compile(r"(\w*)(?:\(([^)]*)\))?(.*)", re.DOTALL)
+_TOKEN = r""""[^"]*"?|'[^']*'?|\w+|##|\S"""
 
 # For each macro consulted, the number of its definition: from 1, or 0 for none.
 Choice = dict[str, int]
@@ -28,7 +27,7 @@ class Macro(NamedTuple):
 
     @classmethod
     def parse(cls, definition: str) -> Macro:
-        found = _DEFINITION.match(definition)
+        found = re.match(r"(\w*)(?:\(([^)]*)\))?(.*)", definition)
         assert found  # every part is optional
         return cls(found[1], found[2], found[3].strip())
 
@@ -46,12 +45,17 @@ def spellings(
     while pending:
         expander.choice = choice = pending.pop()
         try:
-            tokens = expander.expand(_TOKEN.findall(expression), ())
+            tokens = expander.expand(_tokens(expression), ())
         except _UndecidedError as undecided:
             (name,) = undecided.args
             pending += ({**choice, name: n} for n in range(len(macros[name]) + 1))
         else:
             yield choice, "".join(tokens)
+
+
+def _tokens(text: str) -> list[str]:
+    found = islice(re.finditer(_TOKEN, text), limits.COMPUTED_INCLUDE_STEPS + 1)
+    return [token[0] for token in found]
 
 
 class _Expander:
@@ -61,7 +65,7 @@ class _Expander:
         self.steps = 0
 
     def expand(self, tokens: list[str], active: tuple[str, ...]) -> list[str]:
-        self.steps += len(tokens)
+        self.steps += len(tokens) + 1
         if self.steps > limits.COMPUTED_INCLUDE_STEPS or len(active) > limits.INCLUDE_DEPTH:
             raise SourceError(
                 "a computed #include has too many possible expansions; "
@@ -94,7 +98,7 @@ class _Expander:
         if macro.parameters is not None:
             names = re.findall(r"\w+", macro.parameters)
             arguments = dict(zip(names, _take_arguments(rest), strict=False))
-        body = _TOKEN.findall(macro.body)
+        body = _tokens(macro.body)
         result: list[str] = []
         neighbours = zip(["", *body], body, [*body[1:], ""], strict=False)
         for before, token, after in neighbours:

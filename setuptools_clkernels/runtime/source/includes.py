@@ -15,23 +15,26 @@ from typing import NamedTuple
 from .. import limits
 from ..errors import SourceError
 from . import directives
+from .compilable import MAIN, OWN_FILE, SHARED_START
 from .computed_includes import Macro, spellings
 from .directives import BRANCHES, OPENS, Directive
+from .headers import File, Headers
 from .options import Options
 from .sources import FindHeader, SourceFile, too_large
+from .trails import Trail
 
-MAIN = "source"  # what `#line` calls the joined sources
-
-_HEADER_NAME = re.compile(r'"[^"]+"|<[^>]+>')
-_HAS_INCLUDE = re.compile(rf"__has_include\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
-_PLACE = re.compile(r'([0-9]{1,10})(?:\s+"(.*)")?')  # the author's own #line
+_HEADER_NAME = r'"[^"]+"|<[^>]+>'
+_ASKS_FOR_A_FILE = r"__has_(?:include|embed)(?:_next)?\s*\("
 _READS_FILES = ("include", "import", "embed")
+# Guarded headers may be repeated by this much, and by this many times their size.
+_REPEATED_BYTES, _REPEATS = 256 * 1024, 16
 
 
 class Expansion(NamedTuple):
     text: str
     headers: dict[str, str]  # the name in `#line` -> the header's path
     has_computed_include: bool = False
+    trail: Trail = ()
 
 
 def join(sources: Sequence[SourceFile]) -> str:
@@ -39,56 +42,92 @@ def join(sources: Sequence[SourceFile]) -> str:
 
 
 def expand(sources: Sequence[SourceFile], options: Options, find: FindHeader) -> Expansion:
+    """One text that preprocesses as the joined `sources` do with their headers.
+
+    Raises SourceError past a limit, or where no such text can be made.
+    """
     text = join(sources)
     if len(text) > limits.SOURCE_BYTES:
         raise too_large("the program")
-    spliced = directives.splice(text)
+    spliced = directives.spliced(text)
     if not any(word in spliced for word in _READS_FILES):
         return Expansion(text.rstrip(), {})
-    return _Expander(options, find).run(sources)
+    files, headers = [File.of(source) for source in sources], Headers(find)
+    try:
+        return _Inliner(options, headers).run(files)
+    except _TooRepetitiveError:
+        return _Sharer(options, headers).run(files)
 
 
-def compilable(text: str, options: Options) -> str:
-    """An expanded text as every compiler and driver gets it."""
-    return f'{options.prelude()}#line 1 "{MAIN}"\n{text}\n\n'
+def _is_fallback(directive: Directive) -> bool:
+    """Such as `#define __has_include(x) 0`, for compilers that lack the operator."""
+    return directive.name == "define" and directive.rest.startswith("__has_")
 
 
-class _Expander:
-    def __init__(self, options: Options, find: FindHeader) -> None:
-        self.find = find
+class _TooRepetitiveError(Exception):
+    """Guarded headers include each other under conditions, so copies multiply."""
+
+
+class _Inliner:
+    """Writes a copy of a header in place of each `#include`."""
+
+    def __init__(self, options: Options, headers: Headers) -> None:
+        self.headers = headers
         self.pieces: list[str] = []
-        self.size = 0
-        self.labels: dict[str, str] = {}
+        self.size = self.distinct_size = self.repeated_size = 0
+        self.labels: dict[str, tuple[str, int]] = {}  # path -> its label and its number
+        self.paths: dict[str, str] = {}  # the reverse
         self.open_headers: list[str] = []
-        # For each open #if, the guarded headers that are surely in by now. Leaving
-        # those out keeps a web of guarded headers from growing exponentially.
-        self.settled: list[set[str]] = [set()]
+        # The guarded headers that are surely in by now, and those that each open #if
+        # added. Leaving them out keeps a web of guarded headers small.
+        self.settled: set[str] = set()
+        self.scopes: list[list[str]] = [[]]
         self.macros: dict[str, list[Macro]] = defaultdict(list)
+        self.numbers: dict[Macro, int] = {}
         # Who defines or undefines each macro: a guard has one such file.
         self.setters: dict[str, set[str]] = defaultdict(set)
         # (piece, macro, number of its definition, `#line` to resume with)
         self.changes: list[tuple[int, str, int, str]] = []
         self.tracked: set[str] = set()
-        self.conditionally_once: set[str] = set()
-        self.has_computed_include = False
+        self.has_computed_include = self.restores_macros = self.loses_lines = False
+        self.defines = " ".join(value for _, value in options.defines)
         for name, value in options.defines:
             self._define(f"{name} {value}", "", f'\n#line 1 "{MAIN}"\n')
 
-    def run(self, sources: Sequence[SourceFile]) -> Expansion:
-        line = 1
-        for source in sources:
-            self._copy(source, directives.scan(source.text), MAIN, line)
-            self._emit("\n")
-            line += source.text.count("\n") + 1
+    def run(self, sources: Sequence[File]) -> Expansion:
+        self._write_program(sources)
         for piece, name, number, resume in self.changes:
             if name in self.tracked:
                 self.pieces[piece] = (
                     f"\n#undef __clkernels_{name}"
                     f"\n#define __clkernels_{name} {number}{resume}"
                 )
-        headers = {label: path for path, label in self.labels.items()}
+        self._check([*sources, *self.headers.by_path.values()])
         text = "".join(self.pieces).rstrip()
-        return Expansion(text, headers, self.has_computed_include)
+        return Expansion(text, self.paths, self.has_computed_include, self.headers.trail)
+
+    def _write_program(self, sources: Sequence[File]) -> None:
+        line = 1
+        for source in sources:
+            self.restores_macros |= "pop_macro" in source.scan.code + self.defines
+            self._copy(source, source.scan.directives, MAIN, line)
+            self._emit("\n")
+            line += source.text.count("\n") + 1
+
+    def _check(self, files: Sequence[File]) -> None:
+        """Refuse what could tell that the headers were written in."""
+        code = " ".join([self.defines, *(file.scan.code for file in files)])
+        if self.labels and "__INCLUDE_LEVEL__" in code:
+            raise SourceError("__INCLUDE_LEVEL__ is not supported; use a macro of your own")
+        if "_Pragma" in code and '"once"' in code:
+            raise SourceError('_Pragma("once") is not supported; use #pragma once')
+        if self.restores_macros and self.has_computed_include:
+            raise SourceError("pop_macro and #include MACRO are not supported together")
+        if self.loses_lines and ("__LINE__" in code or "__FILE__" in code):
+            raise SourceError(
+                "__LINE__ and __FILE__ are not supported together with a #line that "
+                "stands within #if or takes a macro"
+            )
 
     def _emit(self, text: str) -> None:
         self.size += len(text)
@@ -96,34 +135,38 @@ class _Expander:
             raise too_large("the program with its headers")
         self.pieces.append(text)
 
-    def _copy(
-        self, file: SourceFile, found: list[Directive], label: str, line: int
-    ) -> None:
-        position = 0
+    def _copy(self, file: File, found: list[Directive], label: str, line: int) -> None:
+        position = depth = 0
         for directive in found:
             self._emit(file.text[position : directive.start])
             line += file.text.count("\n", position, directive.end)
             position = directive.end
+            depth += directives.depth_change(directive)
             self._directive(file, directive, line, label)
-            if directive.name == "line" and (place := _PLACE.fullmatch(directive.rest)):
-                line, label = int(place[1]) - 1, place[2] or label
+            if directive.name == "line" or directive.name.isdecimal():
+                given = f"{directive.name} {directive.rest}"
+                place = re.fullmatch(
+                    r'(?:line )?([0-9]{1,10})\s*(?:"(.*)"[\s0-9]*)?', given
+                )
+                self.loses_lines |= depth > 0 or not place
+                if place:
+                    line, label = int(place[1]) - 1, place[2] or label
         self._emit(file.text[position:])
 
-    def _directive(
-        self, file: SourceFile, directive: Directive, line: int, label: str
-    ) -> None:
+    def _directive(self, file: File, directive: Directive, line: int, label: str) -> None:
         name, rest = directive.name, directive.rest
         here, resume = f'#line {line} "{label}"\n', f'\n#line {line + 1} "{label}"'
         if name == "include":
-            self._include(file.path, rest, here)
+            self._include(file, rest, here)
             self._emit(resume)
         elif name in ("include_next", "import", "embed"):
-            self._emit(f'{here}#error "#{name} is not supported: use #include"')
+            self._emit(f'{here}#error "#{name} is not supported: use #include"{resume}')
         elif (name, rest) == ("pragma", "once"):
-            if file.path in self.conditionally_once:
-                self._emit(f"#define {self._once_macro(file.path)}")
-        elif re.search(r"__has_(include|embed)\w*\s*\(", rest):
-            self._emit(f"#{name} {self._answer_has_include(file.path, rest)}{resume}")
+            if file.number and 0 not in file.once:
+                self._emit(f"#define {self._once_macro(file)}")
+            self._emit("\n" * file.text.count("\n", directive.start, directive.end))
+        elif re.search(_ASKS_FOR_A_FILE, rest) and not _is_fallback(directive):
+            self._emit(f"#{name} {self._answer_has_include(file, rest)}{resume}")
         else:
             self._emit(file.text[directive.start : directive.end])
 
@@ -133,99 +176,143 @@ class _Expander:
             self.setters[rest].add("")
             self._note_change(rest, 0, resume)
         elif name in OPENS:
-            self.settled.append(set())
-        elif name in (*BRANCHES, "endif") and len(self.settled) > 1:
-            self.settled[-1:] = [] if name == "endif" else [set()]
+            self.scopes.append([])
+        elif name in (*BRANCHES, "endif") and len(self.scopes) > 1:
+            self._leave_scope()
+            if name != "endif":
+                self.scopes.append([])
             self._emit(resume)  # a skipped branch skips its #line too
+
+    def _leave_scope(self) -> None:
+        self.settled.difference_update(self.scopes.pop())
 
     def _define(self, definition: str, path: str, resume: str) -> None:
         macro = Macro.parse(definition)
-        known = self.macros[macro.name]
-        if macro not in known:
-            known.append(macro)
+        if macro not in self.numbers:
+            self.macros[macro.name].append(macro)
+            self.numbers[macro] = len(self.macros[macro.name])
         self.setters[macro.name].add(path)
-        self._note_change(macro.name, known.index(macro) + 1, resume)
+        self._note_change(macro.name, self.numbers[macro], resume)
 
     def _note_change(self, name: str, number: int, resume: str) -> None:
         self.changes.append((len(self.pieces), name, number, resume))
         self._emit("")
 
-    def _answer_has_include(self, includer: str, text: str) -> str:
-        text = _HAS_INCLUDE.sub(
-            lambda found: "1" if self.find(includer, found[1]) else "0", text
+    def _answer_has_include(self, includer: File, text: str) -> str:
+        text = re.sub(
+            r'__has_include\s*\(\s*("[^"]+"|<[^<>]+>)\s*\)',
+            lambda found: "1" if self.headers.find(includer, found[1]) else "0",
+            text,
         )
-        if re.search(r"__has_(include|embed)\w*\s*\(", text):
-            raise SourceError(f"give __has_include a literal header name: {text}")
+        if re.search(_ASKS_FOR_A_FILE, text):
+            raise SourceError(f"give __has_include a literal header name: {text:.200}")
         return text
 
-    def _include(self, includer: str, argument: str, here: str) -> None:
-        if literal := _HEADER_NAME.match(argument):
-            self._inline(includer, literal[0], here)
+    def _include(self, includer: File, argument: str, here: str) -> None:
+        if literal := re.match(_HEADER_NAME, argument):
+            self._include_named(includer, literal[0], here)
             return
         self.has_computed_include = True
         self._emit("#if 0")
         for choice, spelled in list(spellings(argument, self.macros)):
-            if _HEADER_NAME.fullmatch(spelled):
+            if re.fullmatch(_HEADER_NAME, spelled):
                 self.tracked.update(choice)
                 tests = (f"__clkernels_{name} == {n}" for name, n in choice.items())
                 self._emit(f"\n#elif {' && '.join(tests)}\n")
-                self.settled.append(set())
-                self._inline(includer, spelled, here)
-                self.settled.pop()
+                self.scopes.append([])
+                self._include_named(includer, spelled, here)
+                self._leave_scope()
         self._emit(f'\n#else\n{here}#error "this macro names no header"\n#endif')
 
-    def _inline(self, includer: str, spelled: str, here: str) -> None:
-        # Faults become #error, since the directive may be in a skipped branch.
-        name = re.sub(r'["\\]', "/", spelled[1:-1])
-        header = self.find(includer, spelled)
+    def _include_named(self, includer: File, spelled: str, here: str) -> None:
+        name = spelled[1:-1].replace('"', "/").replace("\\", "/")
+        header = self.headers.find(includer, spelled)
         if header is None:
-            self._emit(
-                f"{here}#error \"'{name}' file not found: "
-                'correct the name, or add its folder to include-dirs"'
-            )
-            return
-        path = header.path
-        found = directives.scan(header.text)
-        guard = directives.include_guard(header.text, found)
-        once = directives.depths_of_pragma_once(found)
-        guarded = 0 in once or (guard is not None and self.setters[guard] <= {path})
-        if guarded and any(path in scope for scope in self.settled):
-            return
+            fault = "file not found: correct the name, or add its folder to include-dirs"
+        elif not header.is_self_contained:
+            fault = "leaves an #if or a comment open, or closes one that it did not open"
+        else:
+            fault = self._inline(header, name)
+        # Not an exception, since the directive may be in a skipped branch.
+        if fault:
+            self._emit(f"{here}#error \"'{name}' {fault}\"")
+
+    def _inline(self, header: File, name: str) -> str:
+        """Write the header here, or say what is wrong with it."""
+        path, guard = header.path, header.guard
+        if header.path not in self.labels:
+            self._label(header, name)
+        elif (guard or header.once) and path not in self.settled:
+            self.repeated_size += len(header.text)
+            if self.repeated_size > _REPEATED_BYTES + _REPEATS * self.distinct_size:
+                raise _TooRepetitiveError
+        if guard and (self.restores_macros or not self.setters[guard] <= {path}):
+            guard = None
+        if path in self.settled and (guard or 0 in header.once):
+            return ""
         if self.open_headers.count(path) > 2:
-            self._emit(f"{here}#error \"'{name}' includes itself: give it a guard\"")
-            return
+            return "includes itself: give it a guard"
         if len(self.open_headers) >= limits.INCLUDE_DEPTH:
             raise SourceError(
                 f"{path} is nested past the limit of {limits.INCLUDE_DEPTH} includes"
             )
-        if path not in self.labels:
-            taken = name == MAIN or name in self.labels.values()
-            self.labels[path] = f"{name}~{len(self.labels)}" if taken else name
-        self.settled[-1].add(path)
+        if path not in self.settled:
+            self.settled.add(path)
+            self.scopes[-1].append(path)
         self.open_headers.append(path)
-        self._write_header(header, found, once=once, guard=guard if guarded else None)
-        self.open_headers.pop()
-
-    def _write_header(
-        self,
-        header: SourceFile,
-        found: list[Directive],
-        *,
-        once: set[int],
-        guard: str | None,
-    ) -> None:
-        label = self.labels[header.path]
-        if once:
-            macro = self._once_macro(header.path)
-            self._emit(f"#ifndef {macro}\n")
-            if 0 in once:
-                self._emit(f"#define {macro}\n")
-            else:
-                self.conditionally_once.add(header.path)
-        self._emit(f'#line 1 "{label}"\n')
         # A guard is no condition: what it wraps is in, now or from before.
-        self._copy(header, found[1:-1] if guard else found, label, 1)
-        self._emit("\n\n#endif" if once else "\n")
+        found = header.scan.directives
+        self._write_header(header, found[1:-1] if guard else found)
+        self.open_headers.pop()
+        return ""
 
-    def _once_macro(self, path: str) -> str:
-        return f"__clkernels_once_{list(self.labels).index(path)}"
+    def _label(self, header: File, name: str) -> None:
+        is_taken = name == MAIN or name in self.paths
+        label = f"{name}~{len(self.labels)}" if is_taken else name
+        self.labels[header.path] = label, len(self.labels)
+        self.paths[label] = header.path
+        self.distinct_size += len(header.text)
+        self.restores_macros |= "pop_macro" in header.scan.code
+
+    def _write_header(self, header: File, found: list[Directive]) -> None:
+        label, _ = self.labels[header.path]
+        if header.once:
+            self._emit(f"#ifndef {self._once_macro(header)}\n")
+            if 0 in header.once:
+                self._emit(f"#define {self._once_macro(header)}\n")
+        self._emit(f'#line 1 "{label}"\n')
+        self._copy(header, found, label, 1)
+        self._emit("\n\n#endif" if header.once else "\n")
+
+    def _once_macro(self, header: File) -> str:
+        return f"__clkernels_once_{self.labels[header.path][1]}"
+
+
+class _Sharer(_Inliner):
+    """Writes each header once, as a branch that the text reaches by including itself."""
+
+    def __init__(self, options: Options, headers: Headers) -> None:
+        super().__init__(options, headers)
+        self.reached: list[File] = []
+
+    def _write_program(self, sources: Sequence[File]) -> None:
+        self._emit(f'{SHARED_START}#else\n#line 1 "{MAIN}"\n')
+        super()._write_program(sources)
+        self._emit("\n#endif\n#ifdef __clkernels_header\n#if 0")
+        for header in self.reached:  # it grows meanwhile
+            self._emit(f"\n#elif __clkernels_header == {header.number}\n")
+            self._emit("#undef __clkernels_header\n")
+            self._write_header(header, header.scan.directives)
+        self._emit("\n#endif\n#endif")
+        if self.has_computed_include:
+            raise SourceError(
+                "its headers include each other too often to use #include MACRO as well; "
+                "name the headers in #if branches instead"
+            )
+
+    def _inline(self, header: File, name: str) -> str:
+        if header.path not in self.labels:
+            self._label(header, name)
+            self.reached.append(header)
+        self._emit(f"#define __clkernels_header {header.number}\n#include {OWN_FILE}")
+        return ""

@@ -12,11 +12,7 @@ from ..errors import SourceError
 
 DefineValue = str | int | float | bool
 
-_WORD = re.compile(r'(?:"[^"]*"|\S)+')
-_FLAG = re.compile(r"-cl-[\w.=-]+|-w|-Werror|-g", re.ASCII)
-_MACRO = re.compile(r"[A-Za-z_]\w*(?:\([\w, .]*\))?", re.ASCII)
-_SAFE_IN_OPTIONS = re.compile(r"\w+=[\w.+-]+", re.ASCII)
-_LEAVES_ITS_LINE = re.compile(r"[\r\n\0]|(?:\\|\?\?/)\s*$")
+_WORD_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 
 class Options(NamedTuple):
@@ -49,8 +45,7 @@ class Options(NamedTuple):
 
     def define_arguments(self) -> list[str]:
         """`-D` for each define that every driver's option parser leaves intact."""
-        settings = (f"{name}={value}" for name, value in self.defines)
-        return [f"-D{text}" for text in settings if _SAFE_IN_OPTIONS.fullmatch(text)]
+        return [f"-D{n}={value}" for n, value in self.defines if _is_plain(n, value)]
 
     def prelude(self) -> str:
         """`#define` lines for the other defines, which thus stay text."""
@@ -58,7 +53,7 @@ class Options(NamedTuple):
         return "".join(
             f"#ifndef {name.partition('(')[0]}\n#define {name} {value}\n#endif\n"
             for name, value in self.defines
-            if not _SAFE_IN_OPTIONS.fullmatch(f"{name}={value}")
+            if not _is_plain(name, value)
         )
 
 
@@ -69,17 +64,19 @@ def from_defines(defines: Mapping[str, DefineValue]) -> Options:
 def parse(text: str) -> tuple[Options, list[str]]:
     """Split the option string that a driver gets into options and include folders."""
     defines, flags, folders = [], [], []
-    words = iter(_WORD.findall(text))
+    words = iter(re.findall(r'(?:"[^"]*"|\S)+', text) if '"' in text else text.split())
     for word in words:
         if word.startswith("-I"):
             folders.append((word[2:] or next(words, "")).strip('"'))
         elif word.startswith("-D"):
             setting = word[2:] or next(words, "")
-            if re.search(r"""["'\\]""", setting):
+            if any(character in setting for character in "\"'\\"):
                 raise SourceError(f"drivers differ on the quoting in -D{setting}")
             name, equals, value = setting.partition("=")
             defines.append(_define(name, value if equals else "1"))
-        elif _FLAG.fullmatch(word):
+        elif word in ("-w", "-Werror", "-g") or (
+            word.startswith("-cl-") and _is_made_of(word[4:], ".=-")
+        ):
             flags.append(word)
         else:
             raise SourceError(f"{word!r} is not an OpenCL build option")
@@ -89,16 +86,32 @@ def parse(text: str) -> tuple[Options, list[str]]:
 
 
 def _define(name: str, value: Any) -> tuple[str, str]:
-    if not _MACRO.fullmatch(name):
+    if not _is_macro(name):
         raise SourceError(f"{name!r} is not a valid macro name")
     if not isinstance(value, str | numbers.Real) and not _is_bool(value):
         raise SourceError(f"the value of {name} must be text or a number, not {value!r}")
     text = str(int(value) if _is_bool(value) else value).strip(" \t")
-    if _LEAVES_ITS_LINE.search(text):
+    if set(text) & set("\r\n\0") or text.rstrip().endswith(("\\", "??/")):
         raise SourceError(
             f"the value of {name} must be one line that does not end in a backslash"
         )
     return name, text
+
+
+def _is_made_of(text: str, punctuation: str = "") -> bool:
+    # Not a regular expression: compiling one takes a tenth of a first load.
+    return bool(text) and not text.strip(_WORD_CHARACTERS + punctuation)
+
+
+def _is_macro(text: str) -> bool:
+    """A name, perhaps with a list of parameters."""
+    name, bracket, rest = text.partition("(")
+    is_list = rest == ")" or (rest.endswith(")") and _is_made_of(rest[:-1], ", ."))
+    return name.isascii() and name.isidentifier() and (is_list or not bracket)
+
+
+def _is_plain(name: str, value: str) -> bool:
+    return _is_made_of(name) and _is_made_of(value, ".+-")
 
 
 def _is_bool(value: object) -> bool:

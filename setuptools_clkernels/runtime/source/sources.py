@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import limits
 from ..errors import SourceError
-
-_OCTAL_ESCAPES = {0xDC00 + byte: f"\\{byte:o}" for byte in range(128, 256)}
 
 
 class SourceFile(NamedTuple):
@@ -37,11 +36,15 @@ def read_source(path: Path) -> str | None:
 
 def escape_stray_bytes(text: str) -> str:
     """An octal escape is harmless in a comment, and is the same byte in a literal."""
-    return text if text.isascii() else text.translate(_OCTAL_ESCAPES)
+    if text.isascii():
+        return text
+    return text.translate({0xDC00 + byte: f"\\{byte:o}" for byte in range(128, 256)})
 
 
-def from_memory(text: str) -> SourceFile:
+def from_memory(text: str | bytes) -> SourceFile:
     """Text that a caller passed, made equal to the same text read from a file."""
+    if isinstance(text, bytes):
+        text = escape_stray_bytes(text.decode(errors="surrogateescape"))
     text = text.removeprefix("\ufeff")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -55,39 +58,58 @@ def too_large(what: str) -> SourceError:
     )
 
 
-def search(folders: Sequence[str], read: Callable[[str], str | None]) -> FindHeader:
-    """Look as a C compiler does: beside the includer for quotes, then in `folders`."""
+def search(
+    folders: Sequence[str],
+    read: Callable[[str], str | None],
+    locate: Callable[[str], str | None] = posixpath.normpath,
+) -> FindHeader:
+    """Look as a C compiler does: beside the includer for quotes, then in `folders`.
+
+    `locate` gives the path by which `read` knows a file, or None if there is none.
+    """
 
     def find(includer: str, spelled: str) -> SourceFile | None:
         beside = [posixpath.dirname(includer)] if includer and spelled[0] == '"' else []
         name = spelled[1:-1].replace("\\", "/")
         for folder in (*beside, *folders):
-            path = posixpath.normpath(posixpath.join(folder, name))
-            if (text := read(path)) is not None:
+            path = locate(posixpath.join(folder, name))
+            if path and (text := read(path)) is not None:
                 return SourceFile(path, text)
         return None
 
     return find
 
 
-def search_disk(folders: Sequence[str]) -> FindHeader:
-    """Search as a driver does with these `-I` folders."""
+class Links:
+    """Follows links as a compiler does: `..` leaves the folder that a link leads to."""
 
-    def read(path: str) -> str | None:
-        return read_source(Path(path))
+    def __init__(self) -> None:
+        self._first_paths: dict[tuple[int, int], Path] = {}
 
-    given = [Path(folder).resolve().as_posix() for folder in folders]
-    first, last = search([".", *given], read), search([*given, "."], read)
+    def locate(self, path: str | Path) -> str | None:
+        if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on long names)
+            return None
+        # A header that is itself a link finds its own headers beside the link.
+        file = Path(path).parent.resolve() / Path(path).name
+        status = file.stat()
+        first = self._first_paths.setdefault((status.st_dev, status.st_ino), file)
+        # `#pragma once` holds for a file under all its names.
+        if first != file and status.st_ino and "once" in (read_source(file) or ""):
+            file = first
+        return file.as_posix()
+
+
+def search_disk(folders: Sequence[str], cwd: str = ".") -> FindHeader:
+    """Search as a driver does with these `-I` folders, when it runs in `cwd`."""
+    read, locate = cache(lambda path: read_source(Path(path))), cache(Links().locate)
+    given = [Path(cwd, folder).as_posix() for folder in folders]
+    first, last = search([cwd, *given], read, locate), search([*given, cwd], read, locate)
 
     def find(includer: str, spelled: str) -> SourceFile | None:
         one, other = first(includer, spelled), last(includer, spelled)
         if one and other and one.text != other.text:
             # Drivers differ on where the working folder comes in the search.
             raise SourceError(f"{spelled} is also in the working folder")
-        if other is None:
-            return None
-        # A header that is a link finds its own headers beside the link.
-        path = Path(other.path)
-        return SourceFile((path.parent.resolve() / path.name).as_posix(), other.text)
+        return other
 
     return find

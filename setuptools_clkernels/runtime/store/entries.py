@@ -1,12 +1,19 @@
-"""What the index says of programs and artifacts. The build writes these same types."""
+"""What the index says of programs and artifacts. The build writes these same types.
+
+A reader skips fields that it does not know, so a later release can add some. What a
+reader must understand goes into `requires`, where an unknown field rules the artifact out.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..source.options import Options
+
+if TYPE_CHECKING:
+    from ..source.trails import Trail
 
 PYOPENCL_HEADERS = "<pyopencl>"  # stands for that folder in a declaration's paths
 
@@ -19,6 +26,10 @@ class Requirements(NamedTuple):
     identity: Mapping[str, str] = {}
     features: Mapping[str, bool] = {}  # each must be present, or absent
     opencl_versions: Sequence[int] = ()  # as in __OPENCL_VERSION__
+    drivers: Sequence[str] = ()  # how the driver's name and version must start
+    not_for: Mapping[str, str] = {}  # drivers that do better from source, and why
+    late: Mapping[str, str] = {}  # the slots whose values it lacks: number -> type
+    unknown: Sequence[str] = ()  # fields that a later release wrote
 
 
 class Artifact(NamedTuple):
@@ -29,6 +40,7 @@ class Artifact(NamedTuple):
     kernels: Sequence[str]
     requires: Requirements
     build_flags: Sequence[str] = ()  # options that the driver still applies
+    producer: str = "0.1.0"  # the release that made it; that one did not say
 
     @property
     def vendor(self) -> str:
@@ -40,7 +52,9 @@ class Artifact(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Artifact:
-        return cls(**{**data, "requires": Requirements(**data["requires"])})
+        asked = _known(data["requires"], Requirements._fields)
+        asked.setdefault("unknown", tuple(sorted(data["requires"].keys() - asked.keys())))
+        return cls(**{**_known(data, cls._fields), "requires": Requirements(**asked)})
 
 
 class ProgramRecord(NamedTuple):
@@ -49,6 +63,8 @@ class ProgramRecord(NamedTuple):
     options: Options
     text: str  # the digest of the expanded source
     artifacts: Sequence[Artifact]
+    trails: Mapping[str, Trail] = {}  # for each key under which the index lists it
+    slots: Sequence[tuple[str, str]] = ()  # its late defines, with their values here
 
     def to_bytes(self) -> bytes:
         artifacts = [artifact.to_json() for artifact in self.artifacts]
@@ -56,7 +72,7 @@ class ProgramRecord(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> ProgramRecord:
-        fields = json.loads(data)
+        fields = _known(json.loads(data), cls._fields)
         fields["options"] = _options(fields["options"])
         fields["artifacts"] = [Artifact.from_json(a) for a in fields["artifacts"]]
         return cls(**fields)
@@ -70,19 +86,26 @@ class Declaration(NamedTuple):
     files: Mapping[str, str]  # path -> digest
     options: Options  # of the default variant
     variants: Mapping[str, str]  # Options.signature -> digest of a ProgramRecord
+    links: Mapping[str, str] = {}  # a path as searched -> the file, where links decide
+    late: Sequence[str] = ()  # the names of its late defines
+    shapes: Mapping[str, Sequence[str]] = {}  # as `variants`, with those left blank
 
     def to_bytes(self) -> bytes:
         return encode(self._asdict())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Declaration:
-        fields = json.loads(data)
+        fields = _known(json.loads(data), cls._fields)
         return cls(**{**fields, "options": _options(fields["options"])})
 
 
 def encode(value: object) -> bytes:
     """JSON that depends on nothing but the value."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def _known(data: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: data[name] for name in names if name in data}
 
 
 def _options(data: Sequence[Any]) -> Options:

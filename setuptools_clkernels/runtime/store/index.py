@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 from .. import limits
 from ..errors import DamagedDataError
 from ..source.identity import digest
-from .entries import Declaration, ProgramRecord, encode
+from .entries import Artifact, Declaration, ProgramRecord
 
 if TYPE_CHECKING:
     import sys
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     else:
         from importlib.abc import Traversable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INDEX_FILE = "index.json"
 OBJECTS = "objects"
 
@@ -44,13 +44,6 @@ def unpack(packed: bytes, name: str) -> bytes:
     return data
 
 
-def index_bytes(
-    kernels: dict[str, str], programs: dict[str, list[str]], project: str | None
-) -> bytes:
-    fields = {"kernels": kernels, "programs": programs, "project": project}
-    return encode({"version": FORMAT_VERSION, **fields})
-
-
 class Index:
     def __init__(self, root: Traversable) -> None:
         self.root = root
@@ -59,14 +52,16 @@ class Index:
         file = root / INDEX_FILE
         try:
             fields = json.loads(_read(file))
-            if fields["version"] != FORMAT_VERSION:
+            if fields["version"] > FORMAT_VERSION:
                 raise DamagedDataError(
                     f"{file} has format version {fields['version']}, and this "
-                    f"release of setuptools-clkernels reads {FORMAT_VERSION}"
+                    f"release of setuptools-clkernels reads up to {FORMAT_VERSION}"
                 )
             self.kernels: dict[str, str] = dict(fields["kernels"])
             self._programs: dict[str, list[str]] = dict(fields["programs"])
-            # An editable install names its project, whose files may have changed.
+            self._shapes: dict[str, list[str]] = dict(fields.get("shapes", {}))
+            self.late: list[list[str]] = list(fields.get("late", ()))  # sets of names
+            # A development install names its project, whose files may have changed.
             self.project: str | None = fields["project"]
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedDataError(f"{file} is damaged ({error!r})") from None
@@ -83,6 +78,15 @@ class Index:
     def read(self, name: str) -> bytes:
         return unpack(self.read_packed(name), name)
 
+    def code(self, artifact: Artifact, slots: Sequence[tuple[str, str]]) -> bytes:
+        """What the driver gets: checked, and then given the values of late defines."""
+        code = self.read(artifact.digest)
+        if not artifact.requires.late:
+            return code
+        from ..source.late import bind
+
+        return bind(code, artifact.requires.late, slots, artifact.format)
+
     def declaration(self, name: str) -> Declaration:
         if name not in self._declarations:
             data = self.read(self.kernels[name])
@@ -98,6 +102,10 @@ class Index:
     def lookup(self, lookup_key: str) -> list[ProgramRecord]:
         """The programs with one text and options. They differ in their headers."""
         return [self.program(name) for name in self._programs.get(lookup_key, ())]
+
+    def lookup_shape(self, shape_key: str) -> Iterator[ProgramRecord]:
+        """The programs that differ from one text and options in late defines alone."""
+        return map(self.program, self._shapes.get(shape_key, ()))
 
     def programs(self) -> Iterator[ProgramRecord]:
         names = {name: None for names in self._programs.values() for name in names}

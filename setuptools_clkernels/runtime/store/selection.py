@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ..errors import ClKernelsError
 from ..opencl.devices import Device
 from .entries import Artifact, Requirements
+from .lookup import Match
 
 FORMATS = ("native", "ptx", "cache", "spirv", "source")  # best first
-_NUMBER = re.compile(r"\d+")
 
 # Intel IP versions whose driver also runs the code of another.
 _INTEL_RUNS_CODE_OF = {
@@ -43,26 +42,60 @@ def allowed_formats() -> frozenset[str]:
     return frozenset(listed or FORMATS)
 
 
-def is_known(artifact: Artifact) -> bool:
-    """False for a kind of artifact that only a later release can place."""
-    return artifact.vendor in _RULES and artifact.format in FORMATS
+def unknown_part(artifact: Artifact) -> str | None:
+    """What a later release put into an artifact, without which it cannot be placed."""
+    if artifact.requires.unknown:
+        return f"the requirement {artifact.requires.unknown[0]!r}"
+    if artifact.format not in FORMATS:
+        return f"the format {artifact.format!r}"
+    return None if _rule(artifact) else f"the target {artifact.target!r}"
 
 
 def select(
     artifacts: Iterable[Artifact], device: Device, formats: Collection[str] = FORMATS
 ) -> Selection:
+    """Rank the artifacts that fit `device`, and say why each other one does not."""
     fitting, rejected = [], []
-    for artifact in filter(is_known, artifacts):
-        reason = _RULES[artifact.vendor](artifact, device)
-        reason = reason or _disagreement(artifact.requires, device)
-        if not reason and artifact.format not in formats:
-            reason = f"CLKERNELS_FORMATS does not allow {artifact.format}"
-        if reason:
+    for artifact in artifacts:
+        if reason := _misfit(artifact, device, formats):
             rejected.append((artifact, reason))
         else:
             fitting.append(artifact)
     fitting.sort(key=_rank)
     return Selection(fitting, rejected)
+
+
+def select_match(
+    match: Match, device: Device, formats: Collection[str] = FORMATS
+) -> Selection:
+    """As `select`, among the artifacts that can take the caller's late defines."""
+    fitting, rejected = select(match.record.artifacts, device, formats)
+    if match.slots is match.record.slots:
+        return Selection(fitting, rejected)
+    from ..source.late import obstacle
+
+    serving = []
+    for artifact in fitting:
+        if reason := obstacle(artifact.requires.late, match.record.slots, match.slots):
+            rejected.insert(0, (artifact, reason))
+        else:
+            serving.append(artifact)
+    return Selection(serving, rejected)
+
+
+def _misfit(artifact: Artifact, device: Device, formats: Collection[str]) -> str | None:
+    rule, unknown = _rule(artifact), unknown_part(artifact)
+    if unknown or not rule:
+        return f"has {unknown}, which this release does not know"
+    reason = rule(artifact, device) or _disagreement(artifact.requires, device)
+    if not reason and artifact.format not in formats:
+        return f"CLKERNELS_FORMATS does not allow {artifact.format}"
+    return reason
+
+
+def _rule(artifact: Artifact) -> Callable[[Artifact, Device], str | None] | None:
+    """A target that makes SPIR-V needs no rule of its own."""
+    return _RULES.get(artifact.vendor, _spirv if artifact.format == "spirv" else None)
 
 
 def _rank(artifact: Artifact) -> tuple[int, bool, list[int]]:
@@ -72,7 +105,8 @@ def _rank(artifact: Artifact) -> tuple[int, bool, list[int]]:
 
 
 def _numbers(text: str) -> list[int]:
-    return [int(number) for number in _NUMBER.findall(text)]
+    digits = "".join(character if character.isdecimal() else " " for character in text)
+    return [int(number) for number in digits.split()]
 
 
 def _dotted(numbers: Sequence[int]) -> str:
@@ -86,7 +120,11 @@ def _disagreement(requires: Requirements, device: Device) -> str | None:
     versions = requires.opencl_versions
     if versions and device.opencl_version not in versions:
         return f"was not built for __OPENCL_VERSION__ {device.opencl_version}"
-    return None
+    release = f"{device.driver} {device.driver_version}"
+    if requires.drivers and not release.startswith(tuple(requires.drivers)):
+        known = ", ".join(requires.drivers)
+        return f"tests a macro that is known for these drivers only: {known}"
+    return requires.not_for.get(device.driver)
 
 
 def _other_gpu(device: Device, driver: str, vendor: str) -> str | None:
@@ -114,13 +152,9 @@ def _spirv(_artifact: Artifact, device: Device) -> str | None:
     platform = _numbers(device.platform_version)[:2]
     if "SPIR-V_1." not in device.il_version or platform < [2, 1]:
         return "the driver takes no SPIR-V"
-    # Its optimiser moves loads past stores, far more often than in a source build.
-    if (
-        device.driver == "pocl"
-        and not device.is_gpu
-        and _numbers(device.driver_version) >= [7]
-    ):
-        return "PoCL 7 gives wrong results from some SPIR-V"
+    # Release 6 aborts on it, and release 7 moves loads past stores.
+    if device.driver == "pocl" and not device.is_gpu:
+        return "PoCL fails on some valid SPIR-V"
     return _narrow_addresses(device)
 
 
@@ -141,7 +175,7 @@ def _nvidia(artifact: Artifact, device: Device) -> str | None:
 def _amd(artifact: Artifact, device: Device) -> str | None:
     if reason := _other_gpu(device, "amd", "AMD"):
         return reason
-    if not re.search(r"\bLC\b", device.driver_version):
+    if "LC" not in device.driver_version:
         return "the driver compiles through HSAIL, and takes no code objects"
     # Built with xnack and sramecc as "any", which fits each suffix of the name.
     processor = device.name.partition(":")[0]
@@ -161,7 +195,6 @@ def _intel(artifact: Artifact, device: Device) -> str | None:
 
 _RULES: dict[str, Callable[[Artifact, Device], str | None]] = {
     "host": _host,
-    "spirv": _spirv,
     "nvidia": _nvidia,
     "amd": _amd,
     "intel": _intel,

@@ -1,7 +1,10 @@
 """A flattened program must preprocess, in a real clang, to what the original does."""
 
+import os
+import random
 import subprocess
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -14,15 +17,18 @@ from setuptools_clkernels.project.inputs import read_inputs
 from setuptools_clkernels.runtime import limits
 from setuptools_clkernels.runtime.errors import SourceError
 from setuptools_clkernels.runtime.source import includes, sources
+from setuptools_clkernels.runtime.source.compilable import SHARED_START, compilable
 from setuptools_clkernels.runtime.source.options import from_defines
-from tests.support import Workspace, require_compiler
+from tests.support import FILL, Workspace, require_compiler
+
+SEEDS = int(os.environ.get("INCLUDE_SEEDS", 80))
 
 
-def flatten(files, defines=None):
+def flatten(files, defines=None, folder=None):
     main = [sources.SourceFile("main.cl", files["main.cl"])]
     options = from_defines(defines or {})
     text = includes.expand(main, options, sources.search(["inc"], files.get)).text
-    return includes.compilable(text, options)
+    return compilable(text, options, folder, is_cwd=True)
 
 
 @pytest.fixture(scope="module")
@@ -34,22 +40,15 @@ def assert_same_meaning():
             Workspace(Path(folder)).write(
                 {name: text.encode() for name, text in files.items()}
             )
-            command = [
-                zig,
-                "clang",
-                "-xc",
-                "-E",
-                "-P",
-                "-w",
-                "-Iinc",
-                *arguments,
-                "main.cl",
-            ]
+            command = [zig, "clang", "-xcl", "-cl-no-stdinc", "-E", "-P", "-w", "-Iinc"]
+            command += [*arguments, "main.cl"]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         return done.stdout.split() if done.returncode == 0 else None
 
     def check(files, defines=None):
-        flat = {"main.cl": flatten(files, defines)}
+        with tempfile.TemporaryDirectory() as folder:
+            flat = {"main.cl": flatten(files, defines, Path(folder))}
+            flat.update((file.name, file.read_text()) for file in Path(folder).iterdir())
         given = [f"-D{name}={value}" for name, value in (defines or {}).items()]
         results = []
         for device in ([], ["-DDEVICE"]):  # unknown when flattening
@@ -142,6 +141,164 @@ def test_any_web_of_guarded_headers(assert_same_meaning, headers, main, data):
     }
     between = data.draw(st.sampled_from(["", "#undef A_H", "#define B_H"]))
     assert all(assert_same_meaning({"main.cl": f"x\n{between}\n{main}\n{main}", **files}))
+
+
+CONDITIONS = [
+    *("if DEVICE", "ifdef DEVICE", "ifndef DEVICE", "if 0", "if 1", "ifdef M", "if M == 2"),
+    *('if __has_include("B.h")', "if defined(A_H) || __LINE__ > 6", "if __COUNTER__ % 2"),
+]
+LINES = [
+    *("at __LINE__", "count __COUNTER__", "use M N", "__OPENCL_C_VERSION__ __STDC__", ""),
+    *("#define M 1", "#undef M", "#undef M\n#define M \\\n 2", "#undef A_H", "#define B_H"),
+    *(
+        '#pragma push_macro("M")',
+        '#pragma pop_macro("M")',
+        "#pragma unroll",
+        "#",
+        "#warning w",
+    ),
+    *('#pragma push_macro("C_H")', '#pragma pop_macro("C_H")', "#line 40", '# 7 "other"'),
+    *('/* #include "A.h"\n#endif */ x', '// \\\n#include "A.h"', '"/*" \'"\' "\\"" y'),
+    *(
+        "??=define N 3",
+        '%:include "C.h"',
+        "# /*\n*/ inc\\\nlude <D.h> // c",
+        "#pragma once",
+    ),
+    *(f'#include "{name}.h"' for name in "ABCABC"),
+]
+RARE_LINES = [
+    *(
+        "#endif",
+        "#if 1",
+        "#else",
+        "/* open",
+        "#error stop",
+        '#include "none.h"',
+        "#include H",
+    ),
+    *("__INCLUDE_LEVEL__", "#line M", '#undef H\n#define H "B.h"\n#include H'),
+]
+
+
+def random_lines(chooser, depth=0):
+    for _ in range(chooser.randrange(5)):
+        if depth < 2 and chooser.random() < 0.3:
+            yield f"#{chooser.choice(CONDITIONS)}"
+            for branch in chooser.choice([[], ["#else"], ["#elif M", "#else"]]):
+                yield from (*random_lines(chooser, depth + 1), branch)
+            yield from (*random_lines(chooser, depth + 1), "#endif")
+        else:
+            yield chooser.choice(RARE_LINES if chooser.random() < 0.02 else LINES)
+
+
+def random_tree(seed):
+    chooser, files = random.Random(seed), {}
+    for name in ("main.cl", "A.h", "B.h", "C.h", "inc/D.h"):
+        body = "\n".join([f"in_{name[-3]}", *random_lines(chooser), *random_lines(chooser)])
+        wrappers = [GUARDED, GUARDED, "#pragma once\n{1}"] if name != "main.cl" else ["{1}"]
+        files[name] = chooser.choice(wrappers).format(name[-3], body)
+    return files
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_random_trees_with_every_directive(assert_same_meaning, monkeypatch, is_shared):
+    if is_shared:
+        monkeypatch.setattr(includes, "_REPEATED_BYTES", -(10**6))
+    valid = 0
+    for seed in range(SEEDS):
+        try:
+            valid += all(assert_same_meaning(random_tree(seed)))
+        except SourceError as refusal:
+            assert "not supported" in str(refusal) or "as well" in str(refusal)  # noqa: PT017
+        except AssertionError as difference:
+            raise AssertionError(f"seed {seed}") from difference
+    assert valid > SEEDS / 3  # the others are errors either way, or refused
+
+
+def chain_of_headers(count):
+    """Each includes the next three under a condition, so copies would multiply."""
+    files = {"main.cl": '#include "h0.h"\n__LINE__'}
+    for n in range(count):
+        later = range(n + 1, min(n + 4, count))
+        body = "".join(f'#ifdef DEVICE\n#include "h{m}.h"\n#endif\n' for m in later)
+        files[f"h{n}.h"] = GUARDED.format(
+            f"H{n}", f"{body}constant int v{n} = {n} + __LINE__;"
+        )
+    return files
+
+
+def test_headers_that_include_each_other_under_conditions(assert_same_meaning, tmp_path):
+    assert all(assert_same_meaning(chain_of_headers(25)))
+    assert len(flatten(chain_of_headers(60), folder=tmp_path)) < 60 * 1000
+
+
+@pytest.mark.parametrize(("targets", "expected"), [("spirv", "spirv"), ("host", "native")])
+def test_such_headers_build_offline_and_from_source(work, intel, targets, expected):
+    files = {f"cl/{name}": text for name, text in chain_of_headers(25).items()}
+    work.declare("", "defines = { DEVICE = 1, VALUE = 'v24' }", '#include "h0.h"\n' + FILL)
+    work.write(files).build(targets, CLKERNELS_STRICT=1)
+    assert (
+        work.index()
+        .read(next(work.index().programs()).text)
+        .decode()
+        .startswith(SHARED_START)
+    )
+    code = "answer(outcome(load_kernel('fill')))"
+    assert work.python(code, CLKERNELS_FORMATS=expected) == [expected, 27]
+    assert work.python(code, CLKERNELS_FORMATS="source") == ["source", 27]
+
+
+LARGE = {
+    "redefinitions": lambda n: "".join(
+        f"#define V {i}\n#undef V\n" for i in range(n // 24)
+    ),
+    "spaces": lambda n: f"#define A{' ' * n}1{' ' * n}\n{' ' * n}x",
+    "one definition": lambda n: f"#define A {'1,' * (n // 2)}",
+    "escapes": lambda n: '#define A "' + '\\"' * (n // 2),
+    "comments": lambda n: "/**/ " * (n // 5) + "/*" * (n // 2),
+    "splices": lambda n: "#define A " + "x\\\n" * (n // 3),
+    "nesting": lambda n: '#if 1\n#include "a.h"\n' * (n // 200) + "#endif\n" * (n // 200),
+}
+
+
+@pytest.mark.parametrize("kind", LARGE)
+def test_large_input_takes_bounded_memory(kind):
+    """Anything quadratic in time would not end at this size either."""
+    files = {"main.cl": '#include "a.h"\n' + LARGE[kind](400_000), "a.h": "#pragma once"}
+    tracemalloc.start()
+    try:
+        assert len(flatten(files)) >= len(files["main.cl"]) / 2
+        assert tracemalloc.get_traced_memory()[1] < 100 * len(files["main.cl"])
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("header", ["#endif", "#if 1", "#else", "/* open"])
+def test_a_header_that_is_not_closed_is_an_error_where_it_is_used(
+    assert_same_meaning, header
+):
+    main = '#define H "x.h"\n#ifdef DEVICE\n#include H\n#endif\nok'
+    assert assert_same_meaning({"main.cl": main, "x.h": header}) == [["ok"], None]
+
+
+def test_dots_leave_the_folder_that_a_link_leads_to(work, pocl):
+    source = '#include "inc/a.h"\n#include "../vendor/lib/inc/a.h"\n' + FILL
+    work.declare("", "", source).write(
+        {
+            "vendor/lib/inc/a.h": '#pragma once\n#include "../config.h"\nconstant int once = 1;',
+            "vendor/lib/config.h": "#define VALUE 5",
+            "cl/config.h": "#define VALUE 6",
+        }
+    )
+    (work / "cl/inc").symlink_to("../vendor/lib/inc")
+    work.build("host", CLKERNELS_STRICT=1)
+    assert work.python(f"""
+        kernels = [kind(default_context(), {source!r}).build("-Icl").fill for kind in (cl.Program, Program)]
+        kernels += [load_kernel("fill", defines=given) for given in ({{}}, {{"OTHER": 1}})]
+        answer(list(map(outcome, kernels)))
+    """) == [["source", 5], ["native", 5], ["native", 5], ["source", 5]]
+    assert "an sdist keeps none" in read_inputs(load_project(work.root)).sdist_warnings[0]
 
 
 def test_guarded_headers_that_all_include_each_other_stay_small():

@@ -77,7 +77,7 @@ CASES = {
         d.POCL._replace(version=d.POCL.version.replace("haswell", "znver3")),
         "",
     ),
-    "PoCL 6 with SPIR-V": (d.POCL_7._replace(driver_version="6.0"), "spirv"),
+    "PoCL 6 with SPIR-V": (d.POCL_7._replace(driver_version="6.0"), ""),
     "PoCL 7": (d.POCL_7, ""),
     "a driver update": (d.POCL._replace(driver_version="3.2"), ""),
 }
@@ -95,6 +95,28 @@ def test_requirements_on_macros_go_both_ways():
     recent = artifact("spirv", "spirv", opencl_versions=[200, 300])
     assert select([recent], d.ARC_A770).fitting
     assert "__OPENCL_VERSION__ 120" in select([recent], d.OPENCL_ON_12).rejected[0][1]
+
+
+def test_requirements_on_the_driver_itself():
+    tested = artifact("spirv", "spirv", drivers=["intel ", "rusticl 25."])
+    assert select([tested], d.ARC_A770).fitting
+    assert (
+        "for these drivers only" in select([tested], d.RADEON_UNDER_RUSTICL).rejected[0][1]
+    )
+    worse = artifact("spirv", "spirv", not_for={"rusticl": "it is slow there"})
+    assert select([worse], d.RADEON_UNDER_RUSTICL).rejected[0][1] == "it is slow there"
+
+
+def test_what_a_later_release_wrote_is_passed_over_with_a_reason():
+    fields = artifact("spirv", "spirv").to_json() | {"remark": "ignored"}
+    assert select([Artifact.from_json(fields)], d.ARC_A770).fitting
+    for change in (
+        {"requires": {"warp": 16}},
+        {"format": "dxil"},
+        {"target": "x", "format": "native"},
+    ):
+        ((_, reason),) = select([Artifact.from_json(fields | change)], d.ARC_A770).rejected
+        assert "which this release does not know" in reason
 
 
 def test_intels_ip_version():
