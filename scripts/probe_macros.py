@@ -14,12 +14,10 @@ from pathlib import Path
 
 import pyopencl as cl
 
+from setuptools_clkernels.compilers.clang.macro_tables import probe_text, read_probe
 from setuptools_clkernels.runtime.opencl.devices import describe
 
 STANDARDS = ("default", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
-# The preprocessor's own words, which cannot be spelled out as macros can.
-OPERATORS = re.compile(r"defined|_Pragma|__VA_\w+__|__(has|is)_\w+|__building_module")
-SPELL = "#define PROBE_TEXT(x) #x\n#define PROBE_SPELL(x) PROBE_TEXT(x)\n"
 OVERRIDDEN = '#if CHAR_BIT == 3\n#pragma message("the option" " won")\n#endif\n'
 # Every preprocessor has these, and they change as it reads.
 RUNNING = {"__LINE__", "__COUNTER__", "__INCLUDE_LEVEL__", "__FILE__", "_Pragma"}
@@ -38,25 +36,14 @@ def build_log(context, text, standard, *options):
 
 
 def spellings(context, names, standard):
-    """Each defined macro with its expansion, or None if the standard is refused."""
+    """Each defined macro with its value, or None if the standard is refused."""
     found = {}
     for start in range(0, len(names), NAMES_AT_ONCE):
-        text = SPELL
-        for name in names[start : start + NAMES_AT_ONCE]:
-            value = '"()"' if OPERATORS.fullmatch(name) else f"PROBE_SPELL(({name}))"
-            text += f'#ifdef {name}\n#pragma message("@{name}@" {value})\n#endif\n'
-        log = build_log(context, text, standard)
+        log = build_log(context, probe_text(names[start : start + NAMES_AT_ONCE]), standard)
         if "the end of the probe" not in log:
             return None
-        found.update(re.findall(r"warning: .*?@(\w+)@\((.*)\)", log))
-    return {name: text for name, text in found.items() if not name.startswith("PROBE_")}
-
-
-def value_of(name, spelled):
-    """A whole number, "function" for what acts as one, or "other"."""
-    if re.fullmatch(r"0|[1-9]\d{0,8}|0x[0-9A-Fa-f]{1,7}", spelled):
-        return int(spelled, 0)
-    return "function" if spelled == name else "other"
+        found.update(read_probe(log))
+    return found
 
 
 def probe(context, names):
@@ -64,7 +51,7 @@ def probe(context, names):
     tables = {}
     for standard in STANDARDS:
         if found := spellings(context, names, standard):
-            tables[standard] = {name: value_of(name, text) for name, text in found.items()}
+            tables[standard] = found
     shared = {
         name: value
         for name, value in tables["default"].items()
@@ -73,7 +60,8 @@ def probe(context, names):
     return {
         "taken on": f"{device.name}, {device.platform.name} {device.driver_version}",
         "features": sorted(describe(device).features),
-        "options win": "the option won" in build_log(context, OVERRIDDEN, "default", "-DCHAR_BIT=3"),
+        "options win": "the option won"
+        in build_log(context, OVERRIDDEN, "default", "-DCHAR_BIT=3"),
         "macros": shared,
         "standards": {
             standard: {name: value for name, value in table.items() if name not in shared}
@@ -95,4 +83,8 @@ if __name__ == "__main__":
     found = probe(cl.create_some_context(interactive=False), identifiers(sys.argv[1:]))
     # As many entries to a line as fit.
     entries = json.dumps(found, sort_keys=True, separators=(",\t", ":")).replace(" ", "\0")
-    print(textwrap.fill(entries, 100, expand_tabs=False, break_long_words=False, break_on_hyphens=False).replace("\0", " "))
+    print(
+        textwrap.fill(
+            entries, 100, expand_tabs=False, break_long_words=False, break_on_hyphens=False
+        ).replace("\0", " ")
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -27,18 +28,23 @@ def run(
     folder: Path,
     seconds: float,
     environment: Mapping[str, str | None] | None = None,
+    into: str | None = None,
 ) -> Finished:
-    """`environment` changes this process's own; None removes a variable."""
+    """`environment` changes this process's own; None removes a variable.
+
+    Standard output goes to the file `into` in `folder`, if that is given.
+    """
     changed = {**os.environ, **(environment or {})}
     # Not a pipe, which a grandchild could hold open past the time limit.
-    with tempfile.TemporaryFile() as output:
+    with contextlib.ExitStack() as stack:
+        output = stack.enter_context(tempfile.TemporaryFile())
         status = subprocess.run(
             command,
             cwd=folder,
             env={name: value for name, value in changed.items() if value is not None},
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
+            stdout=stack.enter_context((folder / into).open("wb")) if into else output,
+            stderr=output,
             timeout=seconds,
             check=False,
         ).returncode

@@ -1,9 +1,10 @@
 import os
+from functools import cache
 
 import pytest
 
 from tests import drivers
-from tests.support import Workspace, require
+from tests.support import ROOT, Workspace, program_of, require, require_compiler
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,6 +27,27 @@ def _own_caches(tmp_path_factory):
 def work(tmp_path):
     """A project folder whose name has a space and a non-ASCII letter."""
     return Workspace(tmp_path / "my pröject")
+
+
+@pytest.fixture(scope="session")
+def compiled():
+    """Compiles a text for one target in this process, or raises why it cannot."""
+    from setuptools_clkernels.compilers import COMPILERS, Toolbox
+    from setuptools_clkernels.config import Project, Settings
+    from setuptools_clkernels.config.targets import Target
+
+    @cache
+    def compiler(vendor):
+        require_compiler(vendor)
+        return COMPILERS[vendor](toolbox)
+
+    def compile_text(text, target, options=""):
+        return compiler(Target(target).vendor).compile(
+            program_of(text, options), Target(target)
+        )
+
+    with Toolbox(Project(ROOT, Settings())) as toolbox:
+        yield compile_text
 
 
 @pytest.fixture

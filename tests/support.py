@@ -40,6 +40,18 @@ def require(available, what):
     return available
 
 
+def program_of(text, options=""):
+    """A program as a compiler takes it. It may include pyopencl's headers."""
+    from setuptools_clkernels.project.declarations import pyopencl_headers
+    from setuptools_clkernels.project.programs import SourceProgram
+    from setuptools_clkernels.runtime.source import includes, sources
+    from setuptools_clkernels.runtime.source.options import parse
+
+    main, (parsed, _) = [sources.from_memory(text)], parse(options)
+    find = sources.search_disk([str(pyopencl_headers())])
+    return SourceProgram.of("k", main, parsed, includes.expand(main, parsed, find))
+
+
 def require_compiler(target):
     from setuptools_clkernels.compilers import COMPILERS, MissingToolError, Toolbox
     from setuptools_clkernels.config import Project, Settings

@@ -1,8 +1,15 @@
-"""The targets, each behind the `Compiler` interface."""
+"""Turns a program into code for one target: a folder a target, behind `Compiler`.
 
+`clang/` is the front end that they share, and `library/` has our OpenCL C.
+`config/targets.py` lists them.
+
+May import: runtime, config, project, worker.
+"""
+
+import importlib
 from collections.abc import Callable
 
-from .amd import Amd
+from ..config.targets import REGISTRY
 from .base import (
     Compiled,
     CompileError,
@@ -14,20 +21,13 @@ from .base import (
     ToolError,
     UnsupportedError,
 )
-from .host import Host
-from .intel import Intel
-from .nvidia import Nvidia
-from .spirv import Spirv
 from .toolbox import Toolbox
 
 COMPILERS: dict[str, Callable[[Toolbox], Compiler]] = {
-    "spirv": Spirv,
-    "nvidia": Nvidia,
-    "amd": Amd,
-    "intel": Intel,
-    "host": Host,
+    name: getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
+    for name in REGISTRY
 }
-OFFLINE = ("spirv", "nvidia", "amd", "intel")
+OFFLINE = tuple(name for name, family in REGISTRY.items() if family.is_offline)
 
 __all__ = [
     "COMPILERS",

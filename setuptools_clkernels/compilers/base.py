@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from ..config.targets import Target
 from ..project.programs import SourceProgram
 from ..runtime.store.entries import Artifact, Requirements
 
@@ -57,17 +58,22 @@ class Compiler(Protocol):
     """Made from a Toolbox, which raises MissingToolError if a tool is absent."""
 
     version: str
+    takes_late_defines: bool = False  # whether the loader can write values into its code
 
-    def expand(self, request: str) -> list[str]:
+    def expand(self, request: Target) -> list[Target]:
         """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
 
-    def compile(self, program: SourceProgram, target: str) -> Compiled:
-        """Raises a kind of NoArtifact where there can be none."""
+    def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        """The code for one single target, with what it requires of a device.
 
-    def fingerprint(self, program: SourceProgram, target: str) -> object:
+        It is called from several threads. Raises a kind of NoArtifact where there can
+        be no code that means what a source build does.
+        """
+
+    def fingerprint(self, program: SourceProgram, target: Target) -> object:
         """All else that a result depends on, besides the program's key and target."""
         return self.version
 
-    def target_of(self, artifact: Artifact) -> str:
+    def target_of(self, artifact: Artifact) -> Target:
         """The single target that would make an artifact that a bundle has."""
-        return artifact.target
+        return Target(artifact.target)

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import re
+import shlex
+import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 from collections import defaultdict
@@ -18,29 +22,62 @@ from ..runtime.errors import DamagedDataError
 from ..runtime.opencl.cache import Cache
 from ..runtime.source.identity import digest
 from ..runtime.store.entries import encode
-from .base import ToolError
+from .base import NoArtifact, ToolError
 
 CACHE_BYTES = 2048 * limits.MIB
+COMMANDS_FILE = "commands.sh"
 
 
 class Toolbox:
-    def __init__(self, project: Project) -> None:
+    """`keep`: a folder in which to leave each job's files. `verbose`: print commands."""
+
+    def __init__(
+        self, project: Project, keep: Path | None = None, *, verbose: bool = False
+    ) -> None:
         self.project = project
+        self.keep = keep and keep.resolve()
+        self._verbose = verbose
         self._cache = Cache("builds-1", CACHE_BYTES)
+        # For this build only: the cause may be a full disk, and pass.
+        self._failures: dict[str, NoArtifact] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._shared = tempfile.TemporaryDirectory(prefix="clkernels-")
+        self._temporary = tempfile.TemporaryDirectory(prefix="clkernels-")
+        self._shared = self.keep / "libraries" if self.keep else Path(self._temporary.name)
+        self._shared.mkdir(parents=True, exist_ok=True)
+        self._thread = threading.local()
 
     def __enter__(self) -> Toolbox:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        self._shared.cleanup()
+        self._temporary.cleanup()
         self._cache.trim()
+
+    @contextlib.contextmanager
+    def job(self, *names: str) -> Iterator[None]:
+        """When files are kept, what this thread does meanwhile lands under `names`."""
+        outer, folder = self._kept_folder(), None
+        if self.keep and names:
+            folder = self.keep.joinpath(*(re.sub(r"[^\w-]", "-", name) for name in names))
+            if (folder / COMMANDS_FILE).exists():
+                shutil.rmtree(folder)  # an earlier build's
+            folder.mkdir(parents=True, exist_ok=True)
+        self._thread.folder = folder
+        try:
+            yield
+        finally:
+            self._thread.folder = outer
+
+    def _kept_folder(self) -> Path | None:
+        return getattr(self._thread, "folder", None)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """Tools run here on short relative names, so no build path gets into output."""
-        with tempfile.TemporaryDirectory(dir=self._shared.name) as folder:
+        if kept := self._kept_folder():
+            yield kept
+            return
+        with tempfile.TemporaryDirectory(dir=self._temporary.name) as folder:
             yield Path(folder)
 
     def run(
@@ -48,11 +85,14 @@ class Toolbox:
         command: Sequence[str | Path],
         folder: Path,
         environment: Mapping[str, str | None] | None = None,
+        into: str | None = None,
     ) -> processes.Finished:
+        """Run a tool in `folder`. `into` names a file there for its standard output."""
         seconds = self.project.settings.timeout
         name = Path(command[0]).stem
+        self._note(shlex.join(map(str, command)) + (f" > {into}" if into else ""))
         try:
-            finished = processes.run(command, folder, seconds, environment)
+            finished = processes.run(command, folder, seconds, environment, into)
         except subprocess.TimeoutExpired:
             raise ToolError(
                 f"{name} timed out after {seconds} s; raise tool.clkernels.timeout"
@@ -63,23 +103,40 @@ class Toolbox:
             raise ToolError(f"{name} was killed by signal {-finished.status}")
         return finished
 
+    def _note(self, command: str) -> None:
+        if self._verbose:
+            sys.stderr.write(f"{command}\n")
+        if kept := self._kept_folder():
+            with (kept / COMMANDS_FILE).open("a", encoding="utf-8") as file:
+                file.write(f"{command}\n")
+
     def cached(self, key: object, make: Callable[[], bytes]) -> tuple[bytes, bool]:
         """The bytes for `key`, made once, and whether the cache had them."""
+        if self._kept_folder():
+            return make(), False
         name = _entry_name(key)
         with self._locks[name]:
+            if name in self._failures:
+                raise self._failures[name]
             with contextlib.suppress(DamagedDataError):
                 if (data := self._cache.get(name)) is not None:
                     return data, True
-            data = make()
+            try:
+                data = make()
+            except NoArtifact as failure:
+                self._failures[name] = failure
+                raise
             self._cache.put(name, data)
             return data, False
 
     def shared_file(self, key: object, suffix: str, make: Callable[[], bytes]) -> Path:
         """A cached stage as a file that lasts for this build, whatever the cache does."""
-        file = Path(self._shared.name, _entry_name(key) + suffix)
-        with self._locks[file.name]:
+        file = self._shared / (_entry_name(key) + suffix)
+        with self._locks[file.name], self.job():
             if not file.exists():
-                file.write_bytes(self.cached(key, make)[0])
+                partial = file.with_suffix(".partial")
+                partial.write_bytes(self.cached(key, make)[0])
+                partial.replace(file)
         return file
 
 
@@ -90,6 +147,6 @@ def _entry_name(key: object) -> str:
 @cache
 def _own_code() -> list[str]:
     """Part of every key, since a checkout changes without a new version number."""
-    package = Path(__file__).parents[1]
-    files = (f for f in sorted(package.rglob("*.*")) if f.suffix in (".py", ".cl", ".h"))
-    return [digest(b"".join(file.read_bytes() for file in files))]
+    files = sorted(Path(__file__).parents[1].rglob("*.*"))
+    sources = (f for f in files if f.suffix in (".py", ".cl", ".h", ".json"))
+    return [digest(b"".join(file.read_bytes() for file in sources))]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import ConfigError
 from ..pyproject import read_table
-from .model import KernelSettings, Settings, Target
+from .model import KernelSettings, Settings, TargetName
 from .validation import convert
 
 _SWITCH = {"1": True, "true": True, "0": False, "false": False}
@@ -52,7 +52,11 @@ class Project:
 
 
 def load_project(root: Path, targets: str | None = None) -> Project:
-    """`targets`, a comma list, overrides both the file and CLKERNELS_TARGETS."""
+    """The settings of the project in the folder `root`, with the environment's over them.
+
+    `targets`, a comma list that may be empty, overrides both. Raises ConfigError, which
+    lists every problem.
+    """
     table = read_table(root)
     if table is None:
         raise ConfigError(
@@ -61,10 +65,11 @@ def load_project(root: Path, targets: str | None = None) -> Project:
     problems: list[str] = []
     settings = convert(table, Settings, "tool.clkernels", problems)
     overrides = {}
-    where = "--targets" if targets else "CLKERNELS_TARGETS"
-    if listed := targets or os.environ.get(where, "").strip():
+    where = "CLKERNELS_TARGETS" if targets is None else "--targets"
+    listed = os.environ.get(where, "").strip() or None if targets is None else targets
+    if listed is not None:
         names = re.findall(r"[^\s,]+", listed)
-        overrides["targets"] = convert(names, tuple[Target, ...], where, problems)
+        overrides["targets"] = convert(names, tuple[TargetName, ...], where, problems)
     if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
         overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))
     if strict := os.environ.get("CLKERNELS_STRICT", "").strip().lower():

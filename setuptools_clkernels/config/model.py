@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, get_type_hints
 
+from . import targets
+
 
 class Rule:
     """What a value must be: in words, and as JSON Schema keywords."""
@@ -17,14 +19,10 @@ class Doc(str):
     """A setting's description."""
 
 
-Target = Annotated[
-    str,
-    Rule(
-        "one of spirv, host, nvidia, amd and intel, or one architecture such as "
-        "nvidia:sm_90, nvidia:ptx, amd:gfx1100 or intel:tgllp",
-        pattern=r"^(spirv|host|nvidia(:(ptx|sm_[0-9]{2,3}))?|amd(:gfx[0-9a-f]{3,4})?"
-        r"|intel(:[a-z][a-z0-9-]*)?)$",
-    ),
+TargetName = Annotated[str, Rule(targets.described(), pattern=targets.pattern())]
+MacroName = Annotated[str, Rule("a macro's name", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Function = Annotated[
+    str, Rule("a function such as tools.kernels:programs", pattern=r"^\w+(\.\w+)*:\w+$")
 ]
 PathText = Annotated[str, Rule("a path", minLength=1)]
 Positive = Annotated[int, Rule("a whole number from 1", minimum=1)]
@@ -60,9 +58,12 @@ class KernelSettings:
         tuple[LocalSize, ...],
         Doc("Launch shapes to prebuild for drivers that compile at first launch."),
     ] = ()
-    targets: Annotated[tuple[Target, ...] | None, Doc("Narrows the project's targets.")] = (
-        None
-    )
+    targets: Annotated[
+        tuple[TargetName, ...] | None, Doc("Narrows the project's targets.")
+    ] = None
+    late_defines: Annotated[
+        tuple[MacroName, ...], Doc("Late defines of this kernel, besides the project's.")
+    ] = ()
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Settings:
         Doc("The package that receives _clkernels."),
     ] = None
     targets: Annotated[
-        tuple[Target, ...] | None,
+        tuple[TargetName, ...] | None,
         Doc("What to compile for. Default: each offline target that is installed."),
     ] = None
     strict: Annotated[bool, Doc("Make each warning an error.")] = False
@@ -95,6 +96,13 @@ class Settings:
         Mapping[str, PathText | KernelSettings],
         Doc("Programs by name: a source file, or a table."),
     ] = field(default_factory=dict)
+    late_defines: Annotated[
+        tuple[MacroName, ...],
+        Doc("Macros whose numbers are written into the code when it is loaded."),
+    ] = ()
+    generators: Annotated[
+        tuple[Function, ...], Doc("Functions that yield (text, options) at build time.")
+    ] = ()
 
 
 def keys_of(model: Any) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def test_every_overload_resolves_and_assembles_for_nvidia(work):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("*out = work_group_reduce_add(1);", "it calls work_group_reduce_add, which"),
+        ("int absent(void); *out = absent();", "it calls absent, which"),
         ('printf("%s", *out ? "a" : "b");', "a string that is not a literal"),
     ],
 )

@@ -5,9 +5,13 @@ import subprocess
 
 import pytest
 
+from benchmarks import corpus_load, support
 from setuptools_clkernels.runtime.opencl import spirv
 from setuptools_clkernels.runtime.opencl.devices import Device
-from tests.support import require
+from tests.conformance import runner, vectors
+from tests.conformance.__main__ import failure
+from tests.gpu.programs import IMAGE_TYPES
+from tests.support import ROOT, require
 
 KERNEL = """
 constant int table[] = {1, 2, 3, 4};
@@ -24,6 +28,7 @@ kernel void fill(global int *out) {
 BODIES = {
     "for (int i = 0; i <= n; i++) result += i * i ^ 3": 41,
     "result = wide(n)": 4,
+    "local int *none = NULL; result = (out != NULL) + 2 * (none == (void *)0)": 3,
     "result = (uchar)((ulong)n & 236) == n": 1,
     "vstore4(vload4(0, table), 0, tile[0]); result = vload2(1, tile[0]).y": 4,
     "result = vload4(0, (constant uchar *)table).x": 1,
@@ -56,6 +61,88 @@ def test_it_is_valid_and_gives_what_source_gives(work, intel, body, expected):
         assert found == [formats, expected]
 
 
+def test_the_atomics_of_opencl_c_2_give_no_artifact(work):
+    body = "atomic_compare_exchange_strong((global atomic_int *)out, &n, 1)"
+    work.declare("", "options = ['-cl-std=CL2.0']", KERNEL.replace("BODY", body))
+    assert "it calls atomic_compare_exchange_strong, which" in work.build("spirv")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [([], "INVALID_WORK_GROUP_SIZE"), (["-cl-std=CL2.0"], 10), (["-cl-std=CL3.0"], 10)],
+)
+def test_a_range_that_the_groups_do_not_divide(work, intel, options, expected):
+    source = "kernel void fill(global int *out) { atomic_inc(out); }"
+    work.declare("", f"options = {options}", source).build("spirv,host")
+    code = """
+        import pyopencl.array
+        kernel = load_kernel("fill")
+        count = cl.array.to_device(cl.CommandQueue(kernel.context), np.zeros(1, "i4"))
+        try:
+            kernel(count.queue, (10,), (4,), count.data)
+            answer(origin(kernel).format, int(count.get()[0]))
+        except cl.Error as error:
+            answer(origin(kernel).format, cl.status_code.to_string(error.code))
+    """
+    for formats, used in [
+        ("source",) * 2,
+        ("native",) * 2,
+        ("spirv,cache", "spirv"),
+        ("cache",) * 2,
+    ]:
+        found = work.python(
+            code, CLKERNELS_FORMATS=formats, CLKERNELS_CACHE_DIR=work / "cache"
+        )
+        assert found == [used, expected]
+
+
+def image_queries():
+    for image in IMAGE_TYPES:
+        queries = ["width(i)", "channel_data_type(i)"]
+        queries += ["height(i)", "dim(i).x", "dim(i).y"] * ("1d" not in image)
+        queries += ["depth(i)", "dim(i).z", "dim(i).w"] * ("3d" in image)
+        queries += ["array_size(i)"] * ("array" in image)
+        body = "".join(f"*out++ = get_image_{query};" for query in queries)
+        for access in ("read_only", "write_only"):
+            yield f"kernel void {access}_{image}({access} {image} i, global int *out) {{{body}}}"
+
+
+def test_each_image_query_gives_what_source_gives(work, intel):
+    text = "#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable\n" + "\n".join(
+        image_queries()
+    )
+    work.declare("", "", text).build("spirv", CLKERNELS_STRICT=1)
+    assert_valid(stored_module(work))
+    code = """
+        from tests.gpu.test_images import SHAPES, launch, make_image
+        program, found = load_program("fill"), {}
+        queue = cl.CommandQueue(program.context)
+        for kind in SHAPES:
+            for channel in (cl.channel_type.FLOAT, cl.channel_type.UNORM_INT8):
+                layout = cl.ImageFormat(cl.channel_order.RGBA, channel)
+                image, _memory = make_image(queue, kind, layout, np.zeros(4000, "u1"))
+                for name in (f"read_only_{kind}", f"write_only_{kind}"):
+                    out = launch(queue, program, name, [image], np.zeros((1, 9), "i4"))
+                    found[f"{name} {channel}"] = out[0].tolist()
+        answer(found)
+    """
+    ours, theirs = (
+        work.python(code, CLKERNELS_FORMATS=f, PYTHONPATH=ROOT) for f in ("spirv", "source")
+    )
+    assert ours["read_only_image2d_t 4318"][:3] == [16, 4318, 5]
+    assert ours == theirs
+
+
+def test_random_vector_kernels_give_what_source_gives(intel):
+    folder = corpus_load.prepare("spirv", "few-vectors", lambda: vectors.entries(3))
+    names = [entry.name for entry in corpus_load.entries(folder)]
+    verdicts = support.in_fresh_process(
+        runner.verdicts, "vectors", folder, names, CLKERNELS_FORMATS="spirv"
+    )
+    assert not failure(verdicts)
+    assert "no case ran" in failure([("vectors0", "programs with no artifact")])
+
+
 def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
     work.declare(source=KERNEL.replace("BODY", "result = n + 1")).build("spirv")
     module, name = stored_module(work), spirv.WRAP_EXTENSION.encode()
@@ -73,6 +160,8 @@ def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
         ("volatile int x __attribute__((aligned(256))) = n", "aligned to over 128 bytes"),
         ("int *p[4][4]; p[3][3] = &n; result = *p[3][3]", "pointers in an array or struct"),
         ("int *p = (void *)0, **q = &p; result = (void *)0 != &p", "a pointer variable"),
+        ('printf("%d", n)', "it calls printf"),
+        ("constant bool yes = true; result = yes", "a bool in constant"),
         ("struct { int *p; } s = {0}; result = !s.p", "pointers in an array or struct"),
     ],
 )

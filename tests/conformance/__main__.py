@@ -1,6 +1,6 @@
-"""Runs an outside suite from prebuilt code, on the device that pyopencl picks.
+"""Runs a suite of programs from prebuilt code, on the device that pyopencl picks.
 
-It fails where only a source build is right, and on a crash or a hang.
+It fails where only a source build is right, on a crash or a hang, and if no case ran.
 """
 
 import argparse
@@ -41,6 +41,8 @@ def main():
     if arguments.prepare:
         return 0
     os.environ.setdefault("CLKERNELS_FORMATS", "native,ptx,spirv")
+    if "source" in os.environ["CLKERNELS_FORMATS"]:
+        parser.error("with source in CLKERNELS_FORMATS, it would be held against itself")
     count = -(-len(names) // PROGRAMS_IN_A_PROCESS)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         shares = pool.map(
@@ -49,7 +51,15 @@ def main():
         verdicts = [verdict for share in shares for verdict in share]
     for verdict, number in sorted(Counter(verdict for _, verdict in verdicts).items()):
         print(f"{number:5} {verdict}")
-    return "\n".join(what for what, verdict in verdicts if verdict == "wrong") or 0
+    return failure(verdicts)
+
+
+def failure(verdicts):
+    """What to exit with."""
+    wrong = [what for what, verdict in verdicts if verdict == "wrong"]
+    if not wrong and all(verdict != "cases passed" for _, verdict in verdicts):
+        return "no case ran from prebuilt code; set CLKERNELS_TARGETS for this device"
+    return "\n".join(wrong) or 0
 
 
 if __name__ == "__main__":

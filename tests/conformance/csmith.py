@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from benchmarks.corpus import Entry
 
-SEEDS = range(2000, 2400)
+SEEDS = range(2000, 2500)
 _HEADERS = "-I/usr/include/csmith"
 _OPTIONS = "--no-consts --no-bitfields --no-packed-struct --no-argc --max-funcs 4"
 _OPTIONS += " --max-array-len-per-dim 4 --max-block-depth 4"

@@ -3,9 +3,9 @@
 import pyopencl as cl
 
 from benchmarks import corpus_load, support
-from tests.conformance import csmith, piglit
+from tests.conformance import csmith, piglit, vectors
 
-SUITES = {"piglit": piglit, "csmith": csmith}
+SUITES = {"piglit": piglit, "csmith": csmith, "vectors": vectors}
 
 
 def verdicts(suite, folder, names):

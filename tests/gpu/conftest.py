@@ -1,12 +1,20 @@
 """These tests hold our artifacts against the source builds of a real NVIDIA GPU."""
 
+import shutil
 from functools import cache
+from pathlib import Path
 
 import pyopencl as cl
 import pytest
 
 from benchmarks.support import import_loader
 from tests.gpu.programs import BUILDERS
+from tests.support import require
+
+
+def has_gpu():
+    """Whether NVIDIA's kernel driver has a GPU, which OpenCL may still not see."""
+    return Path("/dev/nvidiactl").exists() or bool(shutil.which("nvidia-smi"))
 
 
 @pytest.fixture(scope="session")
@@ -15,8 +23,11 @@ def gpu():
         platforms = [p for p in cl.get_platforms() if p.name == "NVIDIA CUDA"]
     except cl.Error:
         platforms = []
-    if not platforms:
-        pytest.skip("needs an NVIDIA GPU under NVIDIA's OpenCL driver")
+    if not (platforms or has_gpu()):
+        pytest.skip("needs an NVIDIA GPU")
+    require(
+        platforms, "an ICD file that names NVIDIA's OpenCL driver, libnvidia-opencl.so.1"
+    )
     return platforms[0].get_devices()[0]
 
 

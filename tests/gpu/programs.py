@@ -5,6 +5,8 @@ from itertools import product
 
 from benchmarks import corpus, corpus_load, support
 from benchmarks.corpus import Entry
+from tests import late_uses
+from tests.gpu import dialect
 from tests.overloads.harness import batches
 
 RANGES = """
@@ -208,7 +210,9 @@ def language_programs():
     texts = {"ranges": RANGES, "arguments": ARGUMENTS, "printf": PRINTF}
     texts.update(predefined=PREDEFINED, unfused=UNFUSED)
     texts.update({image: image_program(image) for image in IMAGE_TYPES})
-    entries = [Entry(name, text, [], []) for name, text in texts.items()]
+    entries = [
+        Entry(name, text, [], []) for name, text in texts.items()
+    ] + dialect.entries()
     return entries + [
         Entry(f"fused{n}", FUSED, o.split(), []) for n, o in enumerate(OPTIONS)
     ]
@@ -229,6 +233,7 @@ def example(targets):
 BUILDERS = {
     "language": lambda t: support.prebuilt_programs("language", language_programs, t),
     "overloads": lambda t: support.prebuilt_programs("overloads", overload_programs, t),
+    "late": lambda t: support.prebuilt("late", late_uses.write_project, t),
     "corpus": corpus_load.prepare,
     "example": example,
 }

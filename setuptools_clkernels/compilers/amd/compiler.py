@@ -8,11 +8,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.source.identity import digest
 from ..base import Compiled, Compiler, MissingToolError
-from ..clang.device_macros import Profile, requirements
-from ..clang.tool import COMMON_FEATURES, Clang, kernel_names, modelled_flags
+from ..clang.dialects import Dialect
+from ..clang.front_end import FrontEnd, modelled_flags
+from ..clang.llvm_ir import functions
+from ..clang.macro_tables import table
+from ..clang.tool import Clang
 from ..toolbox import Toolbox
 
 DEFAULT_PROCESSORS = (
@@ -20,13 +24,6 @@ DEFAULT_PROCESSORS = (
     *("gfx1030", "gfx1031", "gfx1032"),
     *("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1200", "gfx1201"),
 )
-_EXTENSIONS = (
-    "cl_khr_fp16",
-    "cl_khr_subgroups",
-    "cl_amd_media_ops",
-    "cl_amd_media_ops2",
-)
-PROFILE = Profile(200, (*COMMON_FEATURES, *_EXTENSIONS), knows_vendor=True)
 
 _BELOW_A_PREFIX = (
     ".",
@@ -41,7 +38,20 @@ _REMEDY = (
 )
 
 
+def dialect(processor: str) -> Dialect:
+    return Dialect(
+        name="amd",
+        arguments=("-target", "amdgcn-amd-amdhsa", f"-mcpu={processor}"),
+        tables=[table("amd/rocm")],
+        releases=["amd 3649."],
+        # The tested release preprocesses with no processor named. Others do name it.
+        unsettled=r"__(gfx|GFX|amdgcn_|AMDGCN_|HAS_|GNUC)\w*|FP_FAST_FMA\w*",
+    )
+
+
 class Amd(Compiler):
+    takes_late_defines = True
+
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.clang = Clang(toolbox)
@@ -49,10 +59,10 @@ class Amd(Compiler):
         bitcode = b"".join(f.read_bytes() for f in sorted(self.libraries.glob("*.bc")))
         self.version = f"{self.clang.version}, device libraries {digest(bitcode)[:12]}"
 
-    def expand(self, request: str) -> list[str]:
-        if request == "amd":
-            return [f"amd:{name}" for name in DEFAULT_PROCESSORS if self._knows(name)]
-        if not self._knows(request.partition(":")[2]):
+    def expand(self, request: Target) -> list[Target]:
+        if not request.architecture:
+            return [request.at(name) for name in DEFAULT_PROCESSORS if self._knows(name)]
+        if not self._knows(request.architecture):
             raise MissingToolError(
                 f"the device libraries in {self.libraries} do not know {request}; "
                 "check the name, or install newer ones"
@@ -62,15 +72,14 @@ class Amd(Compiler):
     def _knows(self, processor: str) -> bool:
         return (self.libraries / f"oclc_isa_version_{processor[3:]}.bc").exists()
 
-    def compile(self, program: SourceProgram, target: str) -> Compiled:
-        processor = target.partition(":")[2]
-        flags = modelled_flags(program)
-        requires = requirements(program, PROFILE)
+    def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        processor = target.architecture
+        own = dialect(processor)
+        flags = [flag for flag in modelled_flags(program, own) if flag.startswith("-cl-")]
         # Version 5 is what the drivers make themselves; clang's default needs ROCm 6.2.
-        common = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={processor}", "-O3"]
-        common += ["-mcode-object-version=5"]
+        common = [*own.arguments, "-O3", "-mcode-object-version=5"]
         # In one run, printf fails to link or library calls are not inlined.
-        first = [*common, "-cl-std=CL1.2", *flags, "-cl-kernel-arg-info"]
+        first = [*common, *flags, "-cl-kernel-arg-info"]
         first += [f"--rocm-device-lib-path={self.libraries}"]
         first += [
             "-Xclang",
@@ -81,8 +90,13 @@ class Amd(Compiler):
         second = [*common, "-nogpulib", "-mllvm", "-amdgpu-internalize-symbols"]
         with self.toolbox.scratch() as folder:
             first += ["-S", "-emit-llvm", "-o", "program.ll"]
-            self.clang.front_end(program, PROFILE, first, folder)
-            kernels = kernel_names((folder / "program.ll").read_text("utf-8"))
+            front_end = FrontEnd(self.clang, program, own, folder)
+            requires = front_end.requirements()
+            front_end.compile(first)
+            module = (folder / "program.ll").read_text("utf-8")
+            kernels = [
+                function.name for function in functions(module) if function.is_kernel
+            ]
             self.clang.run([*second, "-c", "program.ll", "-o", "program.o"], folder)
             link = ["-shared", "--no-undefined", "program.o", "-o", "program.co"]
             self.clang.run(link, folder, "ld.lld")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.errors import NO_DEVICE_REMEDY
 from ...runtime.opencl.devices import Device
@@ -35,20 +36,20 @@ class Host(Compiler):
         self.devices = {_target(device): device for device in devices}
         self.version = ", ".join(map(str, self.devices.values()))
 
-    def expand(self, request: str) -> list[str]:
+    def expand(self, request: Target) -> list[Target]:
         return list(self.devices)
 
-    def fingerprint(self, program: SourceProgram, target: str) -> object:
+    def fingerprint(self, program: SourceProgram, target: Target) -> object:
         device = self.devices[target]
         return [sorted(program.launches), device.identity, sorted(device.features)]
 
-    def target_of(self, artifact: Artifact) -> str:
+    def target_of(self, artifact: Artifact) -> Target:
         same = (
             t for t, d in self.devices.items() if d.identity == artifact.requires.identity
         )
-        return next(same, artifact.target)
+        return next(same, Target(artifact.target))
 
-    def compile(self, program: SourceProgram, target: str) -> Compiled:
+    def compile(self, program: SourceProgram, target: Target) -> Compiled:
         device = self.devices[target]
         if "-cl-kernel-arg-info" in program.options.flags:
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
@@ -71,5 +72,5 @@ class Host(Compiler):
         )
 
 
-def _target(device: Device) -> str:
-    return f"host:{device.driver}-{digest(encode(device.identity))[:6]}"
+def _target(device: Device) -> Target:
+    return Target(f"host:{device.driver}-{digest(encode(device.identity))[:6]}")

@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 import shutil
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
+from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ..base import Compiled, Compiler, MissingToolError, ToolError, UnsupportedError
-from ..clang.device_macros import Profile, requirements, tested_features
-from ..clang.tool import modelled_flags, short_log, source_fault
+from ...runtime.source.compilable import compilable
+from ...runtime.store.entries import encode
+from ..base import (
+    Compiled,
+    CompileError,
+    Compiler,
+    MissingToolError,
+    ToolError,
+    UnsupportedError,
+)
+from ..clang import macro_tables
+from ..clang.dialects import Dialect
+from ..clang.front_end import FrontEnd, modelled_flags
+from ..clang.tool import Clang, short_log, source_errors
+from ..elf import whole_elf
 from ..toolbox import Toolbox
 
 DEFAULT_DEVICES = (
-    *("tgllp", "adl-s", "adl-p", "acm-g10", "pvc"),
+    *("tgllp", "rkl", "adl-s", "adl-p", "adl-n", "dg1", "acm-g10", "pvc"),
     *("mtl-u", "arl-h", "bmg-g21", "ptl-h"),
 )
-_MARK = "clkernels-defines"
 
 
 class Intel(Compiler):
@@ -33,6 +46,7 @@ class Intel(Compiler):
             )
         self.ocloc = Path(ocloc).absolute()
         self.toolbox = toolbox
+        self.clang = Clang(toolbox)
         self._ip_version = cache(self._ask_ip_version)
         self._help = self._ask("compile", "--help")
         self.version = f"ocloc {self._ask('query', 'OCL_DRIVER_VERSION')}"
@@ -50,21 +64,26 @@ class Intel(Compiler):
         found = re.findall(r"^\d+\.\d+\.\d+$", self._ask("ids", device), re.MULTILINE)
         return found[-1] if found else None
 
-    def expand(self, request: str) -> list[str]:
-        if request == "intel":
-            return [f"intel:{name}" for name in DEFAULT_DEVICES if self._ip_version(name)]
-        if not self._ip_version(request.partition(":")[2]):
+    def expand(self, request: Target) -> list[Target]:
+        if not request.architecture:
+            return [request.at(name) for name in DEFAULT_DEVICES if self._ip_version(name)]
+        if not self._ip_version(request.architecture):
             raise MissingToolError(
                 f"{self.version} does not know {request}; "
                 "check the name with `ocloc ids`, or install a newer ocloc"
             )
         return [request]
 
-    def compile(self, program: SourceProgram, target: str) -> Compiled:
-        ip_version = self._ip_version(target.partition(":")[2]) or ""
-        options = [*program.options.define_arguments(), *modelled_flags(program)]
-        # Refuse what no device query could settle before spending time on it.
-        requirements(program, Profile(300, (), knows_vendor=True))
+    def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        ip_version = self._ip_version(target.architecture) or ""
+        dialect = Dialect(
+            name=f"{self.version} for {ip_version}",
+            arguments=("-target", "spir64"),
+            tables=[macro_tables.table("intel/intel-gpu")],
+            releases=["intel 26.27"],
+            macros=partial(self._macros, ip_version),
+        )
+        options = [*program.options.define_arguments(), *modelled_flags(program, dialect)]
         command = ["compile", "-file", "program.cl", "-device", ip_version]
         command += ["--format", "zebin", "-output", "program", "-output_no_suffix"]
         command += ["-options", " ".join(options)] if options else []
@@ -73,33 +92,36 @@ class Intel(Compiler):
         if "-stateful_address_mode" in self._help and int(ip_version.split(".")[0]) < 35:
             command += ["-stateful_address_mode", "bindful"]
         with self.toolbox.scratch() as folder:
-            (folder / "program.cl").write_bytes(program.compilable.encode())
+            requires = FrontEnd(self.clang, program, dialect, folder).requirements()
+            text = compilable(program.text, program.options, folder, is_cwd=True)
+            (folder / "program.cl").write_bytes(text.encode())
             status, log = self.toolbox.run([self.ocloc, *command], folder)
             if status:
-                in_source = re.search(r":\d+:\d+: error: ", log)
-                log = short_log(log.partition("\nBuild failed")[0])
-                raise source_fault(log) if in_source else UnsupportedError(log)
+                kind = CompileError if source_errors(log) else UnsupportedError
+                raise kind(short_log(log.partition("\nBuild failed")[0]))
             # Releases differ on the suffix.
             outputs = (folder / name for name in ("program.bin", "program"))
-            code = next(file for file in outputs if file.exists()).read_bytes()
-        profile = Profile(300, self._defined(program, ip_version), knows_vendor=True)
-        requires = requirements(program, profile)._replace(architecture=ip_version)
+            code = whole_elf(next(file for file in outputs if file.exists()).read_bytes())
+        requires = requires._replace(architecture=ip_version)
         return Compiled(target, "native", code, _kernel_names(code), requires)
 
-    def _defined(self, program: SourceProgram, ip_version: str) -> list[str]:
-        """Which of the feature macros that the program tests this compiler defines."""
-        if not (tested := tested_features(program)):
-            return []
-        probe = "".join(f"#ifdef {n}\n#warning {_MARK} {n}\n#endif\n" for n in tested)
-        command = ["compile", "-file", "probe.cl", "-device", ip_version]
-        if standard := program.options.standard:
-            command += ["-options", f"-cl-std={standard}"]
-        with self.toolbox.scratch() as folder:
-            (folder / "probe.cl").write_bytes(f"{probe}kernel void k() {{}}\n".encode())
-            status, log = self.toolbox.run([self.ocloc, *command], folder)
-        if status:
-            raise UnsupportedError(short_log(log))
-        return re.findall(rf"warning: {_MARK} (\w+)", log)
+    def _macros(self, ip_version: str, standard: str) -> macro_tables.Macros:
+        """What this ocloc defines for a device, which another release may not."""
+
+        def ask() -> bytes:
+            command = ["compile", "-file", "probe.cl", "-device", ip_version, "-spv_only"]
+            if standard != macro_tables.DEFAULT:
+                command += ["-options", f"-cl-std={standard}"]
+            probe = macro_tables.probe_text(sorted(macro_tables.known_names()))
+            with self.toolbox.scratch() as folder:
+                (folder / "probe.cl").write_bytes(f"{probe}kernel void k() {{}}\n".encode())
+                _, log = self.toolbox.run([self.ocloc, *command], folder)
+            if "__OPENCL_VERSION__" not in (found := macro_tables.read_probe(log)):
+                raise UnsupportedError(short_log(log))
+            return encode(found)
+
+        file = self.toolbox.shared_file([self.version, ip_version, standard], ".json", ask)
+        return dict(json.loads(file.read_bytes()))
 
 
 def _kernel_names(zebin: bytes) -> list[str]:

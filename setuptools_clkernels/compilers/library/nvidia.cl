@@ -5,6 +5,7 @@
 
 #include "overloads.h"
 #include "libdevice.h"
+#include "nvidia/constants.h"
 
 #include "portable.cl"
 
@@ -12,6 +13,9 @@
 #include "nvidia/synchronisation.cl"
 #include "nvidia/async_copy.cl"
 #include "nvidia/atomic.cl"
+#include "nvidia/atomic_c11.cl"
+#include "nvidia/collective.cl"
+#include "nvidia/address_space.cl"
 #include "nvidia/math_native.cl"
 #include "nvidia/math.cl"
 #include "nvidia/math_parts.cl"

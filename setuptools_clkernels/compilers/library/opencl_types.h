@@ -1,21 +1,11 @@
 // The types and constants of OpenCL C, from its specification. clang declares the
 // built-in functions itself, but expects these from a header that ziglang lacks.
 
-// clang declares some built-ins only where these macros are defined.
-#if __OPENCL_C_VERSION__ == 200
-#define __opencl_c_generic_address_space 1
-#define __opencl_c_work_group_collective_functions 1
-#define __opencl_c_atomic_order_acq_rel 1
-#define __opencl_c_atomic_order_seq_cst 1
-#define __opencl_c_atomic_scope_device 1
-#define __opencl_c_atomic_scope_all_devices 1
-#define __opencl_c_read_write_images 1
-#endif
-#ifndef __opencl_c_generic_address_space
+// The macros that a driver has otherwise, or has besides these, come from its table.
+
+// clang declares some built-ins only where this macro is defined.
+#if !defined(__opencl_c_generic_address_space) && __OPENCL_C_VERSION__ != 200
 #define __opencl_c_named_address_space_builtins 1
-#endif
-#ifdef cl_khr_subgroups
-#define __opencl_subgroup_builtins 1
 #endif
 
 typedef unsigned char uchar;
@@ -79,7 +69,7 @@ int printf(__constant const char *, ...);
 #define FLT_MAX 0x1.fffffep127f
 #define FLT_MIN 0x1.0p-126f
 #define FLT_EPSILON 0x1.0p-23f
-#define MAXFLOAT FLT_MAX
+#define MAXFLOAT 0x1.fffffep127f
 
 #define DBL_DIG 15
 #define DBL_MANT_DIG 53
@@ -92,15 +82,23 @@ int printf(__constant const char *, ...);
 #define DBL_MIN 0x1.0p-1022
 #define DBL_EPSILON 0x1.0p-52
 
+#define HALF_MAX_10_EXP +4
+#define HALF_MAX_EXP +16
+#define HALF_MIN_10_EXP -4
+#define HALF_MIN_EXP -13
+#define HALF_MAX 0x1.ffcp15h
+#define HALF_MIN 0x1.0p-14h
+#define HALF_EPSILON 0x1.0p-10h
+
 #define INFINITY (__builtin_inff())
 #define HUGE_VALF (__builtin_inff())
 #define HUGE_VAL (__builtin_inf())
 #define NAN (__builtin_nanf("0x3fffff"))
-#define FP_ILOGB0 INT_MIN
+#define FP_ILOGB0 (-2147483647 - 1)
 #ifdef __NVPTX__
-#define FP_ILOGBNAN INT_MIN
+#define FP_ILOGBNAN (-2147483647 - 1)
 #else
-#define FP_ILOGBNAN INT_MAX
+#define FP_ILOGBNAN 2147483647
 #endif
 
 // Mathematical constants
@@ -133,6 +131,20 @@ int printf(__constant const char *, ...);
 #define M_SQRT2_F 1.41421356237f
 #define M_SQRT1_2_F 0.707106781187f
 
+#define M_E_H 2.718281828h
+#define M_LOG2E_H 1.442695041h
+#define M_LOG10E_H 0.4342944819h
+#define M_LN2_H 0.6931471806h
+#define M_LN10_H 2.302585093h
+#define M_PI_H 3.141592654h
+#define M_PI_2_H 1.570796327h
+#define M_PI_4_H 0.7853981634h
+#define M_1_PI_H 0.3183098862h
+#define M_2_PI_H 0.6366197724h
+#define M_2_SQRTPI_H 1.128379167h
+#define M_SQRT2_H 1.414213562h
+#define M_SQRT1_2_H 0.7071067812h
+
 // Fences, and the atomics of OpenCL C 2.0
 
 #define CLK_LOCAL_MEM_FENCE 1
@@ -145,6 +157,9 @@ typedef enum memory_scope {
   memory_scope_work_group = __OPENCL_MEMORY_SCOPE_WORK_GROUP,
   memory_scope_device = __OPENCL_MEMORY_SCOPE_DEVICE,
   memory_scope_all_svm_devices = __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES,
+#ifndef __NVPTX__
+  memory_scope_all_devices = __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES,
+#endif
   memory_scope_sub_group = __OPENCL_MEMORY_SCOPE_SUB_GROUP,
 } memory_scope;
 typedef enum memory_order {
@@ -154,63 +169,15 @@ typedef enum memory_order {
   memory_order_acq_rel = __ATOMIC_ACQ_REL,
   memory_order_seq_cst = __ATOMIC_SEQ_CST,
 } memory_order;
+typedef int kernel_enqueue_flags_t;
+typedef int clk_profiling_info;
+typedef struct {
+  uint __dimensions;
+  size_t __offset[3], __global_size[3], __local_size[3];
+} ndrange_t;
 #define ATOMIC_VAR_INIT(x) (x)
 #define ATOMIC_FLAG_INIT 0
 #endif
-
-// Samplers. The values are the implementation's to choose, and NVIDIA's differ.
-
-#define CLK_ADDRESS_NONE 0
-#define CLK_ADDRESS_CLAMP_TO_EDGE 2
-#define CLK_NORMALIZED_COORDS_FALSE 0
-#ifdef __NVPTX__
-#define CLK_ADDRESS_CLAMP 1
-#define CLK_ADDRESS_REPEAT 3
-#define CLK_ADDRESS_MIRRORED_REPEAT 4
-#define CLK_NORMALIZED_COORDS_TRUE 8
-#define CLK_FILTER_NEAREST 0
-#define CLK_FILTER_LINEAR 16
-#else
-#define CLK_ADDRESS_CLAMP 4
-#define CLK_ADDRESS_REPEAT 6
-#define CLK_ADDRESS_MIRRORED_REPEAT 8
-#define CLK_NORMALIZED_COORDS_TRUE 1
-#define CLK_FILTER_NEAREST 16
-#define CLK_FILTER_LINEAR 32
-#endif
-
-// Image formats, which have the values of the host API.
-
-#define CLK_R 0x10B0
-#define CLK_A 0x10B1
-#define CLK_RG 0x10B2
-#define CLK_RA 0x10B3
-#define CLK_RGB 0x10B4
-#define CLK_RGBA 0x10B5
-#define CLK_BGRA 0x10B6
-#define CLK_ARGB 0x10B7
-#define CLK_INTENSITY 0x10B8
-#define CLK_LUMINANCE 0x10B9
-#define CLK_Rx 0x10BA
-#define CLK_RGx 0x10BB
-#define CLK_RGBx 0x10BC
-#define CLK_DEPTH 0x10BD
-
-#define CLK_SNORM_INT8 0x10D0
-#define CLK_SNORM_INT16 0x10D1
-#define CLK_UNORM_INT8 0x10D2
-#define CLK_UNORM_INT16 0x10D3
-#define CLK_UNORM_SHORT_565 0x10D4
-#define CLK_UNORM_SHORT_555 0x10D5
-#define CLK_UNORM_INT_101010 0x10D6
-#define CLK_SIGNED_INT8 0x10D7
-#define CLK_SIGNED_INT16 0x10D8
-#define CLK_SIGNED_INT32 0x10D9
-#define CLK_UNSIGNED_INT8 0x10DA
-#define CLK_UNSIGNED_INT16 0x10DB
-#define CLK_UNSIGNED_INT32 0x10DC
-#define CLK_HALF_FLOAT 0x10DD
-#define CLK_FLOAT 0x10DE
 
 // Reinterpretation. A macro cannot define macros, so each is written out.
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
-_PASSED_ON = ("-cl-std=", "-cl-single-precision-constant")
 
 
 class Arithmetic(NamedTuple):
@@ -19,6 +18,7 @@ class Arithmetic(NamedTuple):
 
     @classmethod
     def of(cls, flags: Sequence[str], text: str) -> Arithmetic:
+        """`text` is all that could hold a pragma: the program and its defines."""
         is_relaxed = any(flag in _RELAXING for flag in flags)
         return cls(
             flags,
@@ -30,11 +30,9 @@ class Arithmetic(NamedTuple):
 
     def front_end_arguments(self) -> list[str]:
         # The driver never assumes that values are finite, so isnan() keeps working.
-        arguments = [flag for flag in self.flags if flag.startswith(_PASSED_ON)]
+        arguments = [flag for flag in self.flags if flag == "-cl-single-precision-constant"]
         if self.is_relaxed:
             arguments += ["-freciprocal-math", "-fno-signed-zeros"]
-        if "-cl-fast-relaxed-math" in self.flags:
-            arguments += ["-D__FAST_RELAXED_MATH__=1"]
         return arguments + self._denormals()
 
     def back_end_arguments(self) -> list[str]:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import importlib.metadata
+import json
 import re
 from collections.abc import Sequence
 from functools import partial
 
+from ...config.targets import Target
 from ...project.programs import SourceProgram
+from ...runtime.store.entries import Requirements, encode
 from ..base import Compiled, Compiler, MissingToolError, ReplacedError, UnsupportedError
-from ..clang.device_macros import Profile, requirements
-from ..clang.tool import (
-    COMMON_FEATURES,
-    Clang,
-    executable,
-    linking,
-    modelled_flags,
-    package_file,
-    short_log,
-)
+from ..clang.front_end import FrontEnd, modelled_flags
+from ..clang.tool import Clang, executable, linking, package_file, short_log
+from ..elf import whole_elf
 from ..toolbox import Toolbox
 from . import ir, ptx, tuning
 from .arithmetic import Arithmetic
+from .dialect import DIALECT, TARGET
 from .registers import assemble_within_limits
 
 DEFAULT_ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)
@@ -33,26 +30,19 @@ _MIN_CUDA = {
 }
 _PTX_MIN_CUDA = (10, 0)  # PTX 6.3
 
-_EXTENSIONS = ("cl_khr_icd", "cl_khr_mipmap_image", "cl_nv_pragma_unroll")
-PROFILE = Profile(300, (*COMMON_FEATURES, *_EXTENSIONS), knows_vendor=True)
-
-_TARGET = (
-    *("-target", "nvptx64-nvidia-nvcl", "-march=sm_50", "--cuda-feature=+ptx63"),
-    *("-nogpulib", "-O3"),
-)
 _TO_PLAIN_IR = (
-    *("-emit-llvm", "-Xclang", "-disable-llvm-passes", "-cl-std=CL3.0"),
+    *("-emit-llvm", "-O3", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"),
     # The driver's older compiler forgives type punning and unset variables.
     *("-fno-strict-aliasing", "-Xclang", "-no-enable-noundef-analysis"),
     "-ffp-contract=fast-honor-pragmas",
     # Without this, a loop with a stride known only at run time is not unrolled.
     "-ffinite-loops",
-    # Macros that the driver does not define.
-    *("-fgnuc-version=0", "-U__ELF__", "-U__CUDA_ARCH__"),
 )
 
 
 class Nvidia(Compiler):
+    takes_late_defines = True
+
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.clang = Clang(toolbox)
@@ -67,64 +57,80 @@ class Nvidia(Compiler):
         nvcc = importlib.metadata.version("nvidia-cuda-nvcc-cu12")
         self.version = f"{self.clang.version}, ptxas {nvcc}"
 
-    def expand(self, request: str) -> list[str]:
-        if request == "nvidia":
-            return [*(f"nvidia:sm_{n}" for n in DEFAULT_ARCHITECTURES), "nvidia:ptx"]
-        known = ["nvidia:ptx", *(f"nvidia:sm_{n}" for n in sorted(_MIN_CUDA))]
+    def expand(self, request: Target) -> list[Target]:
+        numbers = sorted(_MIN_CUDA) if request.architecture else DEFAULT_ARCHITECTURES
+        known = [request.at(name) for name in (*(f"sm_{n}" for n in numbers), "ptx")]
+        if not request.architecture:
+            return known
         if request not in known:
             raise MissingToolError(f"ptxas does not know it; use {', '.join(known)}")
         return [request]
 
-    def compile(self, program: SourceProgram, target: str) -> Compiled:
-        flags = modelled_flags(program)
-        requires = requirements(program, PROFILE)
+    def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        flags = modelled_flags(program, DIALECT)
         stage = ["ptx", program.key, self.version]
-        code = self.toolbox.cached(stage, lambda: self._ptx(program, flags))[0].decode()
-        kernels = ptx.kernel_names(code)
-        architecture = target.partition(":")[2]
-        if architecture == "ptx":
-            code = tuning.quick_to_assemble(code)
+        code, fields = json.loads(self.toolbox.cached(stage, lambda: self._ptx(program))[0])
+        requires, kernels = Requirements(*fields), ptx.kernel_names(code)
+        own_flags = [flag for flag in flags if flag.startswith("-cl-nv-")]
+        settings = dict(flag.partition("=")[::2] for flag in own_flags)
+        level = settings.get("-cl-nv-opt-level", "3")
+        most_registers = int(settings.get("-cl-nv-maxrregcount", 0))
+
+        def assemble(code: str, architecture: str) -> tuple[str, bytes]:
+            run = partial(self._assemble, [f"-arch={architecture}", f"-O{level}"])
+            return assemble_within_limits(code, run, most_registers)
+
+        if target.architecture == "ptx":
             # Assembled too, since clang lets through what only ptxas would refuse.
-            code, _ = assemble_within_limits(code, partial(self._assemble, "sm_75"))
-            requires = requires._replace(architecture="sm_50", min_cuda=_PTX_MIN_CUDA)
-            return Compiled(target, "ptx", code.encode() + b"\0", kernels, requires)
+            code, _ = assemble(tuning.quick_to_assemble(code), "sm_75")
+            oldest = re.findall(r"\.target (sm_\d+)", code)[0]
+            requires = requires._replace(architecture=oldest, min_cuda=_PTX_MIN_CUDA)
+            for_driver = [flag for flag in own_flags if "verbose" not in flag]
+            return Compiled(
+                target, "ptx", code.encode() + b"\0", kernels, requires, for_driver
+            )
         if ptx.calls_printf(code):
             raise ReplacedError(
                 "a cubin that calls printf crashes the driver", "nvidia:ptx"
             )
-        code = ptx.retarget(code, architecture)
-        _, cubin = assemble_within_limits(code, partial(self._assemble, architecture))
-        min_cuda = _MIN_CUDA[int(architecture[3:])]
-        requires = requires._replace(architecture=architecture, min_cuda=min_cuda)
+        _, cubin = assemble(ptx.retarget(code, target.architecture), target.architecture)
+        min_cuda = _MIN_CUDA[int(target.architecture.removeprefix("sm_"))]
+        requires = requires._replace(architecture=target.architecture, min_cuda=min_cuda)
         return Compiled(target, "native", cubin, kernels, requires)
 
-    def _ptx(self, program: SourceProgram, flags: Sequence[str]) -> bytes:
-        arithmetic = Arithmetic.of(flags, program.text)
+    def _ptx(self, program: SourceProgram) -> bytes:
+        """The PTX that all architectures share, and its requirements, as JSON."""
+        text = program.text + program.options.signature
+        arithmetic = Arithmetic.of(program.options.flags, text)
         with self.toolbox.scratch() as folder:
-            first = [*_TARGET, *_TO_PLAIN_IR, *arithmetic.front_end_arguments()]
-            self.clang.front_end(program, PROFILE, [*first, "-S", "-o", "a.ll"], folder)
-            module = (folder / "a.ll").read_text("utf-8")
+            front_end = FrontEnd(self.clang, program, DIALECT, folder)
+            requires = front_end.requirements()
+            first = [*_TO_PLAIN_IR, *arithmetic.front_end_arguments()]
+            front_end.compile([*first, "-S", "-o", "program.ll"])
+            module = (folder / "program.ll").read_text("utf-8")
             kernels = ir.read_kernels(module)
             prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
-            (folder / "b.ll").write_bytes(prepared.encode())
-            library = self.clang.library("nvidia", PROFILE, [*_TARGET, *_TO_PLAIN_IR])
-            second = [*_TARGET, *arithmetic.back_end_arguments(), "-S", "b.ll"]
-            second += [*linking(library, self.libdevice), "-o", "c.ptx"]
+            (folder / "prepared.ll").write_bytes(prepared.encode())
+            library = self.clang.library("nvidia", [*DIALECT.arguments, *_TO_PLAIN_IR])
+            # Earlier GPUs have no instructions for half, which the driver fuses.
+            oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
+            second = [*TARGET, f"-march={oldest}", "-O3", *arithmetic.back_end_arguments()]
+            second += ["-S", "prepared.ll", *linking(library, self.libdevice)]
 
             def generate(options: Sequence[str]) -> str:
                 words = (word for option in options for word in ("-mllvm", option))
-                self.clang.run([*second, *words], folder)
-                return ptx.without_comments((folder / "c.ptx").read_text("utf-8"))
+                self.clang.run([*second, *words, "-o", "clang.ptx"], folder)
+                return ptx.without_comments((folder / "clang.ptx").read_text("utf-8"))
 
-            return ptx.finish(tuning.optimise(generate), kernels).encode()
+            return encode([ptx.finish(tuning.optimise(generate), kernels), requires])
 
-    def _assemble(self, architecture: str, code: str) -> tuple[bytes, str]:
+    def _assemble(self, arguments: Sequence[str], code: str) -> tuple[bytes, str]:
         with self.toolbox.scratch() as folder:
             (folder / "program.ptx").write_bytes(code.encode())
-            command = [f"-arch={architecture}", "-v", "program.ptx", "-o", "cubin"]
+            command = [*arguments, "-v", "program.ptx", "-o", "program.cubin"]
             status, log = self.toolbox.run([self.ptxas, *command], folder)
             if status:
                 log = re.sub(r"program\.ptx, line \d+; ", "", log)
                 log = re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)
                 raise UnsupportedError(short_log(log))
-            return (folder / "cubin").read_bytes(), log
+            return whole_elf((folder / "program.cubin").read_bytes()), log

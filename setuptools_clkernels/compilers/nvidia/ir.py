@@ -1,19 +1,32 @@
-"""Reads kernels from clang's unoptimised LLVM IR, and readies it for optimising."""
+"""Reads kernels from clang's unoptimised LLVM IR, and readies it for optimising.
+
+Each edit here changes a function's header or a declaration. A header that does not
+parse costs the artifact.
+"""
 
 from __future__ import annotations
 
 import re
 from typing import NamedTuple
 
+from ..base import UnsupportedError
+from ..clang.llvm_ir import Function, edit_functions, functions
 from .printf import lower_printf
 
-_KERNEL = re.compile(r"^define [^@\n]*ptx_kernel void @([\w$]+)\((.*)$", re.MULTILINE)
-_DEFINITION = re.compile(
-    r"^define (?:dso_local |internal |available_externally |weak )*(.*?\))"
-    r"((?: \w*unnamed_addr)?) #(\d+)",
-    re.MULTILINE,
-)
 _SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
+_REFERENCES = {"read_only": "texref", "write_only": "surfref"}
+_KERNEL_BODY = "__clang_ocl_kern_imp_"  # clang moves each kernel's body to a function
+_LITERAL_SAMPLER = "__translate_sampler_initializer"
+_LINKAGES = ("dso_local", "internal", "available_externally", "weak")
+
+# OpenCL C has no way to write these: the second is local memory outside a kernel.
+_DEFINITIONS = """
+@__clkernels_relaxed_math = linkonce_odr addrspace(4) constant i32 {relaxed_math}
+@__clkernels_group_words = internal addrspace(3) global [32 x i64] undef, align 8
+define linkonce_odr ptr addrspace(3) @__clkernels_group_store() alwaysinline {{
+  ret ptr addrspace(3) @__clkernels_group_words
+}}
+"""
 
 
 class EntryPoint(NamedTuple):
@@ -24,23 +37,28 @@ class EntryPoint(NamedTuple):
 
 
 def read_kernels(module: str) -> list[EntryPoint]:
+    """What PTX must say of each kernel, and clang leaves in metadata."""
     nodes = dict(re.findall(r"^!(\d+) = !\{(.*)\}$", module, re.MULTILINE))
     return [
-        _read_kernel(name, {k: nodes[n] for k, n in re.findall(r"!(\w+) !(\d+)", rest)})
-        for name, rest in _KERNEL.findall(module)
+        _read_kernel(f.name, {k: nodes[n] for k, n in re.findall(r"!(\w+) !(\d+)", f.tail)})
+        for f in functions(module)
+        if f.is_kernel
     ]
 
 
 def _read_kernel(name: str, metadata: dict[str, str]) -> EntryPoint:
+    if not name.isascii():
+        raise UnsupportedError(f"NVIDIA's driver refuses the kernel name {name}")
     types, access = (
         re.findall(r'!"([^"]*)"', metadata.get(key, ""))
         for key in ("kernel_arg_base_type", "kernel_arg_access_qual")
     )
-    references = {"read_only": "texref", "write_only": "surfref"}
+    if "read_write" in access:
+        raise UnsupportedError(f"{name} has a read_write image")
     opaque = {
-        position: "samplerref" if kind == "sampler_t" else references[qualifier]
+        position: "samplerref" if kind == "sampler_t" else _REFERENCES[qualifier]
         for position, (kind, qualifier) in enumerate(zip(types, access, strict=True))
-        if kind == "sampler_t" or qualifier in references
+        if kind == "sampler_t" or qualifier in _REFERENCES
     }
     attributes = {}
     if hint := metadata.get("vec_type_hint"):
@@ -59,28 +77,49 @@ def _hinted_type(hint: str) -> str:
     return f"{'u' * is_unsigned}{_SCALARS.get(element, element)}{width}"
 
 
-def prepare(module: str, kernels: list[EntryPoint], *, relaxed_math: bool) -> str:
-    """Leave only the kernels visible, and inline all else, as the driver does."""
-    kept_apart = re.findall(r"^attributes #(\d+) = \{.* noinline ", module, re.MULTILINE)
-    if "sampler" in module or any(kernel.opaque_parameters for kernel in kernels):
-        kept_apart = []  # PTX cannot pass an image or a sampler to a function
-    sizes = {kernel.name: kernel.required_size for kernel in kernels}
+def computes_with_half(module: str) -> bool:
+    return bool(
+        re.search(r"^  .* = f(add|sub|mul|div|cmp) [^%]*\bhalf\b", module, re.MULTILINE)
+    )
 
-    def redefine(found: re.Match[str]) -> str:
-        head, address, group = found.groups()
-        if "ptx_kernel" in head:
-            size = sizes[re.findall(r"@([\w$]+)", head)[0]]
-            required = f' "nvvm.reqntid"="{size}"' if size else ""
-            return f"define {head}{address}{required} #{group}"
-        # clang itself marks each kernel's body noinline.
-        apart = group in kept_apart and "@__clang_ocl_kern_imp_" not in head
+
+def prepare(module: str, kernels: list[EntryPoint], *, relaxed_math: bool) -> str:
+    """The module with only its kernels visible and all else inlined, as the driver has it.
+
+    Each image and sampler parameter also becomes a constant, its position. LLVM carries
+    that to the instructions that use it, where `ptx` swaps it for the parameter's name.
+    """
+    kept_apart = re.findall(r"^attributes #(\d+) = \{.* noinline ", module, re.MULTILINE)
+    has_literal = re.search(rf"^declare [^@]*@{_LITERAL_SAMPLER}\(", module, re.MULTILINE)
+    if has_literal or any(kernel.opaque_parameters for kernel in kernels):
+        kept_apart = []  # PTX cannot pass an image or a sampler to a function
+    by_name = {kernel.name: kernel for kernel in kernels}
+
+    def redefine(function: Function) -> Function:
+        if function.is_kernel:
+            return _as_entry(function, by_name[function.name])
+        apart = function.group in kept_apart and not function.name.startswith(_KERNEL_BODY)
+        words = [word for word in function.head.split() if word not in _LINKAGES]
         inlining = "noinline" if apart else "alwaysinline"
-        return f"define internal {head}{address} {inlining} #{group}"
+        return function._replace(head=" ".join(["internal", *words]), attributes=inlining)
 
     module = re.sub(r"(?m)^(attributes #\d+ = \{.*) noinline ", r"\1 ", module)
-    module = _DEFINITION.sub(redefine, module)
+    module = edit_functions(module, redefine)
     module = re.sub(r"(?m)^(@\S+ = )dso_local ", r"\1internal ", module)
-    return (
-        f"{lower_printf(module)}\n@__clkernels_relaxed_math = "
-        f"linkonce_odr addrspace(4) constant i32 {int(relaxed_math)}\n"
+    return lower_printf(module) + _DEFINITIONS.format(relaxed_math=int(relaxed_math))
+
+
+def _as_entry(function: Function, kernel: EntryPoint) -> Function:
+    parameters, first_lines = list(function.parameters), ""
+    for position in kernel.opaque_parameters:
+        found = re.fullmatch(r"(ptr addrspace\(\d\))(.*) (%\D.*)", parameters[position])
+        if not found:
+            raise UnsupportedError(f"{kernel.name} has an image or sampler with no name")
+        parameters[position] = f"{found[1]}{found[2]} %__clkernels.unused.{position}"
+        first_lines += f"  {found[3]} = inttoptr i64 {position} to {found[1]}\n"
+    size = kernel.required_size
+    return function._replace(
+        parameters=parameters,
+        attributes=f'"nvvm.reqntid"="{size}"' if size else "",
+        first_lines=first_lines,
     )

@@ -6,8 +6,10 @@ import re
 
 from ..base import UnsupportedError
 
-_DECLARATION = re.compile(r"^declare .*@printf\(.*$", re.MULTILINE)
-_CALL = re.compile(r"^(.*call i32) \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)$", re.M)
+_DECLARATION = re.compile(r"^declare [^@]*@printf\(", re.MULTILINE)
+_CALL = re.compile(
+    r"^(  [^\"\n]*call i32) \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)$", re.M
+)
 _CONSTANT_POINTER = re.compile(r"ptr addrspace\(4\) ([@%]?[\w.]+)")
 
 # LLVM packs variadic arguments into one buffer, each at its own alignment, which is
@@ -26,7 +28,11 @@ define internal i32 @__clkernels_printf(ptr %format, ...) {
 
 
 def lower_printf(module: str) -> str:
-    """vprintf takes generic pointers, and the driver keeps its literals global."""
+    """The module with each call of printf rewritten on its own.
+
+    vprintf takes generic pointers, and the driver keeps its literals global. A call in
+    any other form stays, and is then refused as that of an undefined function.
+    """
     if not _DECLARATION.search(module):
         return module
     literals = dict(

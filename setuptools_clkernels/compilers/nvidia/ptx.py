@@ -1,9 +1,11 @@
-"""Brings clang's PTX to the conventions of NVIDIA's OpenCL driver."""
+"""Brings clang's PTX to the conventions of NVIDIA's OpenCL driver.
+
+Each edit changes a header, a declaration or one instruction on its own.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 
 from ..base import UnsupportedError
 from ..clang.tool import demangle
@@ -11,12 +13,11 @@ from .ir import EntryPoint
 
 _ENTRY = re.compile(r"^\.entry ([\w$]+)\(", re.MULTILINE)
 _FUNCTION = re.compile(r"^\.func\s*(?:\(.*?\))?\s*([\w$]+)[^;{]*([;{])", re.MULTILINE)
-_IMAGE_USE = re.compile(
-    r"\b(?P<head>(?:tex|txq|suq|sust)\.[^;\[]*\[)(?P<image>%rd\d+)"
-    r"(?:, (?P<sampler>%rd\d+))?"
-)
+# The library writes these in place of an image or a sampler: see nvidia/image.cl.
+_HANDLE = re.compile(r"\b__clkernels_handle_(\d+)\b")
+_LITERAL_SAMPLER = 1 << 16
 _ADDRESS_MODES = ("wrap", "clamp_to_border", "clamp_to_edge", "wrap", "mirror")
-_NORMALISED, _LINEAR = 8, 16  # as in opencl_types.h
+_NORMALISED, _LINEAR = 8, 16  # as in nvidia/constants.h
 
 
 def kernel_names(ptx: str) -> list[str]:
@@ -33,22 +34,26 @@ def split_functions(ptx: str) -> list[str]:
 
 
 def calls_printf(ptx: str) -> bool:
-    return bool(re.search(r"\bvprintf\b", ptx))
+    return any(name == "vprintf" for name, _ in _FUNCTION.findall(ptx))
 
 
 def retarget(ptx: str, architecture: str) -> str:
     """An old `.target` would also ask for that GPU's thread scheduling."""
     ptx = ptx.replace(".version 6.3", ".version 8.8", 1)
-    return ptx.replace(".target sm_50", f".target {architecture}", 1)
+    return re.sub(r"\.target sm_\d+", f".target {architecture}", ptx, count=1)
 
 
 def finish(ptx: str, kernels: list[EntryPoint]) -> str:
+    """clang's PTX with images, samplers and attributes as the driver declares them.
+
+    Raises UnsupportedError if it calls a function that nothing defines.
+    """
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
     if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):
         raise UnsupportedError(
             f"it calls {', '.join(missing)}, which neither it nor the nvidia target's "
-            "library of OpenCL C 1.2 built-ins defines"
+            "library of built-ins defines"
         )
     by_name = {kernel.name: kernel for kernel in kernels}
     samplers: set[int] = set()
@@ -58,59 +63,42 @@ def finish(ptx: str, kernels: list[EntryPoint]) -> str:
         else part
         for part in split_functions(ptx)
     )
+    if _HANDLE.search(body):
+        raise UnsupportedError("it uses an image in a function that cannot be inlined")
     head = ".address_size 64\n"
     declarations = "".join(map(_declare_sampler, sorted(samplers)))
     return body.replace(head, head + declarations, 1) + _attribute_section(kernels)
 
 
 def _bind_images(entry: str, kernel: EntryPoint, samplers: set[int]) -> str:
-    """Replace each handle in a register with the parameter or literal that it holds."""
-    sources: dict[str, set[str]] = defaultdict(set)
-    assignments = r"\b(?:ld\.param|mov)\.[bu]64\s+(%rd\d+), \[?([^\];]+)\]?;"
-    for register, source in re.findall(assignments, entry):
-        sources[register].add(source)
-    parameters = {
-        f"{kernel.name}_param_{position}": kind
-        for position, kind in kernel.opaque_parameters.items()
-    }
-    by_address: set[str] = set()
+    """Name the parameter or the literal sampler that each constant handle stands for."""
+    # The driver passes a buffer image by address if it is written, and all else by name.
+    written = re.findall(rf"sust\.p\.1d_buffer\S* \[{_HANDLE.pattern}", entry)
+    by_address = set(map(int, written))
 
-    def resolve(register: str) -> str:
-        origins, seen, pending = set(), set(), [register]
-        while pending:
-            if (name := pending.pop()) in sources and name not in seen:
-                seen.add(name)
-                pending += sources[name]
-            elif name not in seen:
-                origins.add(name)
-        origin = origins.pop() if len(origins) == 1 else ""
-        if origin.isdecimal():
-            samplers.add(int(origin))
-            return f"__clkernels_sampler_{origin}"
-        if origin not in parameters:
-            raise UnsupportedError(f"{kernel.name} picks an image or sampler at run time")
-        return origin
+    def symbol(handle: re.Match[str]) -> str:
+        number = int(handle[1])
+        if number >= _LITERAL_SAMPLER:
+            samplers.add(number - _LITERAL_SAMPLER)
+            return f"__clkernels_sampler_{number - _LITERAL_SAMPLER}"
+        if number not in kernel.opaque_parameters:
+            raise UnsupportedError(f"{kernel.name} makes an image or sampler of a number")
+        return f"{kernel.name}_param_{number}"
 
-    def bind(use: re.Match[str]) -> str:
-        image = resolve(use["image"])
-        if image in by_address:
-            return use[0]
-        sampler = f", {resolve(use['sampler'])}" if use["sampler"] else ""
-        return f"{use['head']}{image}{sampler}"
+    def bind(line: str) -> str:
+        if not (handle := _HANDLE.search(line)) or int(handle[1]) not in by_address:
+            return _HANDLE.sub(symbol, line)
+        load = f".reg .u64 %image; ld.param.u64 %image, [{symbol(handle)}];"
+        return f"\t{{ {load} {_HANDLE.sub('%image', line).strip()} }}"
 
-    # The driver passes a buffer image for writing by address, and all others by name.
-    for use in _IMAGE_USE.finditer(entry):
-        if ".1d_buffer" in use["head"]:
-            by_address.add(resolve(use["image"]))
-    entry = _IMAGE_USE.sub(bind, entry)
-    for parameter, kind in parameters.items():
-        name = re.escape(parameter)
-        declared = f".u64 .ptr .{kind}" if parameter in by_address else f".{kind}"
-        entry = re.sub(
-            rf"\.param \..* ({name})\b", rf".param {declared} \1", entry, count=1
-        )
-        if parameter not in by_address:
-            entry = re.sub(rf".*ld\.param.*\[{name}\];\n", "", entry)
+    entry = "\n".join(map(bind, entry.split("\n")))
+    for position, kind in kernel.opaque_parameters.items():
+        declared = f".u64 .ptr .{kind}" if position in by_address else f".{kind}"
+        name = f"{kernel.name}_param_{position}"
+        pattern = rf"(?m)^\t\.param \.[ub]64 .* {re.escape(name)}\b"
+        entry, count = re.subn(pattern, f"\t.param {declared} {name}", entry)
+        if count != 1:
+            raise UnsupportedError(f"clang declared {name} in an unknown form")
     return entry
 
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from .ptx import kernel_names
+
 # For groups of 1,024 and of 512. Any kernel runs with 256.
 _LIMITS = (64, 128)
 _REPORT = re.compile(
@@ -20,8 +22,16 @@ _REPORT = re.compile(
 Assemble = Callable[[str], tuple[bytes, str]]
 
 
-def assemble_within_limits(ptx: str, assemble: Assemble) -> tuple[str, bytes]:
-    """Hold each kernel to the lowest limit that it meets without spilling."""
+def assemble_within_limits(
+    ptx: str, assemble: Assemble, most: int = 0
+) -> tuple[str, bytes]:
+    """The PTX with a limit in each kernel's header, and its cubin.
+
+    The limit is `most` if that is given, or else the lowest that costs no spilling.
+    """
+    if most:
+        ptx = _limited(ptx, dict.fromkeys(kernel_names(ptx), most))
+        return ptx, assemble(ptx)[0]
     cubin, log = assemble(ptx)
     used = {name: int(count) for name, _, count in _REPORT.findall(log)}
     required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)

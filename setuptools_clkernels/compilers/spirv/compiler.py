@@ -2,61 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
+from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.opencl.spirv import WRAP_EXTENSION
+from ...runtime.source.options import Options
 from ..base import Compiled, Compiler
-from ..clang.device_macros import Profile, requirements
-from ..clang.tool import COMMON_FEATURES, Clang, linking, modelled_flags
+from ..clang.front_end import FrontEnd, modelled_flags
+from ..clang.tool import Clang, linking
 from ..toolbox import Toolbox
+from .dialect import DIALECT
 from .interface import read_interface
 from .layout import check_layout
-from .mending import mend, shield_truncations
-
-PROFILE = Profile(300, COMMON_FEATURES, knows_vendor=False)
+from .mending import mend, prepare
 
 # Optimised IR is often not valid SPIR-V, and -O0 would forbid the driver to inline.
-_TARGET = ("-target", "spirv64v1.0", "-O2", "-Xclang", "-disable-llvm-passes")
+_TARGET = (*DIALECT.arguments, "-O2", "-Xclang", "-disable-llvm-passes")
 # These are used up by the front end. The driver gets the others again.
-_FRONT_END_ONLY = ("-cl-std", "-cl-single", "-cl-strict", "-cl-uniform", "-w")
+_FRONT_END_ONLY = ("-cl-single", "-cl-strict")
 
 
 class Spirv(Compiler):
+    takes_late_defines = True
+
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.clang = Clang(toolbox)
         self.version = self.clang.version
 
-    def expand(self, request: str) -> list[str]:
+    def expand(self, request: Target) -> list[Target]:
         return [request]
 
-    def compile(self, program: SourceProgram, target: str) -> Compiled:
-        flags = modelled_flags(program)
-        requires = requirements(program, PROFILE)
-        module = self._module(program, flags)
+    def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        flags = [
+            flag for flag in modelled_flags(program, DIALECT) if flag.startswith("-cl-")
+        ]
+        with self.toolbox.scratch() as folder:
+            front_end = FrontEnd(self.clang, program, DIALECT, folder)
+            requires = front_end.requirements()
+            if front_end.hidden_overloads:
+                # Rusticl lets a program's overload hide the standard ones.
+                requires = requires._replace(drivers=["intel "])
+            first = [*_TARGET, *flags, *linking(self.clang.library("spirv", _TARGET))]
+            front_end.compile(
+                [*first, "-S", "-emit-llvm", "-o", "program.ll"], is_final=False
+            )
+            ir = prepare((folder / "program.ll").read_text("utf-8"))
+            (folder / "prepared.ll").write_bytes(ir.encode())
+            # The loader takes this out again for a driver that lacks it.
+            second = [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}"]
+            self.clang.run([*second, "-c", "prepared.ll", "-o", "clang.spv"], folder)
+            module = mend((folder / "clang.spv").read_bytes())
         check_layout(module)
         kernels, needed = read_interface(module)
         features = {**requires.features, **dict.fromkeys(needed, True)}
         features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64
         features["__ENDIAN_LITTLE__"] = True
-        return Compiled(
-            target,
-            "spirv",
-            module,
-            kernels,
-            requires._replace(features=features),
-            [flag for flag in flags if not flag.startswith(_FRONT_END_ONLY)],
-        )
+        requires = requires._replace(features=features)
+        return Compiled(target, "spirv", module, kernels, requires, _for_the_driver(flags))
 
-    def _module(self, program: SourceProgram, flags: Sequence[str]) -> bytes:
-        with self.toolbox.scratch() as folder:
-            first = [*_TARGET, "-cl-std=CL1.2", *flags, "-S", "-emit-llvm", "-o", "a.ll"]
-            first += linking(self.clang.library("spirv", PROFILE, _TARGET))
-            self.clang.front_end(program, PROFILE, first, folder)
-            ir = shield_truncations((folder / "a.ll").read_text("utf-8"))
-            (folder / "b.ll").write_bytes(ir.encode())
-            # The loader takes this out again for a driver that lacks it.
-            extension = "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}"
-            self.clang.run([*_TARGET, *extension, "-c", "b.ll", "-o", "c.spv"], folder)
-            return mend((folder / "c.spv").read_bytes())
+
+def _for_the_driver(flags: list[str]) -> list[str]:
+    """Only from OpenCL C 2.0 may a range's last work-group be smaller than the others.
+
+    A module does not tell a driver that. Intel's GPUs go by -cl-std, and its CPUs by a flag.
+    """
+    kept = Options.of(flags=[f"-cl-std={DIALECT.default_standard}", *flags])
+    if str(kept.standard).startswith("CL1"):
+        kept = kept.overridden_by(Options(flags=("-cl-uniform-work-group-size",)))
+    return [flag for flag in kept.flags if not flag.startswith(_FRONT_END_ONLY)]

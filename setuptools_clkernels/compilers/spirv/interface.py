@@ -43,6 +43,7 @@ class Interface(NamedTuple):
 
 
 def read_interface(module: bytes) -> Interface:
+    """Raises UnsupportedError if it needs what no query of a device can confirm."""
     found = Interface([], [])
     for opcode, operands in instructions(module):
         if opcode == Op.ENTRY_POINT:

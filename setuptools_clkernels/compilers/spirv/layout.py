@@ -13,10 +13,12 @@ _FUNCTION_STORAGE = 7
 
 
 def check_layout(module: bytes) -> None:
+    """Raise UnsupportedError if the module has one of the types that go wrong."""
     alignments: dict[int, int] = {}
     constants: dict[int, int] = {}
     pointees: dict[int, int] = {}
     sizes: dict[int, int] = {}  # at least: padding is left out
+    boolean = None
 
     def size(of: int) -> int:
         return sizes.get(of, _POINTER_BYTES)
@@ -26,7 +28,11 @@ def check_layout(module: bytes) -> None:
             alignments[operands[0]] = operands[2]
         elif opcode == Op.CONSTANT:
             constants[operands[1]] = operands[2]
+        elif opcode == Op.TYPE_BOOL:
+            boolean = operands[0]
         elif opcode == Op.TYPE_POINTER:
+            if operands[2] == boolean and operands[1] != _FUNCTION_STORAGE:
+                raise _mistranslated("a bool in constant, local or global memory")
             pointees[operands[0]] = operands[2]
         elif opcode in (Op.TYPE_INT, Op.TYPE_FLOAT):
             sizes[operands[0]] = operands[1] // 8

@@ -14,6 +14,7 @@ from ...runtime.opencl.spirv import (
     text,
 )
 from ..base import UnsupportedError
+from ..clang.tool import demangle
 
 _ID_BOUND = 3  # its place in the header
 _FLOAT16_BUFFER = 8
@@ -26,19 +27,52 @@ _POINTER_AT = {
     **dict.fromkeys((_VSTOREN, 175, 176, 177, 178, 180, 181), 6),
 }
 
-_TRUNCATION = re.compile(
-    r"^  %([\w.]+) = (trunc .* to )(i\d\d|i8|<\d+ x i(?:\d\d|8)>)$", re.M
+# SPIR-V numbers channel types from 0, and OpenCL C from this value of the host API.
+_FIRST_CHANNEL_TYPE = 0x10D0
+# The back end gives these atomics the wrong scope and order, and printf a wrong format.
+_MISTRANSLATED = re.compile(
+    r"^declare [^@]*@(printf|_Z\d+atomic_(?:fetch|load|store|exchange|compare|flag|work)\w+)\(",
+    re.MULTILINE,
+)
+_TRUNCATION = re.compile(r"^  %(\S+) = (trunc .*)$", re.MULTILINE)
+_NARROWED = re.compile(r"trunc .* to (i\d+|<\d+ x i\d+>)")
+_GENERIC_NULL = re.compile(
+    r"addrspacecast \(ptr addrspace\(4\) null to ptr(?: addrspace\(\d\))?\)"
 )
 
 _Operands = tuple[int, ...]
 
 
-def shield_truncations(ir: str) -> str:
+def prepare(ir: str) -> str:
+    """LLVM IR with two forms respelled, each within one instruction, for the back end.
+
+    Raises UnsupportedError for a call of which the back end would make wrong code.
+    """
+    if call := _MISTRANSLATED.search(ir):
+        name = demangle(call[1])
+        raise UnsupportedError(
+            f"it calls {name}, which LLVM's SPIR-V back end mistranslates"
+        )
+    # clang makes each null pointer from a generic one, which OpenCL C 1.2 lacks.
+    lines = (
+        line if ' c"' in line else _GENERIC_NULL.sub("null", line)
+        for line in ir.split("\n")
+    )
+    return _TRUNCATION.sub(_shielded, "\n".join(lines))
+
+
+def _shielded(truncation: re.Match[str]) -> str:
     """The back end folds `(uint)(uchar)x` into a value that still has the type of x."""
-    return _TRUNCATION.sub(r"  %narrow.\1 = \2\3\n  %\1 = freeze \3 %narrow.\1", ir)
+    name, instruction = truncation.groups()
+    if not (found := _NARROWED.fullmatch(instruction)) or '"' in name:
+        raise UnsupportedError(f"clang wrote a cast in an unknown form: {instruction:.120}")
+    if found[1].endswith(("i1", "i1>")):
+        return truncation[0]
+    return f"  %narrow.{name} = {instruction}\n  %{name} = freeze {found[1]} %narrow.{name}"
 
 
 def mend(module: bytes) -> bytes:
+    """The back end's module with its known faults put right, one instruction at a time."""
     mender = _Mender(header(module))
     for instruction in instructions(module):
         mender.take(*instruction)
@@ -76,9 +110,20 @@ class _Mender:
             operands = (*operands[:2], _alignment(operands[2]))
         elif opcode == Op.EXT_INST and operands[3] in _POINTER_AT:
             operands = self._with_element_pointer(operands)
+        elif opcode == Op.IMAGE_QUERY_FORMAT:
+            opcode, operands = Op.I_ADD, self._as_channel_type(*operands)
         in_function = self.functions or opcode == Op.FUNCTION
         section = self.functions if in_function else self.declarations
         section.append(Instruction(opcode, operands))
+
+    def _as_channel_type(self, kind: int, result: int, image: int) -> _Operands:
+        """Make the query, and give the operands of the sum that takes its place."""
+        first, raw = self._new_id(), self._new_id()
+        self.declarations.append(
+            Instruction(Op.CONSTANT, (kind, first, _FIRST_CHANNEL_TYPE))
+        )
+        self.functions.append(Instruction(Op.IMAGE_QUERY_FORMAT, (kind, raw, image)))
+        return kind, result, raw, first
 
     def _with_element_pointer(self, operands: _Operands) -> _Operands:
         """`vload4(0, array)` gets a pointer to the whole of a local or constant array."""

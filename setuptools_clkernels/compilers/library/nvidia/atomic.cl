@@ -11,6 +11,7 @@
   }
 #define PTX_global ".global"
 #define PTX_local ".shared"
+#define PTX_private ""  // which here is also the generic address space
 
 #define ATOMICS_IN(space, prefix, T, reg, sign, bits)                                \
   EXCHANGE(prefix##_add, ".add.u" bits, T, reg, space)                               \
@@ -33,11 +34,10 @@
   }
 #define ATOMICS(...) ATOMICS_IN(global, __VA_ARGS__) ATOMICS_IN(local, __VA_ARGS__)
 
-ATOMICS(atomic, int, "r", "s", "32")
-ATOMICS(atomic, uint, "r", "u", "32")
+// As in the driver, each atomic_ name is a macro for its atom_ one: see dialect.h.
 ATOMICS(atom, int, "r", "s", "32")
 ATOMICS(atom, uint, "r", "u", "32")
 ATOMICS(atom, long, "l", "s", "64")
 ATOMICS(atom, ulong, "l", "u", "64")
-EXCHANGE(atomic_xchg, ".exch.b32", float, "f", global)
-EXCHANGE(atomic_xchg, ".exch.b32", float, "f", local)
+EXCHANGE(atom_xchg, ".exch.b32", float, "f", global)
+EXCHANGE(atom_xchg, ".exch.b32", float, "f", local)

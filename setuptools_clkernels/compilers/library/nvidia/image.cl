@@ -1,12 +1,15 @@
-// Images and samplers. Here each is a 64-bit handle: a kernel's parameter, or a
-// literal sampler's bits. ptx.py then turns the handles into PTX's opaque references.
+// Images and samplers. Here each is a constant: the position of a kernel's parameter,
+// or a literal sampler's bits. ptx.py swaps the symbols that they make for PTX's opaque
+// references. One that LLVM cannot trace to a constant fails the "n" constraint.
 
 #define HANDLE(object) AS(ulong, object)
-#define NO_SAMPLER ((ulong)(CLK_ADDRESS_NONE | CLK_FILTER_NEAREST))
+#define LITERAL_SAMPLER (1UL << 16)
+#define NO_SAMPLER (LITERAL_SAMPLER | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST)
+#define SYMBOL "__clkernels_handle_"
 
 // clang calls this for each literal sampler.
 __attribute__((always_inline)) __constant void *__translate_sampler_initializer(int bits) {
-  return (__constant void *)(ulong)bits;
+  return (__constant void *)(LITERAL_SAMPLER + (uint)bits);
 }
 
 // Queries
@@ -14,7 +17,8 @@ __attribute__((always_inline)) __constant void *__translate_sampler_initializer(
 #define QUERY_OF(access, instruction, Image, R, f, field)                            \
   BUILTIN R get_image_##f(access Image image) {                                      \
     int value;                                                                       \
-    __asm__(instruction "." field ".b32 %0, [%1];" : "=r"(value) : "l"(HANDLE(image))); \
+    __asm__(instruction "." field ".b32 %0, [" SYMBOL "%1];"                         \
+            : "=r"(value) : "n"(HANDLE(image)));                                     \
     return value;                                                                    \
   }
 #define QUERY(Image, R, f)                          \
@@ -47,9 +51,10 @@ DIMENSIONS(write_only)
 
 #define FETCH(T, type, reg, sampler, geometry, from, slots, ...)                     \
   T x, y, z, w;                                                                      \
-  __asm__("tex." geometry ".v4." type "." from " {%0, %1, %2, %3}, [%4, %5, {" slots "}];" \
+  __asm__("tex." geometry ".v4." type "." from " {%0, %1, %2, %3}, "                 \
+          "[" SYMBOL "%4, " SYMBOL "%5, {" slots "}];"                               \
           : "=" reg(x), "=" reg(y), "=" reg(z), "=" reg(w)                           \
-          : "l"(HANDLE(image)), "l"(sampler), __VA_ARGS__);                          \
+          : "n"(HANDLE(image)), "n"(sampler), __VA_ARGS__);                          \
   return (T##4)(x, y, z, w);
 #define SAMPLED_READ(f, T, type, reg, Image, At, ...)                                \
   BUILTIN T##4 read_image##f(read_only Image image, sampler_t sampler, At at) {      \
@@ -97,8 +102,8 @@ static BUILTIN uint4 in_stored_order(uint4 c, int order) {
   BUILTIN void write_image##f(write_only Image image, At at, T##4 colour) {          \
     uint4 c = in_stored_order(AS(uint4, colour), get_image_channel_order(image));    \
     __asm__ volatile(                                                                \
-        "sust.p." geometry ".v4.b32.trap [%0, {" slots "}], {%1, %2, %3, %4};"       \
-        :: "l"(HANDLE(image)), "r"(c.x), "r"(c.y), "r"(c.z), "r"(c.w), __VA_ARGS__); \
+        "sust.p." geometry ".v4.b32.trap [" SYMBOL "%0, {" slots "}], {%1, %2, %3, %4};" \
+        :: "n"(HANDLE(image)), "r"(c.x), "r"(c.y), "r"(c.z), "r"(c.w), __VA_ARGS__); \
   }
 EACH_TEXEL(WRITE, image1d_t, int, "1d", "%5", "r"(at))
 EACH_TEXEL(WRITE, image1d_buffer_t, int, "1d_buffer", "%5", "r"(at))

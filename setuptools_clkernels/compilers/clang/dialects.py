@@ -1,0 +1,216 @@
+"""The macros that a target compiles with, and which of them a device may see otherwise."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from ...runtime.source.options import Options
+from ..base import NotTried
+from .macro_tables import DEFAULT, OPERATOR, Macros, MacroTable, known_names
+
+FEATURE = re.compile(
+    r"cl_(khr|ext|amd|nv|intel|arm|qcom|img|APPLE|pocl)_\w+|__opencl_c_\w+"
+    r"|__IMAGE_SUPPORT__|__ENDIAN_LITTLE__|__EMBEDDED_PROFILE__"
+)
+# What a compiler that we have not seen may define.
+RESERVED = r"_[_A-Z]\w*|FP_FAST_FMA\w*|(POCL|LLVM|CLANG)_\w+|cl(es)?_\w+"
+# Reserved names on which all OpenCL C compilers agree.
+THE_SAME_EVERYWHERE = re.compile(
+    r"__(cplusplus|CUDA\w*|NVCC__|HIP\w*|METAL\w*|OPENCL_CPP_VERSION__|LINE__|FILE__"
+    r"|COUNTER__|VA_\w+__|FAST_RELAXED_MATH__|kernel_exec|has_include|clkernels_\w+)"
+)
+DEVICE_VERSION, LANGUAGE_VERSION = "__OPENCL_VERSION__", "__OPENCL_C_VERSION__"
+DEVICE_VERSIONS = (100, 110, 120, 200, 210, 220, 300, 310)
+
+COME_WITH = {
+    "cl_khr_fp16": re.compile(r"HALF_\w+|M_\w+_H|as_half\d*"),
+    "cl_khr_fp64": re.compile(r"as_double\d*"),
+}
+_OF_THE_BUILD = re.compile(r"__(DATE|TIME|TIMESTAMP|BASE_FILE|FILE_NAME|VERSION)__")
+_OF_THE_MATH_OPTIONS = ("__FAST_MATH__", "__FINITE_MATH_ONLY__")
+_OF_THE_RELEASE = re.compile(r"__clang_\w+__|__dpcpp_\w+")
+_RANGES = {LANGUAGE_VERSION: (120, 200, 300), "__clang_major__": range(7, 41)}
+# A condition that reads this value fails, and so shows that it does.
+ANY_VALUE = " (1/0)"
+# Every tested driver's clang has these. Dividing by any other name fails.
+_ALWAYS_THERE = {
+    "__has_builtin": "__builtin_expect __builtin_unreachable __builtin_assume "
+    "__builtin_clz __builtin_ctz __builtin_popcount __builtin_bswap32 __builtin_bswap64 "
+    "__builtin_shufflevector __builtin_convertvector __builtin_constant_p",
+    "__has_attribute": "always_inline noinline overloadable aligned packed unused const "
+    "pure ext_vector_type reqd_work_group_size opencl_unroll_hint",
+}
+PROBE_HEAD = "".join(
+    f"#define __clkernels{operator}_{name} 1\n"
+    for operator, names in _ALWAYS_THERE.items()
+    for name in names.split()
+)
+
+
+class Cost(IntEnum):
+    """What it takes to be sure of a macro on the user's device, from least to most."""
+
+    FEATURE = 0  # asking the device whether it has a feature
+    VERSION = 1  # asking the device for its version
+    RELEASE = 2  # serving only the drivers that were tested
+    UNKNOWABLE = 3
+
+
+class Doubt(NamedTuple):
+    cost: Cost
+    # What else it may be: the text after the name in a #define, or None for undefined.
+    others: Sequence[str | None]
+    feature: str = ""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How the drivers that a target serves read OpenCL C."""
+
+    name: str
+    arguments: Sequence[str]  # clang's, for the target
+    tables: Sequence[MacroTable]  # of those drivers
+    releases: Sequence[str]  # the same, as `Requirements.drivers` names them
+    default_standard: str = "CL1.2"
+    # What is compiled with, for a standard. By default, what the first table has.
+    macros: Callable[[str], Macros] | None = None
+    unsettled: str = ""  # a pattern for names that other releases may define otherwise
+    hidden_features: Collection[str] = ()  # what works although no macro says so
+    header: str = ""  # in `library/`, with declarations of its own
+    flags: str = ""  # a pattern for options of its own
+    refused_flags: Collection[str] = ()
+    refuses: str = ""  # a pattern for warnings of clang's that are errors there
+
+
+class Environment:
+    """A dialect under one program's options."""
+
+    def __init__(self, dialect: Dialect, options: Options) -> None:
+        self.dialect, self.options = dialect, options
+        self.standard = options.standard or DEFAULT
+        self.tables = [t for t in dialect.tables if self.standard in t.standards]
+        if not self.tables:
+            raise NotTried(f"the driver refuses -cl-std={self.standard}")
+        self._doubts: dict[str, Doubt | None] = {}
+
+    @cached_property
+    def macros(self) -> Macros:
+        """What the program is compiled with."""
+        own = self.dialect.macros or self.tables[0].standards.__getitem__
+        is_relaxed = "-cl-fast-relaxed-math" in self.options.flags
+        return {
+            **own(self.standard),
+            **({"__FAST_RELAXED_MATH__": 1} if is_relaxed else {}),
+        }
+
+    @property
+    def features(self) -> set[str]:
+        return {*filter(FEATURE.fullmatch, self.macros), *self.dialect.hidden_features}
+
+    def definitions(self) -> str:
+        """The program's `-D` options as lines of text, so that no header of ours sees them."""
+        lines = []
+        plain = self.options.define_arguments()
+        for macro, value in self.options.defines:
+            name = macro.partition("(")[0]
+            is_the_drivers = any(name in t.standards[self.standard] for t in self.tables)
+            if not is_the_drivers:
+                lines.append(f"#undef {name}\n#define {macro} {value}\n")
+            elif re.fullmatch(RESERVED, name) and str(self.macros.get(name)) != value:
+                raise NotTried(f"drivers differ on whether -D overrides their own {name}")
+            elif not self.tables[0].options_win:
+                lines.append(f"#ifndef {name}\n#define {macro} {value}\n#endif\n")
+            elif f"-D{macro}={value}" in plain:
+                lines.append(f"#undef {name}\n#define {macro} {value}\n")
+            else:
+                raise NotTried(f"it is open whether {name} overrides the driver's own")
+        return "".join(lines)
+
+    def doubt(self, name: str) -> Doubt | None:
+        """None if every device that the target serves has `name` as it is compiled."""
+        if name not in self._doubts:
+            is_sure = THE_SAME_EVERYWHERE.fullmatch(name)
+            self._doubts[name] = None if is_sure else self._doubt(name)
+        return self._doubts[name]
+
+    def _doubt(self, name: str) -> Doubt | None:
+        own = self.macros.get(name)
+        seen = {table.standards[self.standard].get(name) for table in self.tables}
+        if feature := self._feature_behind(name):
+            return Doubt(
+                Cost.FEATURE, (None, " 1" if feature == name else ANY_VALUE), feature
+            )
+        if self._follows_the_device(name):
+            return Doubt(Cost.VERSION, [f" {version}" for version in DEVICE_VERSIONS])
+        if name in (DEVICE_VERSION, LANGUAGE_VERSION) and self.options.standard:
+            return None
+        values: list[str | None] = [f" {n}" for n in _RANGES.get(name, ())] or [ANY_VALUE]
+        if OPERATOR.fullmatch(name) and name.startswith("__") and seen != {None}:
+            asked = f"(x) (1/__clkernels{name}_##x)" if name in _ALWAYS_THERE else None
+            values = [asked or f"(...){ANY_VALUE}"]
+            return Doubt(Cost.UNKNOWABLE, values + [None] * (None in seen))
+        is_unsettled = re.fullmatch(self.dialect.unsettled, name) or FEATURE.fullmatch(name)
+        if None in {own, *seen} or (is_unsettled and name not in _RANGES):
+            values.append(None)
+        if seen != {own} or self._varies_by_build(name):
+            return Doubt(Cost.UNKNOWABLE, values)
+        if _OF_THE_RELEASE.fullmatch(name) and own is not None:
+            return Doubt(Cost.RELEASE if isinstance(own, int) else Cost.UNKNOWABLE, values)
+        return Doubt(Cost.RELEASE, values) if is_unsettled else None
+
+    def _feature_behind(self, name: str) -> str | None:
+        """The feature that a device lists exactly when it defines `name`."""
+        governing = (f for f, pattern in COME_WITH.items() if pattern.fullmatch(name))
+        feature = name if FEATURE.fullmatch(name) else next(governing, None)
+        if feature is None or (name in self.macros) != (feature in self.macros):
+            return None
+        agrees = all(
+            (name in table.standards[self.standard]) == (feature in table.features)
+            for table in self.tables
+        )
+        return feature if agrees else None
+
+    def _follows_the_device(self, name: str) -> bool:
+        """NVIDIA's versions are those of -cl-std if given, and else the device's."""
+        versions = {own.get(DEVICE_VERSION) for own in self.tables[0].standards.values()}
+        if len(versions) == 1:
+            return name == DEVICE_VERSION
+        names = (DEVICE_VERSION, LANGUAGE_VERSION, "__NV_CL_C_VERSION")
+        return name in names and not self.options.standard
+
+    def _varies_by_build(self, name: str) -> bool:
+        has_math_options = any("math" in flag for flag in self.options.flags)
+        is_of_options = has_math_options and name in _OF_THE_MATH_OPTIONS
+        return is_of_options or (
+            name in self.macros and bool(_OF_THE_BUILD.fullmatch(name))
+        )
+
+    def corrections(self, clangs: Collection[str]) -> str:
+        """Directives that turn the macros of clang and our headers into the driver's."""
+        lines = []
+        for name in sorted({*clangs, *known_names(), *self.macros}):
+            value, spelled = self.macros.get(name), hide_gates(name)
+            if value is None:
+                lines.append(f"#undef {spelled}")
+            elif isinstance(value, int):
+                lines.append(f"#undef {spelled}\n#define {spelled} {value}")
+                if spelled != name:
+                    lines.append(f"#undef {name}\n#define {name} {value}")
+            else:
+                # It stands for itself where we lack its text: enough for #ifdef.
+                lines.append(f"#ifndef {spelled}\n#define {spelled} {spelled}\n#endif")
+        return "\n".join([*lines, ""])
+
+
+def hide_gates(directive: str) -> str:
+    """Rename the macros by which clang decides which built-ins to declare.
+
+    A driver may have a built-in and not its macro. So clang keeps the real names, and
+    the program's directives see copies with the driver's values.
+    """
+    return re.sub(r"\b__opencl_", "__clkernels_opencl_", directive)

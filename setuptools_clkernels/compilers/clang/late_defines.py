@@ -1,0 +1,52 @@
+"""Compiles late defines as calls of functions that read a word which the loader sets.
+
+A call is no constant, so clang itself refuses most uses that need one. This module
+finds the few that it lets through.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from ...project.late import FUNCTION
+from ...runtime.source.late import marker
+from ..base import CompileError
+
+_AS_VALUE = {
+    "float": "__builtin_astype((uint)*p, float)",
+    "double": "__builtin_astype(*p, double)",
+}
+_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_INDEXED = re.compile(rf"{FUNCTION}\w+ ?\( ?\) ?\)\s*(\[|<:|$)")
+
+
+def declarations(types: Mapping[str, str], *, is_final: bool) -> str:
+    """`is_final`: the code is optimised before it has the values, so none may be folded."""
+    weak = "__attribute__((weak)) " if is_final else ""
+    return "".join(
+        f"{weak}__constant ulong __clkernels_bits_{n} = {marker(int(n))}UL;\n"
+        f"__attribute__((const, always_inline)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
+        f"  __constant ulong *p = &__clkernels_bits_{n};\n"
+        f"  return {_AS_VALUE.get(kind, '*p')};\n}}\n"
+        for n, kind in types.items()
+    )
+
+
+def check_uses(preprocessed: str) -> None:
+    """Raise CompileError, with the line, for a use that would see the call itself."""
+    file, number, may_be_indexed = "", 0, False
+    for line in preprocessed.splitlines():
+        if place := re.match(r'# (\d+) "(.*)"', line):
+            file, number = place[2], int(place[1]) - 1
+            continue
+        number += 1
+        if any(FUNCTION in string for string in _STRING.findall(line)):
+            raise CompileError(f"{file}:{number}: it is made into a string")
+        if "__builtin_constant_p" in line:
+            raise CompileError(f"{file}:{number}: __builtin_constant_p may ask about it")
+        # In `-1[p]`, the sign would belong to the element.
+        followers = _INDEXED.findall(line)
+        if any(followers) or (may_be_indexed and line.lstrip().startswith(("[", "<:"))):
+            raise CompileError(f"{file}:{number}: it stands before an index")
+        may_be_indexed = bool(followers) if line.strip() else may_be_indexed

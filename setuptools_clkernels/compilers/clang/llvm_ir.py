@@ -1,0 +1,66 @@
+"""Parses and rewrites the headers of the functions in clang's textual LLVM IR."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..base import UnsupportedError
+
+_DEFINITION = re.compile(r"^define .*\n(?:entry:\n)?", re.MULTILINE)
+_HEADER = re.compile(
+    r'define (?P<head>[^@]*) @(?P<symbol>[\w$.]+|"[^"]*")\((?P<parameters>.*)\)'
+    r"(?P<address>(?: \w*unnamed_addr)?) #(?P<group>\d+)(?P<tail>[^()]*) \{\n(?P<label>.*\n|)"
+)
+
+
+class Function(NamedTuple):
+    head: str  # linkage, calling convention and result
+    symbol: str  # as it is spelled
+    parameters: Sequence[str]
+    address: str
+    group: str  # the number of its group of attributes
+    tail: str  # metadata
+    label: str  # of its first block, if that has a name
+    attributes: str = ""  # to add
+    first_lines: str = ""  # to add
+
+    @property
+    def name(self) -> str:
+        def byte(escape: re.Match[bytes]) -> bytes:
+            return bytes([int(escape[1], 16)])
+
+        return re.sub(rb"\\([0-9A-F]{2})", byte, self.symbol.strip('"').encode()).decode()
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.head.split()[-2:] in (["ptx_kernel", "void"], ["amdgpu_kernel", "void"])
+
+    def __str__(self) -> str:
+        return (
+            f"define {self.head} @{self.symbol}({', '.join(self.parameters)}){self.address} "
+            f"{self.attributes} #{self.group}{self.tail} {{\n{self.label}{self.first_lines}"
+        )
+
+
+def functions(module: str) -> list[Function]:
+    return list(map(_parse, _DEFINITION.findall(module)))
+
+
+def edit_functions(module: str, edit: Callable[[Function], Function]) -> str:
+    return _DEFINITION.sub(lambda found: str(edit(_parse(found[0]))), module)
+
+
+def _parse(text: str) -> Function:
+    if not (found := _HEADER.fullmatch(text)):
+        raise UnsupportedError(f"clang wrote a function in an unknown form: {text:.120}")
+    parameters, depth = [""], 0
+    for piece in re.findall(r'"[^"]*"|.', found["parameters"]):
+        depth += (piece in "([{<") - (piece in ")]}>")
+        if piece == "," and not depth:
+            parameters.append("")
+        else:
+            parameters[-1] += piece
+    listed = [parameter.strip() for parameter in parameters if parameter]
+    return Function(**{**found.groupdict(), "parameters": listed})  # type: ignore[arg-type]

@@ -1,0 +1,122 @@
+"""Each text edit of IR or PTX: what it changes, and what it refuses."""
+
+import re
+
+import pytest
+
+from setuptools_clkernels.compilers import NoArtifact, ToolError, UnsupportedError
+from setuptools_clkernels.compilers.clang import llvm_ir
+from setuptools_clkernels.compilers.elf import whole_elf
+from setuptools_clkernels.compilers.nvidia import ir, printf, ptx, registers, tuning
+from setuptools_clkernels.compilers.spirv import mending
+from tests.gpu import dialect
+
+KERNEL = (
+    "define dso_local ptx_kernel void @k(ptr addrspace(1) %image, ptr byval({ i8, i32 }) %s) "
+    "#1 !kernel_arg_type !3 {\nentry:\n  ret void\n}\n"
+)
+HELPER = 'define dso_local <2 x i32> @"gr\\C3\\B6\\C3\\9Fe ptx_kernel"() #0 {\nentry:\n}\n'
+ENTRY = ir.EntryPoint("k", {0: "surfref"}, "8,1,1", "")
+
+
+def test_headers_of_functions_are_parsed():
+    kernel, helper = llvm_ir.functions(KERNEL + HELPER)
+    assert (kernel.name, kernel.is_kernel) == ("k", True)
+    assert kernel.parameters == ["ptr addrspace(1) %image", "ptr byval({ i8, i32 }) %s"]
+    assert (helper.name, helper.is_kernel) == ("größe ptx_kernel", False)
+    with pytest.raises(UnsupportedError, match="unknown form"):
+        llvm_ir.functions("define void @f() prefix i32 1 {\n")
+
+
+def test_prepare_changes_only_headers_and_the_image_parameter():
+    group = "attributes #0 = { convergent noinline nounwind }\n"
+    prepared = ir.prepare(KERNEL + HELPER + group, [ENTRY], relaxed_math=False)
+    assert '"nvvm.reqntid"="8,1,1" #1' in prepared
+    assert "entry:\n  %image = inttoptr i64 0 to ptr addrspace(1)\n  ret void" in prepared
+    assert re.search(r"define internal <2 x i32> .* alwaysinline #0", prepared)
+    assert "noinline #0" in ir.prepare(HELPER + group, [], relaxed_math=False)
+    with pytest.raises(UnsupportedError, match="with no name"):
+        ir.prepare(KERNEL.replace("%image", "%0"), [ENTRY], relaxed_math=False)
+
+
+def test_printf_takes_literals_only():
+    head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\ndeclare i32 @printf(ptr, ...)\n'
+    call = "  %n = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) {})\n"
+    lowered = printf.lower_printf(head + call.format("@.str"))
+    assert "@__clkernels_printf(ptr addrspacecast (ptr addrspace(1) @.str.printf" in lowered
+    with pytest.raises(UnsupportedError, match="not a literal"):
+        printf.lower_printf(head + call.format("%chosen"))
+
+
+def finished(body, parameter="\t.param .u64 .ptr .global k_param_0"):
+    return ptx.finish(
+        f".address_size 64\n.entry k(\n{parameter}\n)\n{{\n{body}\n}}\n", [ENTRY]
+    )
+
+
+def test_handles_become_parameters_and_samplers():
+    code = finished(
+        "tex.2d {%f1}, [__clkernels_handle_0, __clkernels_handle_65554, {%f2}];"
+    )
+    assert "[k_param_0, __clkernels_sampler_18, {%f2}]" in code
+    assert "\t.param .surfref k_param_0" in code
+    assert "addr_mode_0 = clamp_to_edge" in code
+    assert "filter_mode = linear" in code
+    code = finished("sust.p.1d_buffer.v4.b32.trap [__clkernels_handle_0, {%r1}], {%r2};")
+    assert "ld.param.u64 %image, [k_param_0]; sust.p.1d_buffer.v4.b32.trap [%image," in code
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["txq [__clkernels_handle_3];"], "of a number"),
+        (["tex [__clkernels_handle_0, __clkernels_handle_65543];"], "CLK_ constants"),
+        (["", "\t.param .align 8 .b8 k_param_0[8]"], "unknown form"),
+        (["}\n.func f()\n{\ntxq [__clkernels_handle_0];"], "cannot be inlined"),
+        (["}\n.func absent();\n{"], "it calls absent"),
+    ],
+)
+def test_what_the_ptx_pass_does_not_recognise(arguments, cause):
+    with pytest.raises(UnsupportedError, match=cause):
+        finished(*arguments)
+
+
+def test_an_image_that_is_picked_at_run_time(compiled):
+    text = """kernel void k(read_only image2d_t a, read_only image2d_t b, global int *out) {
+        *out = get_image_width(*out ? a : b); }"""
+    with pytest.raises(NoArtifact):
+        compiled(text, "nvidia:ptx")
+
+
+def test_the_edits_of_a_kernels_header():
+    code = ".version 6.3\n.target sm_50\n.entry k(\n)\n{\n\tret;\n}\n"
+    assert ptx.retarget(code, "sm_90").startswith(".version 8.8\n.target sm_90\n")
+    assert ')\n.pragma "nounroll";\n{\n\tret;' in tuning.quick_to_assemble(code)
+    limited, _ = registers.assemble_within_limits(code, lambda _: (b"", ""), 40)
+    assert limited == code.replace(")", ")\n.maxnreg 40")
+
+
+def test_the_edits_for_spirv():
+    cast = "  %5 = trunc i64 %4 to i8"
+    assert (
+        mending.prepare(cast)
+        == "  %narrow.5 = trunc i64 %4 to i8\n  %5 = freeze i8 %narrow.5"
+    )
+    null = "addrspacecast (ptr addrspace(4) null to ptr addrspace(1))"
+    assert mending.prepare(f"  store ptr addrspace(1) {null}").endswith("addrspace(1) null")
+    assert null in mending.prepare(f'@s = constant [9 x i8] c"{null}"')
+    with pytest.raises(UnsupportedError, match="unknown form"):
+        mending.prepare(f"{cast}, !dbg !1")
+
+
+def test_output_that_is_cut_short_is_refused(compiled):
+    cubin = compiled("kernel void k() {}", "nvidia:sm_90").code
+    for length in (0, 100, len(cubin) - 1):
+        with pytest.raises(ToolError, match="cut short"):
+            whole_elf(cubin[:length])
+
+
+@pytest.mark.parametrize("entry", dialect.entries(dialect.REFUSED), ids=lambda e: e.name)
+def test_what_the_driver_refuses_gets_no_artifact(compiled, entry):
+    with pytest.raises(NoArtifact):
+        compiled(entry.text, "nvidia:sm_90", " ".join(entry.options))
