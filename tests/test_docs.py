@@ -9,7 +9,7 @@ import pytest
 from validate_pyproject import api
 
 from setuptools_clkernels import runtime
-from setuptools_clkernels.compilers.clang.tool import MODELLED_FLAGS
+from setuptools_clkernels.compilers.clang.front_end import MODELLED_FLAGS
 from setuptools_clkernels.config import Kernel, Settings
 from setuptools_clkernels.config.model import keys_of
 from tests.support import ROOT

@@ -5,20 +5,47 @@ from __future__ import annotations
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from ..config.targets import Target
 from ..errors import BuildError
 from ..project.inputs import Inputs
+from ..project.programs import SourceProgram
 from ..runtime import limits
 from ..runtime.errors import DamagedDataError
-from ..runtime.store.entries import encode
+from ..runtime.store.entries import Artifact, ProgramRecord, encode
 from ..runtime.store.index import INDEX_FILE, OBJECTS, Index
-from ..runtime.store.selection import is_known
+from ..runtime.store.selection import unknown_part
 from .store import Packed
 
 _ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
+# The releases that made wrong code, and for which targets.
+_FAULTY = {"0.1.0": ("spirv", "nvidia", "amd")}
+
+
+class Bundled(NamedTuple):
+    artifacts: dict[str, list[Packed]]  # by program key
+    faulty: list[tuple[Path, str, str, str]]  # left out: bundle, producer, key, target
+
+    def account_for_faulty(
+        self, built: Mapping[str, Sequence[Packed]], warnings: list[str]
+    ) -> list[str]:
+        """Warn of those that nothing replaced, and give notes on the others."""
+        groups = defaultdict(set)
+        for file, producer, key, target in self.faulty:
+            is_replaced = any(p.artifact.target == target for p in built.get(key, ()))
+            groups[file.name, producer, is_replaced].add(target)
+        notes: list[str] = []
+        for (name, producer, is_replaced), targets in groups.items():
+            outcome = "compiled again" if is_replaced else "left out; make the bundle again"
+            (notes if is_replaced else warnings).append(
+                f"the bundle {name} has code for {', '.join(sorted(targets))} from release "
+                f"{producer}, which is known to be faulty, so that was {outcome}"
+            )
+        return notes
 
 
 def write_bundle(file: Path, store: Mapping[str, bytes]) -> None:
@@ -59,9 +86,10 @@ def open_bundle(file: Path) -> Iterator[Index]:
         ) from None
 
 
-def read_bundles(inputs: Inputs, warnings: list[str]) -> dict[str, list[Packed]]:
-    """The bundled artifacts of the project's programs, by program key."""
+def read_bundles(inputs: Inputs, warnings: list[str]) -> Bundled:
+    """The bundled artifacts that the project's programs can use."""
     found: dict[str, dict[bytes, Packed]] = defaultdict(dict)
+    faulty = []
     for pattern, files in inputs.bundles.items():
         if not files:
             warnings.append(
@@ -74,9 +102,13 @@ def read_bundles(inputs: Inputs, warnings: list[str]) -> dict[str, list[Packed]]
                 warnings.append(str(error))
                 continue
             for key, packed in useful:
-                slot = encode([packed.artifact.target, packed.artifact.requires.identity])
-                found[key].setdefault(slot, packed)
-    return {key: list(slots.values()) for key, slots in found.items()}
+                artifact = packed.artifact
+                if artifact.vendor in _FAULTY.get(artifact.producer, ()):
+                    faulty.append((file, artifact.producer, key, artifact.target))
+                else:
+                    slot = encode([artifact.target, artifact.requires.identity])
+                    found[key].setdefault(slot, packed)
+    return Bundled({key: list(slots.values()) for key, slots in found.items()}, faulty)
 
 
 def _read_bundle(
@@ -85,13 +117,18 @@ def _read_bundle(
     programs = {program.key: program for program in inputs.programs}
     useful = []
     stale: list[str] = []
+    unknown: set[str] = set()
     with open_bundle(file) as index:
         for record in index.programs():
-            if record.key not in programs:
+            if (program := programs.get(record.key)) is None:
                 stale += record.names if record.artifacts else ()
                 continue
             for artifact in record.artifacts:
-                if is_known(artifact) and programs[record.key].wants(artifact.target):
+                if part := unknown_part(artifact):
+                    unknown.add(part)
+                elif not _has_the_late_defines(record, artifact, program):
+                    stale += record.names
+                elif program.wants(Target(artifact.target)):
                     index.read(artifact.digest)  # it must unpack for the user
                     data = index.read_packed(artifact.digest)
                     useful.append((record.key, Packed(artifact, data)))
@@ -100,4 +137,19 @@ def _read_bundle(
             f"the bundle {file.name} was made from other sources or options for "
             f"{', '.join(sorted(set(stale))[:10])}, so that part is not used; make it again"
         )
+    warnings += (
+        f"the bundle {file.name} has artifacts with {part}, which this release does not "
+        "know, so those are passed over; upgrade setuptools-clkernels"
+        for part in sorted(unknown)
+    )
     return useful
+
+
+def _has_the_late_defines(
+    record: ProgramRecord, artifact: Artifact, program: SourceProgram
+) -> bool:
+    """Slots go by number, so an artifact made under other `late-defines` would mix them up."""
+    is_same = list(map(tuple, record.slots)) == list(
+        program.late.slots if program.late else ()
+    )
+    return is_same or not artifact.requires.late

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..compilers import COMPILERS, OFFLINE, Compiler, MissingToolError, Toolbox
+from ..config.targets import Target
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from .store import Packed
@@ -15,7 +16,7 @@ from .store import Packed
 class Job(NamedTuple):
     program: SourceProgram
     compiler: Compiler
-    target: str
+    target: Target
 
 
 def plan(
@@ -27,10 +28,10 @@ def plan(
 ) -> list[Job]:
     """The jobs, target by target, so that neighbours seldom wait on a shared stage."""
     asked = inputs.project.settings.targets
-    requests = OFFLINE if asked is None else asked
-    wanting: dict[str, list[SourceProgram]] = defaultdict(list)
+    requests = list(map(Target, OFFLINE if asked is None else asked))
+    wanting: dict[Target, list[SourceProgram]] = defaultdict(list)
     for program in programs:
-        names = [name for request in requests for name in _narrow(request, program.targets)]
+        names = [name for request in requests for name in _narrow(request, program)]
         for name in names:
             wanting[name].append(program)
         if program.targets and not names and asked is None:
@@ -38,44 +39,45 @@ def plan(
 
     compilers: dict[str, Compiler] = {}
     jobs: dict[tuple[str, str], Job] = {}
+    missing: dict[Target, MissingToolError] = {}
     for name, own in wanting.items():
-        vendor = name.partition(":")[0]
         try:
-            if vendor not in compilers:
-                compilers[vendor] = COMPILERS[vendor](toolbox)
-            targets = compilers[vendor].expand(name)
+            if name.vendor not in compilers:
+                compilers[name.vendor] = COMPILERS[name.vendor](toolbox)
+            compiler = compilers[name.vendor]
+            targets = compiler.expand(name)
         except MissingToolError as error:
-            # By default, a compiler that is not installed is simply not used.
-            if (asked is not None or vendor in compilers) and not _covered(
-                name, own, bundled
-            ):
-                warnings.append(f"{name} is not built: {error}")
+            missing[name] = error
             continue
-        compiler = compilers[vendor]
         for program in own:
             done = {compiler.target_of(p.artifact) for p in bundled.get(program.key, ())}
-            for target in (target for target in targets if target not in done):
-                jobs[target, program.key] = Job(program, compiler, target)
+            for target in targets:
+                if target not in done and program.could_run_on(target):
+                    jobs[target, program.key] = Job(program, compiler, target)
+
+    served = {key for _, key in jobs} | {key for key, own in bundled.items() if own}
+    for name, cause in missing.items():
+        # By default a compiler that is not installed goes unused, if another one serves.
+        is_needed = any(program.key not in served for program in wanting[name])
+        is_asked = asked is not None or name.vendor in compilers
+        if is_needed or (is_asked and not _covered(name, wanting[name], bundled)):
+            warnings.append(f"{name} is not built: {cause}")
     return sorted(jobs.values(), key=lambda job: job.target)
 
 
-def _narrow(request: str, narrowed: frozenset[str] | None) -> list[str]:
-    """What is left of a project's target under a kernel's own list."""
-    if narrowed is None or request.partition(":")[0] in narrowed:
+def _narrow(request: Target, program: SourceProgram) -> list[Target]:
+    """What is left of a project's target under a program's own list and its profiles."""
+    if program.wants(request):
         return [request]
-    return [name for name in sorted(narrowed) if _within(name, request)]
-
-
-def _within(target: str, request: str) -> bool:
-    return request in (target, target.partition(":")[0])
+    return [
+        t for t in sorted(program.targets or ()) if request.covers(t) and program.wants(t)
+    ]
 
 
 def _covered(
-    name: str, programs: Sequence[SourceProgram], bundled: Mapping[str, Sequence[Packed]]
+    name: Target, programs: Sequence[SourceProgram], bundled: Mapping[str, Sequence[Packed]]
 ) -> bool:
     return all(
-        any(
-            _within(packed.artifact.target, name) for packed in bundled.get(program.key, ())
-        )
+        any(name.covers(Target(p.artifact.target)) for p in bundled.get(program.key, ()))
         for program in programs
     )

@@ -1,42 +1,31 @@
-"""Compiles programs for targets: in parallel, and cached by content."""
+"""Compiles a project's programs for its targets, in parallel, and sums up the outcome."""
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 from tqdm import tqdm
 
-from ..compilers import (
-    CompileError,
-    NoArtifact,
-    NotTried,
-    ReplacedError,
-    Toolbox,
-    ToolError,
-    UnsupportedError,
-)
+from ..compilers import CompileError, NoArtifact, ReplacedError, Toolbox, ToolError
+from ..compilers.mistakes import plain_mistake
 from ..errors import BuildError, ConfigError
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
-from ..runtime import limits
-from ..runtime.source.identity import digest
-from ..runtime.store.entries import Artifact, encode
-from .bundles import read_bundles
+from . import jobs
+from .bundles import Bundled, read_bundles
 from .plan import Job, plan
-from .store import Packed, pack
+from .store import Packed
 
-_Outcome = Packed | NoArtifact
-# The same input would fail again, so these are cached as results are.
-_LASTING = {
-    kind.__name__: kind
-    for kind in (CompileError, NotTried, ReplacedError, UnsupportedError)
-}
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+_Failures = dict[SourceProgram, list[tuple[str, NoArtifact]]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +35,8 @@ class Build:
     compiled: int
     cached: int
     bundled: int
+    failed: int = 0
+    notes: Sequence[str] = ()
 
     @property
     def has_host_code(self) -> bool:
@@ -58,54 +49,95 @@ class Build:
     def report(self) -> None:
         for warning in self.warnings:
             warn(warning)
-        print(
-            f"clkernels: {self.compiled} compiled, {self.cached} cached, "
-            f"{self.bundled} from bundles",
-            file=sys.stderr,
+        counts = (
+            f"{self.compiled} compiled, {self.cached} cached, {self.bundled} from bundles"
         )
+        for line in (*self.notes, counts + f", {self.failed} failed" * bool(self.failed)):
+            print(f"clkernels: {line}", file=sys.stderr)
 
 
 def warn(message: str) -> None:
     print(f"clkernels: warning: {message}", file=sys.stderr)
 
 
-def build(inputs: Inputs, shard: slice = slice(None), *, use_bundles: bool = True) -> Build:
-    settings = inputs.project.settings
-    warnings: list[str] = []
-    bundled = read_bundles(inputs, warnings) if use_bundles else {}
-    artifacts = defaultdict(list, {key: list(own) for key, own in bundled.items()})
-    failures: dict[SourceProgram, list[tuple[str, NoArtifact]]] = defaultdict(list)
-    with Toolbox(inputs.project) as toolbox:
-        jobs = plan(inputs, inputs.programs[shard], bundled, toolbox, warnings)
-        results = _run_all(jobs, toolbox)
-    made = {(job.program, job.target) for job in jobs} | {
-        (program, packed.artifact.target)
-        for program in inputs.programs
-        for packed in bundled.get(program.key, ())
-    }
-    for job, (outcome, _) in zip(jobs, results, strict=True):
-        if isinstance(outcome, Packed):
-            artifacts[job.program.key].append(outcome)
-        elif not (isinstance(outcome, ReplacedError) and (job.program, outcome.by) in made):
-            failures[job.program].append((job.target, outcome))
+def build(
+    inputs: Inputs,
+    shard: slice = slice(None),
+    *,
+    use_bundles: bool = True,
+    keep: Path | None = None,
+    verbose: bool = False,
+) -> Build:
+    """The artifacts of the programs in `shard`, with a warning for each that is missing.
 
-    errors = []
+    `keep` is a folder for each job's files, and `verbose` prints commands. Raises
+    BuildError for a plain mistake in a program, and under `strict` for any warning.
+    """
+    warnings: list[str] = []
+    bundled = read_bundles(inputs, warnings) if use_bundles else Bundled({}, [])
+    artifacts = defaultdict(
+        list, {key: list(own) for key, own in bundled.artifacts.items()}
+    )
+    with Toolbox(inputs.project, keep, verbose=verbose) as toolbox:
+        planned = plan(inputs, inputs.programs[shard], bundled.artifacts, toolbox, warnings)
+        results = _in_parallel(lambda job: jobs.run(job, toolbox), planned)
+        for job, result in zip(planned, results, strict=True):
+            if isinstance(result.outcome, Packed):
+                artifacts[job.program.key].append(result.outcome)
+        failures = _failures(planned, results, artifacts)
+        _refuse_mistakes([p for p in failures if not artifacts[p.key]], failures, toolbox)
     for program, own in failures.items():
-        # Another kind of failure leaves open that the source is right.
-        kinds = {type(failure) for _, failure in own} - {NotTried, ToolError}
-        if kinds == {CompileError} and not (artifacts[program.key] or program.is_recorded):
-            log = next(f for _, f in own if isinstance(f, CompileError))
-            errors.append(f"{program} does not compile:\n{program.locate(str(log))}")
-        else:
-            warnings += _explain(program, own)
-    if errors:
-        more = f"\n...and {len(errors) - 3} more programs" if len(errors) > 3 else ""
-        raise BuildError("\n".join(errors[:3]) + more)
-    if warnings and settings.strict:
+        warnings += _explain(program, own)
+    warnings += _explain_late_defines(planned, results)
+    notes = bundled.account_for_faulty(artifacts, warnings)
+    if warnings and inputs.project.settings.strict:
         raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
-    cached = sum(was_cached for _, was_cached in results)
-    merged = sum(map(len, bundled.values()))
-    return Build(dict(artifacts), warnings, len(jobs) - cached, cached, merged)
+    made = [result for result in results if isinstance(result.outcome, Packed)]
+    cached = sum(result.was_cached for result in made)
+    merged, failed = (sum(map(len, own.values())) for own in (bundled.artifacts, failures))
+    return Build(
+        dict(artifacts), warnings, len(made) - cached, cached, merged, failed, notes
+    )
+
+
+def _failures(
+    planned: Sequence[Job],
+    results: Sequence[jobs.Result],
+    artifacts: dict[str, list[Packed]],
+) -> _Failures:
+    failures: _Failures = defaultdict(list)
+    for job, (outcome, *_) in zip(planned, results, strict=True):
+        made = {packed.artifact.target for packed in artifacts[job.program.key]}
+        is_replaced = isinstance(outcome, ReplacedError) and outcome.by in made
+        if isinstance(outcome, NoArtifact) and not is_replaced:
+            failures[job.program].append((job.target, outcome))
+    return failures
+
+
+def _refuse_mistakes(
+    unbuilt: Iterable[SourceProgram], failures: _Failures, toolbox: Toolbox
+) -> None:
+    suspects = [
+        program
+        for program in unbuilt
+        if not program.is_recorded
+        and not all(isinstance(failure, ToolError) for _, failure in failures[program])
+    ]
+    errors = []
+    # A few at a time: one mistake in a shared header may spoil thousands of programs.
+    for start in range(0, len(suspects), 8):
+        some = suspects[start : start + 8]
+        logs = _in_parallel(lambda program: plain_mistake(program, toolbox), some)
+        for program, log in zip(some, logs, strict=True):
+            own = (str(f) for _, f in failures[program] if isinstance(f, CompileError))
+            if log:
+                errors.append(
+                    f"{program} does not compile:\n{program.locate(next(own, log))}"
+                )
+        if errors:
+            rest = len(suspects) - start - len(some) + max(len(errors) - 3, 0)
+            more = f"\n...and {rest} more programs have no artifact" if rest else ""
+            raise BuildError("\n".join(errors[:3]) + more)
 
 
 def _explain(program: SourceProgram, failures: list[tuple[str, NoArtifact]]) -> list[str]:
@@ -119,6 +151,18 @@ def _explain(program: SourceProgram, failures: list[tuple[str, NoArtifact]]) -> 
     ]
 
 
+def _explain_late_defines(
+    planned: Sequence[Job], results: Sequence[jobs.Result]
+) -> list[str]:
+    messages = {
+        f"{job.program.names[0]} needs the late define {name} at compile time, so only "
+        f"its known values are prebuilt: {job.program.locate(cause)}": None
+        for job, result in zip(planned, results, strict=True)
+        for name, cause in result.fixed
+    }
+    return list(messages)
+
+
 def worker_count() -> int:
     asked = os.environ.get("CLKERNELS_JOBS", "").strip()
     if asked and not (asked.isdecimal() and int(asked)):
@@ -126,53 +170,13 @@ def worker_count() -> int:
     return int(asked or min(os.cpu_count() or 1, 32))
 
 
-def _run_all(jobs: Sequence[Job], toolbox: Toolbox) -> list[tuple[_Outcome, bool]]:
+def _in_parallel(work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out]:
     pool = ThreadPoolExecutor(worker_count())
     try:
-        results = pool.map(lambda job: _run(job, toolbox), jobs)
+        results = pool.map(work, items)
         # disable=None: only on a terminal.
         return list(
-            tqdm(results, "compiling", len(jobs), leave=False, disable=None, delay=1)
+            tqdm(results, "compiling", len(items), leave=False, disable=None, delay=1)
         )
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _run(job: Job, toolbox: Toolbox) -> tuple[_Outcome, bool]:
-    """A job's outcome, and whether it came from the cache."""
-    program, compiler, target = job
-    key = [program.key, target, compiler.fingerprint(program, target)]
-    try:
-        entry, was_cached = toolbox.cached(key, lambda: _compile(job))
-    except ToolError as error:
-        return error, False
-    header, _, data = entry.partition(b"\n")
-    fields = json.loads(header)
-    if "failure" in fields:
-        return _LASTING[fields["failure"]](*fields["args"]), was_cached
-    return Packed(Artifact.from_json(fields), data), was_cached
-
-
-def _compile(job: Job) -> bytes:
-    """A cache entry: a line of JSON, then any packed code."""
-    try:
-        compiled = job.compiler.compile(job.program, job.target)
-        if len(compiled.code) > limits.OBJECT_BYTES:
-            raise UnsupportedError(
-                f"the result is over the limit of {limits.OBJECT_BYTES // limits.MIB} "
-                "MiB; split the program"
-            )
-    except tuple(_LASTING.values()) as error:
-        return encode({"failure": type(error).__name__, "args": error.args}) + b"\n"
-    # Inflating a CPU driver's large binary takes longer than all else the loader does.
-    data = pack(compiled.code, compress=compiled.target != "host")
-    artifact = Artifact(
-        target=compiled.target,
-        format=compiled.format,
-        digest=digest(data),
-        size=len(compiled.code),
-        kernels=sorted(compiled.kernels),
-        requires=compiled.requires,
-        build_flags=compiled.build_flags,
-    )
-    return encode(artifact.to_json()) + b"\n" + data

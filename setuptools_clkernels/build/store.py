@@ -1,16 +1,18 @@
-"""Writes the store that `runtime.index` reads, for wheels and bundles alike."""
+"""Writes the store that `runtime.store.index` reads, for wheels and bundles alike."""
 
 from __future__ import annotations
 
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..project.declarations import Declared
 from ..project.inputs import Inputs
+from ..project.programs import SourceProgram
 from ..runtime.source.identity import digest
 from ..runtime.store.entries import Artifact, Declaration, ProgramRecord, encode
-from ..runtime.store.index import INDEX_FILE, OBJECTS, index_bytes
+from ..runtime.store.index import FORMAT_VERSION, INDEX_FILE, OBJECTS
 
 
 class Packed(NamedTuple):
@@ -43,22 +45,39 @@ def store_files(
 
     records: dict[str, str] = {}
     by_lookup_key: dict[str, list[str]] = defaultdict(list)
+    by_shape: dict[str, list[SourceProgram]] = defaultdict(list)
     for program in inputs.programs:
         own = built.get(program.key, ())
         for packed in own:
             add(packed.data)
         artifacts = sorted((packed.artifact for packed in own), key=_order)
+        trails = dict(program.trails)
+        if program.late:
+            trails[program.late.key] = program.late.trail
+            by_shape[program.late.key].append(program)
         record = ProgramRecord(
             program.key,
             program.names,
             program.options,
             add_text(program.text),
             artifacts,
+            trails,
+            program.late.slots if program.late else (),
         )
         records[program.key] = add(pack(record.to_bytes()))
-        for key in program.lookup_keys:
+        for key in program.trails:
             by_lookup_key[key].append(records[program.key])
 
+    def serving_other_values(programs: Iterable[SourceProgram]) -> list[str]:
+        """Of programs that differ only in values that their artifacts leave open, one."""
+        distinct: dict[object, str] = {}
+        for program in programs:
+            own = [packed.artifact for packed in built.get(program.key, ())]
+            offer = frozenset(artifact.digest for artifact in own if artifact.requires.late)
+            distinct.setdefault(offer, records[program.key])
+        return list(distinct.values())
+
+    merged = {program.key: program for program in inputs.programs}
     kernels = {}
     for name, declared in inputs.declared.items():
         declaration = Declaration(
@@ -67,11 +86,39 @@ def store_files(
             files={path: add_text(text) for path, text in declared.files.items()},
             options=declared.programs[0].options,
             variants={p.options.signature: records[p.key] for p in declared.programs},
+            links=declared.links,
+            late=declared.late_defines,
+            shapes={
+                signature: serving_other_values(own)
+                for signature, own in _by_shape(declared, merged).items()
+            },
         )
         kernels[name] = add(pack(declaration.to_bytes()))
-    project = str(inputs.project.root) if editable else None
-    files[INDEX_FILE] = index_bytes(kernels, by_lookup_key, project)
+    index = {
+        "version": FORMAT_VERSION,
+        "kernels": kernels,
+        "programs": by_lookup_key,
+        "late": sorted({program.late.names for program in inputs.programs if program.late}),
+        "shapes": {key: serving_other_values(own) for key, own in by_shape.items()},
+        "project": str(inputs.project.root) if editable else None,
+    }
+    files[INDEX_FILE] = encode(index)
     return dict(sorted(files.items()))
+
+
+def _by_shape(
+    declared: Declared, merged: Mapping[str, SourceProgram]
+) -> dict[str, list[SourceProgram]]:
+    shapes = defaultdict(list)
+    for program in declared.programs:
+        # Another kernel with the same content may have other late defines.
+        if (
+            program.late
+            and (kept := merged[program.key].late)
+            and kept.key == program.late.key
+        ):
+            shapes[program.late.options.signature].append(program)
+    return shapes
 
 
 def _order(artifact: Artifact) -> tuple[int, str, bytes]:

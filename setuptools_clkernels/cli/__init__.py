@@ -1,4 +1,7 @@
-"""The `clkernels` command. Each subcommand is a module with `configure` and `run`."""
+"""The `clkernels` command. Each subcommand is a module with `configure` and `run`.
+
+May import: every other folder but `hooks`.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +11,17 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import ClKernelsError
-from . import build, doctor, inspect, record, verify
+from . import build, coverage, doctor, inspect, profile, record, verify
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `clkernels` with these arguments, and give its exit status."""
     parser = argparse.ArgumentParser(
         prog="clkernels", description="Build and check prebuilt OpenCL kernels."
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (inspect, build, record, doctor, verify):
+    for module in (record, coverage, profile, build, inspect, doctor, verify):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)

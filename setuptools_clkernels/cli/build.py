@@ -33,12 +33,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="I/N",
         help="compile only the I-th of N equal shares of the programs",
     )
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="DIR",
+        help="compile afresh, and leave each job's files and commands in DIR",
+    )
+    parser.add_argument("-v", "--verbose", action="store_true", help="print each command")
 
 
 def run(arguments: argparse.Namespace) -> int:
     inputs = read_inputs(load_project(arguments.project, arguments.targets))
     # A bundle holds what this machine made, and may itself be among `bundles`.
-    built = build(inputs, arguments.shard, use_bundles=not arguments.bundle)
+    built = build(
+        inputs,
+        arguments.shard,
+        use_bundles=not arguments.bundle,
+        keep=arguments.keep,
+        verbose=arguments.verbose,
+    )
     built.report()
     store = store_files(inputs, built.artifacts)
     if arguments.bundle:

@@ -6,7 +6,6 @@ Each run is a new process, since packages and drivers keep what they have built.
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 from collections import Counter
 
@@ -29,24 +28,36 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not package or _INSIDE_A_RUN in os.environ or config.getoption("help"):
         return None
     from ..errors import ClKernelsError
+    from ..inspection.coverage import Coverage
+    from ..recorder.observation import observe
 
     try:
         formats = _available_formats(package)
     except ClKernelsError as error:
         raise pytest.UsageError(f"--clkernels: {error}") from None
-    statuses = {}
+    command = [sys.executable, "-m", "pytest", *config.invocation_params.args]
+    verdicts, statuses = [], []
     for name, programs in formats.items():
         print(f"clkernels: testing {name} ({programs} programs)", flush=True)
         # Programs that lack this format still have to build.
         environment = {"CLKERNELS_FORMATS": f"{name},source", _INSIDE_A_RUN: "1"}
-        statuses[name] = subprocess.call(
-            [sys.executable, "-m", "pytest", *config.invocation_params.args],
-            cwd=config.invocation_params.dir,
-            env={**os.environ, **environment},
-        )
-    verdicts = (f"{name} {'FAILED' if s else 'passed'}" for name, s in statuses.items())
+        run = observe(command, environment=environment, cwd=config.invocation_params.dir)
+        if run.was_interrupted:
+            return pytest.ExitCode.INTERRUPTED
+        misses = [(seen.kernel, "") for seen in run.programs if not seen.was_prebuilt]
+        counts, status = Coverage(len(run.programs), misses), abs(run.status)
+        if name != "source":
+            print(f"clkernels: {name}: {counts}")
+        if status or counts.prebuilt or name == "source":
+            verdicts.append(f"{name} {'FAILED' if status else 'passed'}")
+        else:
+            verdicts.append(f"{name} NOT TESTED (the tests loaded nothing prebuilt)")
+            status = pytest.ExitCode.NO_TESTS_COLLECTED
+        statuses.append(status)
+    if len(formats) == 1:
+        verdicts.append("and nothing prebuilt fits this device")
     print(f"clkernels: {', '.join(verdicts)}")
-    return next((max(status, 1) for status in statuses.values() if status), 0)
+    return next(filter(None, statuses), 0)
 
 
 def _available_formats(package: str) -> dict[str, int]:

@@ -14,22 +14,20 @@ COMMAND = "build_clkernels"
 
 
 def register(dist: Distribution) -> None:
+    """The entry point that setuptools calls for every project, before it reads settings."""
     try:
         if read_table(Path.cwd()) is None:
             return
     except Exception:
         return  # setuptools itself reports a pyproject.toml that does not parse
-    from setuptools.command.build import build
+    get_command_obj = dist.get_command_obj
 
-    # Not through dist.cmdclass, which [tool.setuptools.cmdclass] replaces whole.
-    vars(dist)["uses_clkernels"] = True
-    commands: list[Any] = [build, *build.__bases__, dist.cmdclass.get("build", build)]
-    for command in commands:
-        steps = getattr(command, "sub_commands", [])
-        if steps and all(name != COMMAND for name, _ in steps):
-            steps.append((COMMAND, _is_wanted))
+    # Which class builds is not known yet: [tool.setuptools.cmdclass] may replace it with
+    # one that has steps of its own. So the step is added to the command once it is made.
+    def with_our_step(name: str, create: Any = True) -> Any:
+        command: Any = get_command_obj(name, create)
+        if name == "build" and command and COMMAND not in dict(command.sub_commands):
+            command.sub_commands = [*command.sub_commands, (COMMAND, None)]
+        return command
 
-
-def _is_wanted(command: Any) -> bool:
-    # The list of steps is shared by every distribution in this process.
-    return "uses_clkernels" in vars(command.distribution)
+    vars(dist)["get_command_obj"] = with_our_step

@@ -8,12 +8,13 @@ from typing import Any
 
 from ..compilers import COMPILERS, OFFLINE, MissingToolError, Toolbox
 from ..config import Project, Settings, load_project
+from ..project.fitting import fitting_targets
 from ..project.programs import label
 from ..pyproject import read_table
 from ..runtime.errors import NO_DEVICE_REMEDY
 from ..runtime.opencl.devices import Device
 from ..runtime.origins import Origin
-from ..runtime.store.entries import Artifact, ProgramRecord, Requirements
+from ..runtime.store.entries import ProgramRecord
 from ..runtime.store.selection import allowed_formats, select
 from ..worker import client
 from .packages import open_index
@@ -53,24 +54,9 @@ def _compilers() -> list[dict[str, str | None]]:
 def _device(device: Device, records: Sequence[ProgramRecord]) -> dict[str, Any]:
     return {
         **device.to_json(),
-        "targets": _fitting_targets(device),
+        "targets": fitting_targets(device),
         "programs": [_choice(record, device) for record in records],
     }
-
-
-def _fitting_targets(device: Device) -> list[str]:
-    """The targets that an author would build for this device."""
-    sm = f"sm_{device.compute_capability.replace('.', '') or 0}"
-    gfx = device.name.partition(":")[0]
-    wishes = [
-        (f"nvidia:{sm}", "native", Requirements(architecture=sm)),
-        (f"amd:{gfx}", "native", Requirements(architecture=gfx)),
-        ("intel", "native", Requirements(architecture=device.ip_version)),
-        ("host", "native", Requirements(identity=device.identity)),
-        ("spirv", "spirv", Requirements()),
-    ]
-    artifacts = [Artifact(name, kind, "", 0, (), needs) for name, kind, needs in wishes]
-    return [artifact.target for artifact in select(artifacts, device).fitting]
 
 
 def _choice(record: ProgramRecord, device: Device) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def _check_program(
             yield Check(f"{name}, source on {device.name}", expected)
             continue
         for artifact in fitting:
-            code = index.read(artifact.digest)
+            code = index.code(artifact, record.slots)
             try:
                 found = client.artifact_interface(device, artifact, code, seconds)
             except DriverError as error:

@@ -7,7 +7,7 @@ import itertools
 import math
 import os
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -22,6 +22,7 @@ from ..runtime.source import includes, sources
 from ..runtime.source.options import Options, from_defines, parse
 from ..runtime.source.sources import SourceFile
 from ..runtime.store.entries import PYOPENCL_HEADERS
+from . import late
 from .programs import Launch, SourceProgram
 
 _HEADER_SUFFIXES = (".h", ".cl", ".clh", ".inc")
@@ -32,6 +33,8 @@ class Declared:
     sources: tuple[str, ...]
     include_dirs: tuple[str, ...]
     files: dict[str, str]  # path -> text, for each source and header
+    links: dict[str, str]  # a path as searched -> that in `files`, where links decide
+    late_defines: tuple[str, ...]
     programs: tuple[SourceProgram, ...]  # the default variant first
 
 
@@ -39,7 +42,7 @@ def read_declarations(project: Project) -> dict[str, Declared]:
     declared, problems = {}, []
     for name, kernel in project.kernels.items():
         try:
-            declared[name] = _declare(project.root, name, kernel)
+            declared[name] = _declare(project, name, kernel)
         except (SourceError, OSError) as error:
             problems.append(f"{key_path('tool.clkernels.kernels', name)}: {error}")
     if problems:
@@ -47,8 +50,9 @@ def read_declarations(project: Project) -> dict[str, Declared]:
     return declared
 
 
-def _declare(root: Path, name: str, kernel: KernelSettings) -> Declared:
-    variants = _variants(kernel)
+def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
+    root, variants = project.root, _variants(kernel)
+    late_names = tuple(sorted({*project.settings.late_defines, *kernel.late_defines}))
     paths = [relative_path(root, path) for path in kernel.sources]
     folders = [relative_path(root, path) for path in kernel.include_dirs]
     for folder in folders:
@@ -57,7 +61,7 @@ def _declare(root: Path, name: str, kernel: KernelSettings) -> Declared:
     reader = _Reader(root, paths, folders)
     files = [reader.source(path) for path in paths]
     include_dirs = (*folders, PYOPENCL_HEADERS)
-    find = sources.search(include_dirs, reader.read)
+    find = sources.search(include_dirs, reader.read, reader.locate)
     expansion = includes.expand(files, variants[0], find)
     if expansion.has_computed_include:
         reader.read_all_headers()  # a define given at run time may name any of them
@@ -66,10 +70,16 @@ def _declare(root: Path, name: str, kernel: KernelSettings) -> Declared:
     for options in variants:
         if expansion.has_computed_include:
             expansion = includes.expand(files, options, find)
-        programs.append(
-            SourceProgram.of(name, files, options, expansion, launches, kernel.targets)
+        program = SourceProgram.of(
+            name, files, options, expansion, launches, kernel.targets
         )
-    return Declared(tuple(paths), include_dirs, reader.files, tuple(programs))
+        found = late.find(files, options, expansion, find, late_names)
+        programs.append(replace(program, late=found))
+    if unset := late.unset(kernel.late_defines, (program.late for program in programs)):
+        raise SourceError(unset)
+    return Declared(
+        tuple(paths), include_dirs, reader.files, reader.links, late_names, tuple(programs)
+    )
 
 
 def _variants(kernel: KernelSettings) -> list[Options]:
@@ -110,7 +120,7 @@ def _missing(root: Path, path: str) -> str:
 
 
 @cache
-def _pyopencl_headers() -> Path:
+def pyopencl_headers() -> Path:
     spec = importlib.util.find_spec("pyopencl")  # importing it would load numpy
     assert spec is not None
     return Path(str(spec.origin)).with_name("cl").resolve()
@@ -122,9 +132,30 @@ class _Reader:
     def __init__(self, root: Path, paths: list[str], folders: list[str]) -> None:
         self.root = root
         self.folders = [*map(posixpath.dirname, paths), *folders]
-        self.allowed = [root, _pyopencl_headers()]
+        self.allowed = [root, pyopencl_headers()]
         self.allowed += [(root / path).resolve() for path in (*paths, *self.folders)]
         self.files: dict[str, str] = {}
+        self.links: dict[str, str] = {}
+        self._on_disk = sources.Links()
+        self._stored_paths: dict[str, str] = {}  # by the file's real place
+
+    def locate(self, path: str) -> str | None:
+        """The path under which a file is stored: as it is spelled, if that leads to it."""
+        plain = stored = posixpath.normpath(path)
+        real, real_of_plain = (self._on_disk.locate(self._file(p)) for p in (path, plain))
+        if real:
+            if real != real_of_plain:
+                stored = relative_path(self.root, real)
+            stored = self._stored_paths.setdefault(real, stored)
+        elif real_of_plain:
+            stored = ""
+        if stored != plain:
+            self.links[path] = stored
+        return stored if real else None
+
+    def _file(self, path: str) -> Path:
+        top, _, rest = path.partition("/")
+        return pyopencl_headers() / rest if top == PYOPENCL_HEADERS else self.root / path
 
     def source(self, path: str) -> SourceFile:
         if (text := self.read(path)) is None:
@@ -133,10 +164,7 @@ class _Reader:
 
     def read(self, path: str) -> str | None:
         if path not in self.files:
-            top, _, rest = path.partition("/")
-            file = (
-                _pyopencl_headers() / rest if top == PYOPENCL_HEADERS else self.root / path
-            )
+            file = self._file(path)
             if (text := sources.read_source(file)) is None:
                 return None
             if Path(path).is_absolute():

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..config import Project
+from ..errors import ConfigError
 from ..runtime.store.entries import PYOPENCL_HEADERS
-from . import recordings
+from . import generators, late, recordings
 from .declarations import Declared, read_declarations, relative_path
 from .programs import SourceProgram, merge
 
@@ -31,6 +32,11 @@ class Inputs:
             f"{path} is outside the project, so the sdist lacks it; move it inside"
             for path in self.files
             if _is_outside(path)
+        ] + [
+            f"{path} goes through a link, and an sdist keeps none; name {real} directly"
+            for one in self.declared.values()
+            for path, real in one.links.items()
+            if real
         ]
 
 
@@ -39,7 +45,8 @@ def _is_outside(path: str) -> bool:
 
 
 def read_inputs(project: Project) -> Inputs:
-    root = project.root
+    """Read the declared, recorded and generated programs. Raises ConfigError."""
+    root, late_names = project.root, sorted(set(project.settings.late_defines))
     declared = read_declarations(project)
     programs = [program for one in declared.values() for program in one.programs]
     files = {
@@ -49,9 +56,15 @@ def read_inputs(project: Project) -> Inputs:
         if not path.startswith(PYOPENCL_HEADERS)
     }
     for folder in project.settings.recordings:
-        for program, parts in recordings.read_folder(root, folder):
+        for program, parts in recordings.read_folder(root, folder, late_names):
             programs.append(program)
             files.update(parts)
+    for function in project.settings.generators:
+        generated, parts = generators.run(project, function, late_names)
+        programs += generated
+        files.update(parts)
+    if unset := late.unset(late_names, (program.late for program in programs)):
+        raise ConfigError(f"tool.clkernels: {unset}")
     bundles = {
         pattern: sorted(
             root / found

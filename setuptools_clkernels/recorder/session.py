@@ -1,91 +1,134 @@
-"""Runs the command, then turns what its processes logged into recordings."""
+"""Merges what a command builds into a folder of recordings, or holds it against one."""
 
 from __future__ import annotations
 
-import json
-import os
-import shutil
-import subprocess
-import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..errors import ClKernelsError
 from ..project import recordings
-from ..project.programs import Launch
-from ..runtime.source.options import Options
-from .watcher import LOG_FOLDER_VARIABLE
-
-_STARTUP = Path(__file__).with_name("startup")
+from ..project.programs import label
+from ..project.recordings import LOCAL, Recording
+from .observation import NOTHING_BUILT, Observation, observe
+from .profiles import Profile
 
 
 class Summary(NamedTuple):
-    status: int
+    status: int  # the command's first that is not 0; negative for a signal
     programs: int
     new: int
     warnings: list[str]
 
 
-def record(command: Sequence[str], into: Path) -> Summary:
-    if not (executable := shutil.which(command[0])):
-        raise ClKernelsError(f"the command {command[0]!r} was not found")
-    into.mkdir(parents=True, exist_ok=True)
-    # Find fault with earlier recordings now, not after a long run.
-    list(recordings.read_folder(Path(), str(into)))
-    with tempfile.TemporaryDirectory(prefix="clkernels-") as logs:
-        path = os.pathsep.join(filter(None, [str(_STARTUP), os.getenv("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": path, LOG_FOLDER_VARIABLE: logs}
-        try:
-            status = subprocess.call([executable, *command[1:]], env=environment)
-        except KeyboardInterrupt:
-            status = 130  # keep what was built until then
-        events = list(_read_logs(Path(logs)))
+class Session:
+    """One run of `clkernels record` on the folder `into`."""
 
-    builds = {event["key"]: event for event in events if "texts" in event}
-    launches: dict[str, set[Launch]] = defaultdict(set)
-    for event in events:
-        if "launch" in event:
-            launches[event["key"]].add(recordings.launch_from_json(event["launch"]))
-    new = sum(_save(event, launches[key], into) for key, event in builds.items())
-    warnings = sorted({event["skipped"] for event in events if "skipped" in event})
-    if not events:
-        warnings.append(
-            "the command built nothing through pyopencl, or ran a Python that does not "
-            "see PYTHONPATH (python -I or -E, tox without passenv)"
+    def __init__(self, into: Path) -> None:
+        self.into = into
+        # Find fault with earlier recordings now, not after a long run.
+        self._before = recordings.load_all(into)
+        self._known = {
+            stored.recording.program("").key: (stored.file, stored.recording)
+            for stored in self._before
+        }
+        self._seen: dict[str, set[str]] = {}  # profile -> keys
+        self.new: dict[str, str] = {}  # key -> a label for what the folder lacked
+        self.status = self.dropped = 0
+        self.was_interrupted = False
+        self.warnings: list[str] = []
+
+    @property
+    def summary(self) -> Summary:
+        programs = len(set().union(*self._seen.values()))
+        return Summary(self.status, programs, len(self.new), self.warnings)
+
+    def run(
+        self,
+        command: Sequence[str],
+        profiles: Sequence[Profile] = (),
+        *,
+        write: bool = True,
+    ) -> None:
+        """Run the command once for each profile, or once on the local device."""
+        runs: Sequence[Profile | None] = profiles or [None]
+        for profile in runs:
+            observation = observe(command, profile)
+            self._take(observation, profile.name if profile else LOCAL, write=write)
+            if observation.was_interrupted:
+                self.was_interrupted = True
+                break
+        if write:
+            self.into.mkdir(parents=True, exist_ok=True)
+            self._remove_unused_parts()
+
+    def _take(self, observation: Observation, profile: str, *, write: bool) -> None:
+        self.status = self.status or observation.status
+        where = "" if profile == LOCAL else f"as {profile}, "
+        if observation.status < 0 or (observation.status and where):
+            kept = "; what it built until then is recorded" if write else ""
+            self.warnings.append(f"{where}{observation.ending}{kept}")
+        if not observation.programs:
+            self.warnings.append(where + NOTHING_BUILT)
+        seen = self._seen.setdefault(profile, set())
+        for program in observation.programs:
+            if program.skipped:
+                self.warnings.append(f"{program.kernel} is not recorded: {program.skipped}")
+            elif program.recording:
+                seen.add(self._merge(program.kernel, program.recording, write=write))
+
+    def _merge(self, kernel: str, recording: Recording, *, write: bool) -> str:
+        key = recording.program(kernel).key
+        file = self.into / f"{recordings.plain_name(kernel)}-{key[:10]}{recordings.SUFFIX}"
+        file, earlier = self._known.get(key, (file, None))
+        serves = earlier and (
+            LOCAL in earlier.profiles
+            or recording.profiles.keys() <= earlier.profiles.keys()
         )
-    return Summary(status, len(builds), new, warnings)
+        if not serves:
+            self.new[key] = label(kernel, recording.options)
+        if earlier:
+            launches = earlier.launches | recording.launches
+            profiles = {**earlier.profiles, **recording.profiles}
+            recording = replace(earlier, launches=launches, profiles=profiles)
+        if write and recording != earlier:
+            recordings.write(file, recording)
+            self._known[key] = file, recording
+        return key
+
+    def prune(self) -> None:
+        """Take from the profiles that ran the programs that they did not build."""
+        if self.status or self.was_interrupted or not all(self._seen.values()):
+            self.warnings.append(
+                "nothing is pruned, since the command failed or built nothing"
+            )
+            return
+        for key, (file, recording) in self._known.items():
+            unseen = {name for name, keys in self._seen.items() if key not in keys}
+            kept = {n: fits for n, fits in recording.profiles.items() if n not in unseen}
+            if not kept:
+                file.unlink()
+                self.dropped += 1
+            elif kept != recording.profiles:
+                recordings.write(file, replace(recording, profiles=kept))
+        self._remove_unused_parts()
+
+    def _remove_unused_parts(self) -> None:
+        """Only files that a recording named before, never others of the author's."""
+        now = recordings.load_all(self.into)
+        used = {part for stored in now for part in stored.parts}
+        for part in {part for stored in self._before for part in stored.parts} - used:
+            part.unlink(missing_ok=True)
+        self._before = now
 
 
-def _read_logs(folder: Path) -> Iterator[dict[str, Any]]:
-    for file in folder.iterdir():
-        # After the last newline is nothing, or what a dying process left unfinished.
-        yield from map(json.loads, file.read_bytes().split(b"\n")[:-1])
+def record(command: Sequence[str], into: Path, profiles: Sequence[Profile] = ()) -> Summary:
+    """Run `command`, and add each program that it tries to build to the folder `into`.
 
-
-def _save(event: dict[str, Any], launches: set[Launch], into: Path) -> bool:
-    names = _file_names(event["texts"], event["kernel"])
-    recording = recordings.Recording(
-        source=names[""],
-        options=Options.of(*event["options"]),
-        includes={
-            names[includer]: {spelled: names[path] for spelled, path in found.items()}
-            for includer, found in event["includes"].items()
-        },
-        files={names[path]: text for path, text in event["texts"].items()},
-        launches=frozenset(launches),
-    )
-    return recordings.save(into, event["kernel"][:40], recording)
-
-
-def _file_names(texts: Mapping[str, str], kernel: str) -> dict[str, str]:
-    """Files are named by content, so no path of this machine is kept."""
-    names = {}
-    seen: Counter[str] = Counter()
-    for path, text in texts.items():
-        name = recordings.file_name("headers", Path(path).stem, text)
-        seen[name] += 1
-        # Equal headers in two folders may include different ones.
-        names[path] = f"{name}.h" if seen[name] == 1 else f"{name}-{seen[name]}.h"
-    return {**names, "": recordings.file_name("sources", kernel, texts[""]) + ".cl"}
+    With `profiles` it runs once for each, while pyopencl reports that device. What was
+    built is kept however the command ends. Raises ClKernelsError if it cannot start, or
+    if the folder holds a damaged recording.
+    """
+    session = Session(into)
+    session.run(command, profiles)
+    return session.summary

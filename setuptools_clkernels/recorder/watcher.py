@@ -1,108 +1,148 @@
 """Runs inside the recorded command, and logs builds and launches as lines of JSON.
 
 Like the loader, it may import only `runtime`, the standard library and pyopencl.
+Whatever goes wrong here must not reach the command.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
+import shlex
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..runtime.errors import SourceError
-from ..runtime.opencl import c_api, driver
+from ..runtime.opencl import c_api, driver, internals
 from ..runtime.source import includes, sources
-from ..runtime.source.identity import content_key
-from ..runtime.source.options import parse
+from ..runtime.source.identity import content_key, text_digest
+from ..runtime.source.options import Options, parse
 from ..runtime.source.sources import SourceFile
+from .posing import pose
 
 LOG_FOLDER_VARIABLE = "_CLKERNELS_RECORD_LOGS"
+PROFILE_VARIABLE = "_CLKERNELS_RECORD_PROFILE"
 
 
 def watch(cl: Any) -> None:
     if LOG_FOLDER_VARIABLE not in os.environ:
         return
     log = _Log(Path(os.environ[LOG_FOLDER_VARIABLE]))
-    plain_build, plain_enqueue = cl.Program.build, cl.enqueue_nd_range_kernel
+    if profile := os.environ.get(PROFILE_VARIABLE):
+        pose(cl, json.loads(Path(profile).read_bytes()))
+    else:
+        _watch_launches(cl, log)  # another device's shapes are of no use
+    plain_build = cl.Program.build
 
     @functools.wraps(plain_build)
     def build(self: Any, options: Any = None, *args: Any, **kwargs: Any) -> Any:
-        unbuilt = driver.source_of(self)
+        if options is not None and not isinstance(options, str | bytes):
+            options = list(options)  # it may be a generator
+        unbuilt, key = internals.source_of(self), None
+        if unbuilt and driver.DECLARED not in vars(self):
+            # Before the build, which the local driver may refuse, or die of.
+            key = log.attempted(*unbuilt, options)
+        if profile and options:
+            options = _without_vendors_options(options)
         result = plain_build(self, options, *args, **kwargs)
-        if unbuilt and not driver.is_declared(self):
-            log.built(self, unbuilt[1], driver.effective_options(unbuilt[0], options))
-        else:
-            log.forget(self)
+        log.built(self, key)
         return result
 
-    def enqueue(
-        queue: Any,
-        kernel: Any,
-        global_work_size: Any,
-        local_work_size: Any,
-        global_work_offset: Any = None,
-        wait_for: Any = None,
-        g_times_l: bool = False,
-        allow_empty_ndrange: bool = False,
-    ) -> Any:
-        shape = (global_work_size, local_work_size, global_work_offset)
-        event = plain_enqueue(
-            queue, kernel, *shape, wait_for, g_times_l, allow_empty_ndrange
-        )
-        log.launched(kernel, *shape, g_times_l=g_times_l)
+    def found_prebuilt(program: Any, source: str | bytes, effective_options: str) -> None:
+        log.built(program, log.describe(source, effective_options), is_prebuilt=True)
+
+    cl.Program.__init__ = internals.noting_source(cl.Program.__init__)
+    cl.Program.build = build
+    # The loader calls these two, where it does not go through pyopencl's build.
+    cl._clkernels_record = found_prebuilt
+    cl._clkernels_note = log.declared
+
+
+def _without_vendors_options(options: Any) -> list[Any]:
+    words = shlex.split(options) if isinstance(options, str) else options
+    return [word for word in words if not str(word).startswith(("-cl-nv-", "-cl-intel-"))]
+
+
+def _watch_launches(cl: Any, log: _Log) -> None:
+    plain_enqueue = cl.enqueue_nd_range_kernel
+
+    def enqueue(*given: Any, **named: Any) -> Any:
+        event = plain_enqueue(*given, **named)
+        with contextlib.suppress(Exception):
+            log.launched(*given, **named)
         return event
 
-    cl.Program.build = build
     # Calling a Kernel goes through the second of these.
     cl.enqueue_nd_range_kernel = cl._cl.enqueue_nd_range_kernel = enqueue
-    cl._clkernels_record = log.built
 
 
 class _Log:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.keys: dict[int, str] = {}  # by the program's OpenCL handle
+        self.keys: dict[int, str | None] = {}  # by the program's OpenCL handle
         self.written: set[str] = set()
         self.lock = threading.Lock()
 
-    def forget(self, program: Any) -> None:
-        self.keys.pop(program.int_ptr, None)  # a driver reuses handles
-
-    def built(self, program: Any, text: str, effective_options: str) -> None:
-        self.forget(program)
-        kernel = min(program.kernel_names.split(";")) or "program"
+    def attempted(self, context: Any, source: str | bytes, options: Any) -> str | None:
         try:
-            event = _describe(text, effective_options)
-        except (SourceError, OSError) as error:
-            self._write({"skipped": f"{kernel} is not recorded: {error}"})
-        else:
-            self.keys[program.int_ptr] = event["key"]
-            self._write({**event, "kernel": kernel})
+            return self.describe(source, internals.effective_options(context, options))
+        except SourceError as error:
+            return self._skip(source, options, error)
+
+    def describe(self, source: str | bytes, effective_options: str) -> str | None:
+        """Log a program, and give the key of its other events."""
+        try:
+            event = _describe(sources.from_memory(source).text, effective_options)
+        except (SourceError, OSError, ValueError) as error:
+            return self._skip(source, effective_options, error)
+        self._write(event)
+        return str(event["key"])
+
+    def _skip(self, source: str | bytes, options: object, error: Exception) -> str:
+        text = sources.from_memory(source).text
+        key = text_digest(f"{options}\n{text}")
+        self._write({"key": key, "skipped": str(error), "text": text})
+        return key
+
+    def built(self, program: Any, key: str | None, *, is_prebuilt: bool = False) -> None:
+        with contextlib.suppress(Exception):
+            self.keys[program.int_ptr] = key  # a driver reuses handles
+            if key:
+                kernel = min(program.kernel_names.split(";"))
+                self._write({"key": key, "kernel": kernel, "prebuilt": is_prebuilt})
+
+    def declared(self, loader: str, name: str, options: Options, kind: str) -> None:
+        event = {"declared": name, "loader": loader, "options": options}
+        key = text_digest(json.dumps(event))
+        self._write({**event, "key": key, "prebuilt": kind != "source"})
 
     def launched(
         self,
+        queue: Any,
         kernel: Any,
-        global_size: Sequence[int],
-        local_size: Sequence[int] | None,
-        offset: Sequence[int] | None,
-        *,
-        g_times_l: bool,
+        global_work_size: Sequence[int],
+        local_work_size: Sequence[int] | None,
+        global_work_offset: Sequence[int] | None = None,
+        wait_for: Any = None,
+        g_times_l: bool = False,
+        allow_empty_ndrange: bool = False,
     ) -> None:
+        """Takes the arguments of `enqueue_nd_range_kernel`."""
         if not (key := self.keys.get(c_api.program_of(kernel.int_ptr))):
             return
-        sizes = [int(size) for size in global_size]
-        local = [] if local_size is None else [int(size) for size in local_size]
+        sizes = [int(size) for size in global_work_size]
+        local = [] if local_work_size is None else [int(size) for size in local_work_size]
         if g_times_l:
             sizes = [count * size for count, size in zip(sizes, local, strict=False)]
         launch = {
             "kernel": kernel.function_name,
             "global_size": sizes,
             "local_size": local,
-            "has_offset": offset is not None and any(offset),
+            "has_offset": global_work_offset is not None and any(global_work_offset),
         }
         if sizes and all(sizes):
             self._write({"key": key, "launch": launch})
@@ -110,8 +150,8 @@ class _Log:
     def _write(self, event: dict[str, Any]) -> None:
         # At once, since the process may crash, or end by os._exit as a fork does.
         line = json.dumps(event) + "\n"
-        with self.lock:
-            if line not in self.written and self.folder.is_dir():
+        with self.lock, contextlib.suppress(OSError):
+            if line not in self.written:
                 self.written.add(line)
                 with (self.folder / f"{os.getpid()}.jsonl").open("ab") as file:
                     file.write(line.encode())
@@ -120,7 +160,10 @@ class _Log:
 def _describe(text: str, effective_options: str) -> dict[str, Any]:
     options, folders = parse(effective_options)
     search = sources.search_disk(folders)
-    texts = {"": sources.from_memory(text).text}
+    text.encode()  # no file can hold a lone surrogate
+    if "\0" in text:
+        raise SourceError("it holds NUL bytes")
+    texts = {"": text}
     found: dict[str, dict[str, str]] = {}
 
     def find(includer: str, spelled: str) -> SourceFile | None:
@@ -131,6 +174,6 @@ def _describe(text: str, effective_options: str) -> dict[str, Any]:
             found.setdefault(includer, {})[spelled] = header.path
         return header
 
-    expansion = includes.expand([SourceFile("", texts[""])], options, find)
+    expansion = includes.expand([SourceFile("", text)], options, find)
     key = content_key(expansion.text, options)
     return {"key": key, "options": options, "texts": texts, "includes": found}

@@ -48,6 +48,11 @@ def default_device() -> Device:
     return _device(_ask("default_device", _LISTING_SECONDS))
 
 
+def device_profile() -> dict[str, Any]:
+    """All that the same device answers, in the form of a profile."""
+    return dict(_ask("device_profile", _LISTING_SECONDS))
+
+
 def compile_program(device: Device, program: SourceProgram, seconds: float) -> HostBuild:
     with tempfile.TemporaryDirectory(prefix="clkernels-") as cache:
         ask = partial(

@@ -16,7 +16,7 @@ from ..runtime.opencl import driver
 from ..runtime.opencl.devices import describe
 from ..runtime.source.options import Options
 from ..runtime.store.entries import Artifact
-from . import pocl
+from . import pocl, profile
 
 
 def list_devices() -> object:
@@ -25,6 +25,10 @@ def list_devices() -> object:
 
 def default_device() -> object:
     return describe(cl.create_some_context(interactive=False).devices[0]).to_json()
+
+
+def device_profile() -> object:
+    return profile.take(cl.create_some_context(interactive=False))
 
 
 def compile_program(
@@ -68,12 +72,12 @@ def artifact_interface(
     entry, data = Artifact.from_json(artifact), base64.b64decode(code)
     try:
         if entry.format == "spirv":
-            handle = driver.load_spirv(context, context.devices, data, entry)
+            program = driver.load_spirv(context, context.devices, data, entry)
         else:
-            handle = driver.load_binaries(context, context.devices, [data], entry)
+            program = driver.load_binaries(context, context.devices, [data], entry)
     except driver.RefusedError as error:
         return str(error)
-    return _interface(handle.all_kernels(), context.devices[0])
+    return _interface(program.all_kernels(), context.devices[0])
 
 
 def _devices() -> Iterator[cl.Device]:
@@ -109,6 +113,7 @@ if __name__ == "__main__":
     tasks: list[Callable[..., object]] = [
         list_devices,
         default_device,
+        device_profile,
         compile_program,
         source_interface,
         artifact_interface,

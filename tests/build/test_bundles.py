@@ -1,12 +1,16 @@
+import json
 import shutil
 import zipfile
 
 import pytest
 
+from setuptools_clkernels.build.bundles import write_bundle
 from setuptools_clkernels.build.store import pack
 from setuptools_clkernels.runtime import limits
 from setuptools_clkernels.runtime.errors import DamagedDataError
-from setuptools_clkernels.runtime.store.index import unpack
+from setuptools_clkernels.runtime.source.identity import digest
+from setuptools_clkernels.runtime.store.entries import encode
+from setuptools_clkernels.runtime.store.index import FORMAT_VERSION, unpack
 from tests.support import FILL, ROOT, require_compiler
 
 BUNDLES = "bundles = ['b/*.zip']\ntargets = []"
@@ -79,12 +83,74 @@ def test_an_artifact_that_unpacks_past_the_limit(monkeypatch):
         unpack(pack(bytes(101)), "large")
 
 
-def test_stored_files_of_format_1_still_serve(work, intel):
+@pytest.fixture
+def version_1(work):
     """tests/formats is never rewritten: a new format version adds files there."""
     shutil.copytree(ROOT / "tests/formats", work.root, dirs_exist_ok=True)
     toml = "[tool.clkernels]\nrecordings = ['recording-1']\nbundles = ['bundle-1.zip']"
-    work.write({"pyproject.toml": toml, "in/h.h": "#pragma once\n#define VALUE (N + 1)\n"})
-    assert "0 compiled, 0 cached, 1 from bundles" in work.build("spirv", CLKERNELS_STRICT=1)
-    text = "#include <h.h>\n" + FILL
-    code = f"answer(outcome(Program(default_context(), {text!r}).build('-Iin -DN=4').fill))"
-    assert work.python(code, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
+    return work.write(
+        {"pyproject.toml": toml, "in/h.h": "#pragma once\n#define VALUE (N + 1)\n"}
+    )
+
+
+FIND = f"""
+    text = {"#include <h.h>" + chr(10) + FILL!r}
+    answer(outcome(Program(default_context(), text).build("-Iin -DN=4").fill))
+"""
+
+
+def test_faulty_code_of_an_earlier_release_is_compiled_again(version_1, intel):
+    assert version_1.targets("bundle-1.zip") == ["spirv"]
+    output = version_1.build("spirv", CLKERNELS_STRICT=1)
+    assert (
+        "from release 0.1.0, which is known to be faulty, so that was compiled again"
+        in output
+    )
+    assert version_1.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
+    assert "so that was left out" in version_1.build("host")
+    assert version_1.targets() == ["host"]
+
+
+def test_a_wheel_of_version_1_opens_whole_and_still_runs(version_1, intel):
+    wheel = version_1 / "wheel-1.zip"
+    listed = [(found["name"][:4], found["target"]) for found in version_1.artifacts(wheel)]
+    assert listed == [(name, "spirv") for name in ("fill", "nine")]
+    assert "2 artifacts match a source build" in version_1.cli("verify", wheel)
+    assert version_1.python(FIND, PYTHONPATH=wheel, CLKERNELS_FORMATS="spirv") == [
+        "spirv",
+        5,
+    ]
+
+
+def rewritten_bundle(work, change, version):
+    """The bundle of what `pkg` holds, with `change` made to the JSON of each artifact."""
+    index, files, programs = work.index(), {}, {}
+    for file in (index.root / "objects").iterdir():
+        files[f"objects/{file.name}"] = file.read_bytes()
+    for record in index.programs():
+        fields = json.loads(record.to_bytes())
+        data = pack(encode({**fields, "artifacts": list(map(change, fields["artifacts"]))}))
+        files[f"objects/{digest(data)}"], programs[record.key] = data, [digest(data)]
+    fields = {"version": version, "kernels": {}, "programs": programs, "project": None}
+    write_bundle(work / "b/a.zip", {**files, "index.json": encode(fields)})
+
+
+def test_host_code_of_version_1_is_still_used(work, pocl):
+    work.declare(BUNDLES).build("host")
+    rewritten_bundle(work, lambda a: {k: v for k, v in a.items() if k != "producer"}, 1)
+    assert "0 compiled, 0 cached, 1 from bundles" in work.build("host", CLKERNELS_STRICT=1)
+    assert work.python("answer(outcome(load_kernel('fill')))") == ["native", 7]
+
+
+def test_a_later_release_may_add_requirements_but_not_change_the_version(work, pocl):
+    def add(artifact):
+        more = {"lanes": 16} if artifact["target"] == "spirv" else {}
+        return {**artifact, "remark": "new", "requires": {**artifact["requires"], **more}}
+
+    work.declare(BUNDLES).build("host,spirv")
+    rewritten_bundle(work, add, FORMAT_VERSION)
+    assert work.targets("b/a.zip") == ["host", "spirv"]
+    assert "the requirement 'lanes', which this release does not know" in work.build()
+    assert work.targets() == ["host"]
+    rewritten_bundle(work, add, FORMAT_VERSION + 1)
+    assert f"has format version {FORMAT_VERSION + 1}" in work.build()

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support import FILL, Workspace, require_compiler
+from tests.support import FILL, Workspace, require, require_compiler
 
 OFFLINE = ["spirv", "nvidia:sm_90", "amd:gfx1100", "intel:tgllp"]
 
@@ -40,7 +40,7 @@ def test_a_syntax_error_names_the_authors_file_and_line(work, use_driver, target
     use_driver("pocl") if target == "host" else require_compiler(target)
     toml = "[tool.clkernels.kernels.k]\nsources = ['a.cl', 'b.cl']"
     work.write(
-        {"pyproject.toml": toml, "a.cl": '\n#include "in/h.h"\n', "b.cl": "\n\noops;"}
+        {"pyproject.toml": toml, "a.cl": '\n#include "in/h.h"\n', "b.cl": "\n\noops oops;"}
     )
     work.write({"in/h.h": "\n\n\n\nvoid f() { wrong; }"})
     output = work.build(target, status=1)
@@ -78,7 +78,7 @@ def test_a_time_out_is_a_warning_and_is_not_cached(work):
     for _ in range(2):
         output = work.build("spirv")
         assert "timed out after 1 s; raise tool.clkernels.timeout" in output
-        assert counts(output) == (1, 0)
+        assert "0 compiled, 0 cached, 0 from bundles, 1 failed" in output
 
 
 def test_a_kernel_narrows_the_projects_targets(work):
@@ -165,6 +165,87 @@ def test_what_only_some_drivers_offer_does_not_fail_the_build(work, body):
     pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
     work.declare(source=f"{pragma}kernel void k(global int *out) {{ {body} }}")
     assert "has no artifact for spirv" in work.build("spirv")
+
+
+DOT = "#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "options"),
+    [
+        ("#ifdef cl_intel_required_subgroup_size\n#define WIDTH 8\n#endif\n", "WIDTH", []),
+        ("#if defined(__APPLE__) && !__IMAGE_SUPPORT__\n#error\n#endif\n"
+         "#if __mali_arch__ > 7\n#define WIDTH 8\n#endif\n", "WIDTH", []),
+        (DOT, "dot((uchar4)1, (uchar4)2) + dot_4x8packed_uu_uint(1u, 2u)", []),
+        ("#pragma OPENCL EXTENSION cl_acme_magic : enable\n", "magic(1)", []),
+        ("", "amd_bfe(1u, 2u, 3u) + intel_sub_group_shuffle(1, 0)", []),
+        ("", "CLK_ENQUEUE_FAILURE", ["-cl-std=CL2.0"]),
+        ("", '({ int x; asm("mov.u32 %0, %%laneid;" : "=r"(x)); x; })', []),
+    ],
+)  # fmt: skip
+def test_what_some_device_may_take_ships_as_source(work, before, value, options):
+    work.declare("", f"options = {options}", before + FILL.replace("VALUE", value))
+    assert "has no artifact for spirv" in work.build("spirv")
+
+
+@pytest.mark.parametrize("value", ["work_group_size", "ctz(1, 2)", "(double2)1", "1 +"])
+def test_a_plain_mistake_fails_the_build_whatever_else_is_tested(work, value):
+    before = DOT + "#ifdef cl_khr_fp16\nint f();\n#endif\n"
+    work.declare("", "", before + FILL.replace("VALUE", value))
+    assert "does not compile:\ncl/fill.cl:5:" in work.build("spirv", status=1)
+
+
+def test_a_bug_in_a_pass_costs_only_that_artifact(work):
+    broken = "from setuptools_clkernels.compilers.spirv import compiler\n"
+    broken += "compiler.mend = lambda module: [][0]"
+    work.declare(source=FILL + "// never cached").write({"site/sitecustomize.py": broken})
+    output = work.build("spirv", PYTHONPATH=work / "site")
+    assert "a bug in setuptools-clkernels, at sitecustomize.py:2: IndexError" in output
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_failure_to_write_is_not_remembered(work):
+    table = f"constant int table[] = {{{'1234567,' * 20_000}}};\n"
+    work.declare().build("spirv")  # the library
+    work.declare("", "defines = { VALUE = 'table[*out]' }", table + FILL)
+    limited = (
+        'ulimit -f 400; exec "$0" -m setuptools_clkernels build --targets spirv --into pkg'
+    )
+    assert "1 failed" in work.run("sh", "-c", limited, sys.executable)
+    assert counts(work.build("spirv")) == (1, 0)
+
+
+def test_no_targets_and_no_compilers(work):
+    work.declare("", "defines = { VALUE = 1 }\ntargets = ['intel']")
+    assert "ocloc is not on PATH" in work.build(PATH="", CLKERNELS_STRICT=1, status=1)
+    work.declare().cli("build", "--into", "pkg", "--targets", "", CLKERNELS_TARGETS="spirv")
+    assert work.targets() == []
+
+
+def test_kept_files_and_commands_make_the_same_code_again(work):
+    require_compiler("nvidia")
+    arguments = (
+        "build",
+        "--into",
+        "pkg",
+        "--targets",
+        "nvidia:sm_90,spirv",
+        "--keep",
+        "kept",
+    )
+    assert "ptxas -arch=sm_90" in work.declare().cli(*arguments, "-v")
+    assert counts(work.cli(*arguments)) == (2, 0)
+    (folder,) = work.root.glob("kept/fill-*/nvidia-sm_90")
+    assert "= 7;" in (folder / "preprocessed.cl").read_text()
+    assert "ptx_kernel" in (folder / "program.ll").read_text()
+    cubin = (folder / "program.cubin").read_bytes()
+    (record,) = work.index().programs()
+    assert cubin in [work.index().read(artifact.digest) for artifact in record.artifacts]
+    for name in ("program.cubin", "program.ll", "clang.ptx"):
+        (folder / name).unlink()
+    Workspace(folder).run(require(shutil.which("sh"), "sh"), "commands.sh")
+    assert (folder / "program.cubin").read_bytes() == cubin
+    assert (folder / "program.ll").exists()
 
 
 def test_targets_that_give_nothing_are_reported_and_spoil_no_others(work):

@@ -119,7 +119,7 @@ def test_beside_the_authors_own_commands(work, where):
     commands = """
         from setuptools.command.build import build
         class Build(build):
-            sub_commands = list(build.sub_commands)
+            sub_commands = [("build_py", None)]
             def run(self):
                 super().run()
                 open(self.build_lib + "/pkg/made.txt", "w").close()

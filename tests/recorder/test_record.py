@@ -108,7 +108,7 @@ def test_commands_that_are_missing_or_build_nothing(work):
         ({"source": "sources/gone.cl"}, "is missing"),
         ({"flags": ["-Xclang"]}, "not an OpenCL build option"),
         ({"launches": 3}, "is damaged"),
-        ({"version": 2}, "upgrade setuptools-clkernels"),
+        ({"version": 3}, "upgrade setuptools-clkernels"),
     ],
 )
 def test_a_damaged_recording_is_refused(tmp_path, change, expected):

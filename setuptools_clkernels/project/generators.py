@@ -1,0 +1,87 @@
+"""Programs that a function of the author's yields at build time."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import processes
+from ..config import Project
+from ..errors import ConfigError
+from ..runtime import limits
+from ..runtime.errors import SourceError
+from ..runtime.source import includes, sources
+from ..runtime.source.options import parse
+from . import late
+from .declarations import pyopencl_headers
+from .programs import SourceProgram, first_kernel
+
+_CHILD = Path(__file__).with_name("generator_process.py")
+
+
+def run(
+    project: Project, function: str, late_names: Sequence[str]
+) -> tuple[list[SourceProgram], list[Path]]:
+    """The programs that `module:function` yields, and the project's files behind them."""
+    answer = _call(project, function)
+    files = list(map(Path, answer["modules"]))
+    programs = []
+    for number, (text, options) in enumerate(answer["programs"], 1):
+        try:
+            program = _program(project.root, text, options, late_names)
+        except (SourceError, OSError) as error:
+            raise ConfigError(
+                f"program {number} of the generator {function}: {error}"
+            ) from None
+        programs.append(replace(program, source_starts=((1, f"{function}#{number}"),)))
+        files += map(Path, program.headers.values())
+    # A virtual environment may lie inside the project.
+    own = [
+        f
+        for f in files
+        if f.is_relative_to(project.root) and "site-packages" not in f.parts
+    ]
+    return programs, own
+
+
+def _call(project: Project, function: str) -> Any:
+    """In a process of its own, so that the author's code cannot disturb the build."""
+    root, seconds = project.root, project.settings.timeout
+    # A build front end may have changed this process's path.
+    path = [root, root / "src", *(Path(entry).absolute() for entry in sys.path if entry)]
+    environment = {
+        "PYTHONPATH": os.pathsep.join(map(str, path)),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    with tempfile.TemporaryDirectory(prefix="clkernels-") as folder:
+        answer = Path(folder, "answer.json")
+        command = [sys.executable, "-c", _CHILD.read_text("utf-8"), function, str(answer)]
+        try:
+            status, output = processes.run(
+                [*command, str(limits.MATRIX_PROGRAMS)], root, seconds, environment
+            )
+        except subprocess.TimeoutExpired:
+            raise ConfigError(
+                f"the generator {function} timed out after {seconds} s; "
+                "raise tool.clkernels.timeout"
+            ) from None
+        if status or not answer.exists():
+            cause = "\n".join(output.splitlines()[-12:]) or f"it ended with status {status}"
+            raise ConfigError(f"the generator {function} failed:\n{cause}")
+        return json.loads(answer.read_bytes())
+
+
+def _program(root: Path, text: str, given: str, late_names: Sequence[str]) -> SourceProgram:
+    options, folders = parse(given)
+    find = sources.search_disk([*folders, str(pyopencl_headers())], root.as_posix())
+    main = [sources.from_memory(sources.escape_stray_bytes(text))]
+    expansion = includes.expand(main, options, find)
+    program = SourceProgram.of(first_kernel(text), main, options, expansion)
+    return replace(program, late=late.find(main, options, expansion, find, late_names))
