@@ -6,7 +6,7 @@ import os
 import warnings
 
 DEFAULT = ("first_result", "kernels")
-OTHERS = ("corpus_load", "second_start", "loader", "scaling", "adoption")
+OTHERS = ("corpus_load", "second_start", "loader", "scaling", "applications", "launches")
 TARGET_OF_PLATFORM = {
     "NVIDIA CUDA": "nvidia",
     "AMD Accelerated Parallel Processing": "amd",

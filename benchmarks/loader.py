@@ -1,71 +1,70 @@
-"""The loader's own work, with 5,000 programs in the index: all but the driver's calls."""
+"""What the loader adds to a start, in fresh processes that have imported pyopencl.
 
+The baseline is release 0.1.0, which is taken from this repository's history.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 from statistics import median
-from time import perf_counter
 
 from . import corpus
-from .support import import_loader, in_fresh_process, ms, prebuilt, print_table
+from .support import cache_variables, ms, prebuilt, print_table
 
-PROGRAMS, COMPILED = 5000, 20
-TEXT = "kernel void k(global int *out) {{ *out = {}; }}"
+BASELINE, RUNS = "b687032", 31
+# Not through `in_fresh_process`, whose own imports would be the loader's too.
+MEASURE = """
+import sys, time
+marks = [time.perf_counter()]
+import pyopencl as cl
+marks.append(time.perf_counter())
+context = cl.create_some_context(interactive=False)
+marks.append(time.perf_counter())
+import pkg._clkernels as loader
+marks.append(time.perf_counter())
+first = loader.load_program("sort", context)
+marks.append(time.perf_counter())
+second = loader.load_program("sort", context, defines={"T": "int"})
+marks.append(time.perf_counter())
+assert "source" not in (loader.origin(first).format, loader.origin(second).format)
+print([after - before for before, after in zip(marks, marks[1:])])
+"""
+EXAMPLE = corpus.ROOT / "example_project"
 
 
 def prepare():
-    def write_project(folder):
-        entries = [corpus.Entry(f"k{n}", TEXT.format(n), [], []) for n in range(PROGRAMS)]
-        corpus.write_project(folder, entries, "targets = []")
-        # The root of the index is as large with few artifacts as with many.
-        file = folder / "pyproject.toml"
-        file.write_text(file.read_text().replace("targets = []", "", COMPILED))
-        return folder
-
-    return prebuilt("loader", write_project)
-
-
-def own_work(folder):
-    import pyopencl as cl
-
-    context = cl.create_some_context(interactive=False)
-    start = perf_counter()
-    loader = import_loader(folder)
-    imported = perf_counter() - start
-    in_driver = []
-
-    def timed(function):
-        def call(*arguments):
-            start = perf_counter()
-            result = function(*arguments)
-            in_driver.append(perf_counter() - start)
-            return result
-
-        return call
-
-    def own(action):
-        in_driver.clear()
-        start = perf_counter()
-        action()
-        return perf_counter() - start - sum(in_driver)
-
-    loader.opencl.driver._load = timed(loader.opencl.driver._load)
-    loads = [
-        own(lambda n=n: loader.load_program(f"k{n}", context)) for n in range(COMPILED)
-    ]
-    assert loader.origin(loader.load_program("k1", context)).format != "source"
-
-    # A miss, with pyopencl's own build taken out.
-    cl.Program.build = timed(cl.Program.build)
-    text = corpus.bitonic().text
-    misses = [own(lambda: loader.Program(context, text).build("-DA=1")) for _ in range(9)]
-    return imported, loads[0], median(loads[1:]), median(misses)
+    now = prebuilt("loader/now/pkg", lambda _: EXAMPLE).parent
+    before = now.with_name("before")
+    if not before.exists():
+        with tempfile.TemporaryDirectory() as old:
+            archive = Path(old, "old.tar")
+            subprocess.run(
+                ["git", "archive", "-o", archive, BASELINE], cwd=corpus.ROOT, check=True
+            )
+            shutil.unpack_archive(archive, old)
+            command = [sys.executable, "-m", "setuptools_clkernels", "build", EXAMPLE]
+            subprocess.run([*command, "--into", before / "pkg"], cwd=old, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", before], check=True)
+    return before, now
 
 
-def measure(folder):
-    runs = [in_fresh_process(own_work, folder) for _ in range(5)]
-    what = (
-        "import",
-        "first load",
-        "each later load",
-        "a miss of `Program` (bitonic.cl)",
-    )
-    times = map(median, zip(*runs, strict=True))
-    print_table(["step", "time"], zip(what, map(ms, times), strict=True))
+def measure(folders):
+    def run(folder, caches):
+        environment = {**os.environ, **cache_variables(caches)}
+        command = [sys.executable, "-c", MEASURE]
+        return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
+
+    with tempfile.TemporaryDirectory() as caches:
+        turns = [[run(folder, caches) for folder in folders] for _ in range(RUNS)]
+    rows, sums = [], []
+    for release, runs in zip(("0.1.0", "now"), zip(*turns, strict=True), strict=True):
+        pyopencl, _, imported, first, later = map(median, zip(*runs, strict=True))
+        sums.append(median(run[2] + run[3] for run in runs))
+        row = [release, ms(imported), f"{imported / pyopencl:.3f}", ms(first), ms(sums[-1])]
+        rows.append([*row, f"{sums[-1] / sums[0]:.2f}", ms(later)])
+    header = ["release", "import", "of pyopencl's", "first load", "both", "of 0.1.0's"]
+    print_table([*header, "a later load"], rows)

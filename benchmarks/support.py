@@ -63,8 +63,13 @@ def cache_variables(folder):
     return {name: str(Path(folder, name)) for name in names}
 
 
-def in_fresh_process(function, *arguments, caches=None, seconds=500, **environment):
-    """Call a module's function in a new process, with empty caches unless given some."""
+def in_fresh_process(
+    function, *arguments, caches=None, seconds=500, prefix=(), **environment
+):
+    """Call a module's function in a new process, with empty caches unless given some.
+
+    `prefix` goes before the process's command.
+    """
     code = (
         f"import json, sys; from {function.__module__} import {function.__name__} as f;"
         "open(sys.argv[1], 'w').write(json.dumps(f(*json.loads(sys.argv[2]))))"
@@ -74,6 +79,7 @@ def in_fresh_process(function, *arguments, caches=None, seconds=500, **environme
         answer = Path(scratch, "answer.json")
         subprocess.run(
             [
+                *prefix,
                 sys.executable,
                 "-Wignore",
                 "-c",

@@ -69,7 +69,7 @@ REAL_USES = [
     "as_long((double)({} * i))",
     "as_long((double)(i - {}))",
     "{} > i",
-    "as_long((double)fmax({}, {} / 2))",
+    "as_long(fmax((double){}, 1.0))",
     "as_int((float){})",
 ]
 _HEAD = """

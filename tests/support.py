@@ -118,10 +118,10 @@ class Workspace:
         chosen = ["--targets", targets] if targets else []
         return self.cli("build", "--into", into, *chosen, **options)
 
-    def python(self, code, interpreter=sys.executable, package="pkg", **options):
+    def python(self, code, interpreter=sys.executable, package="pkg", prefix=(), **options):
         """What `code` gave to answer(), run with the loader's names imported."""
         script = f"{PRELUDE}from {package}._clkernels import *\n{textwrap.dedent(code)}"
-        output = self.run(interpreter, "-c", script, **options)
+        output = self.run(*prefix, interpreter, "-c", script, **options)
         return json.loads(output.rpartition("ANSWER ")[2].splitlines()[0])
 
     def artifacts(self, subject="pkg"):

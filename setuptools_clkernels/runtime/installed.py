@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+import sys
 from functools import cache
 from importlib import resources
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
 
-from .store.index import Index
+from .errors import DamagedDataError
+from .store.index import INDEX_FILE, Index
 
-_FOLDER = resources.files(__name__.rpartition(".")[0])
+_PACKAGE = __name__.rpartition(".")[0]
+# For a plain folder, importlib.resources takes 2 ms of imports to give this same path.
+_IS_PLAIN = type(__spec__.loader) is SourceFileLoader
+_FOLDER = Path(__file__).parent if _IS_PLAIN else resources.files(_PACKAGE)
 
 
 @cache
 def installed_index() -> Index:
+    if getattr(sys, "frozen", False) and not (_FOLDER / INDEX_FILE).is_file():
+        raise DamagedDataError(f"this frozen application has no {_PACKAGE}/{INDEX_FILE}")
     return Index(_FOLDER)
+
+
+def remedy() -> str:
+    """What to do about files that are missing or damaged."""
+    if getattr(sys, "frozen", False):
+        return f"Freeze it with that folder's data: for PyInstaller, --collect-data {_PACKAGE}"
+    return "Reinstall the package"

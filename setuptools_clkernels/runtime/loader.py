@@ -17,7 +17,7 @@ from .errors import (
     NoDeviceError,
     UnknownKernelError,
 )
-from .installed import installed_index
+from .installed import installed_index, remedy
 from .opencl import internals
 from .origins import Origin
 from .source.options import DefineValue, from_defines
@@ -70,7 +70,7 @@ def load_program(
     try:
         return _wrap(_build(name, context, defines or {}))
     except DamagedDataError as error:
-        raise DamagedDataError(f"{error}. Reinstall the package.") from None
+        raise DamagedDataError(f"{error}. {remedy()}.") from None
 
 
 def load_kernel(

@@ -1,7 +1,6 @@
 """Remembers where each program's code came from."""
 
-from __future__ import annotations
-
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 from typing import TYPE_CHECKING, NamedTuple
 
 from .opencl import internals
@@ -27,17 +26,17 @@ class Origin(NamedTuple):
 _by_handle: dict[int, Origin] = {}
 
 
-def remember(program: cl.Program, found: Origin) -> None:
+def remember(program: "cl.Program", found: Origin) -> None:
     vars(program)[ATTRIBUTE] = _by_handle[program.int_ptr] = found
 
 
-def pass_on(program: cl.Program, kernel: cl.Kernel) -> cl.Kernel:
+def pass_on(program: "cl.Program", kernel: "cl.Kernel") -> "cl.Kernel":
     """Intel's CPU driver cannot name a kernel's program once that has been dropped."""
     vars(kernel)[ATTRIBUTE] = vars(program).get(ATTRIBUTE)
     return kernel
 
 
-def origin(built: cl.Program | cl.Kernel) -> Origin:
+def origin(built: "cl.Program | cl.Kernel") -> Origin:
     """Where the code of a built program, or of a kernel, came from.
 
     Printed, the result also lists each artifact that was passed over, with the reason.

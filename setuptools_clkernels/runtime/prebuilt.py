@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .errors import DamagedDataError, DamagedDataWarning, NoArtifactError
+from .installed import remedy
 from .opencl import driver
 from .opencl.devices import describe
 from .opencl.driver import RefusedError
@@ -39,7 +40,7 @@ _DRIVER_VARIABLES = {
 
 def warn_of_damage(error: DamagedDataError) -> None:
     warnings.warn(
-        f"{error}; going on without it. Reinstall the package if this recurs.",
+        f"{error}; going on without it. {remedy()}, if this recurs.",
         DamagedDataWarning,
         stacklevel=2,
     )

@@ -39,6 +39,25 @@ def test_prepare_changes_only_headers_and_the_image_parameter():
         ir.prepare(KERNEL.replace("%image", "%0"), [ENTRY], relaxed_math=False)
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("volatile int x = *out; *out = x * x;", []),
+        ("*(volatile global int *)out += 1;", ["ld.volatile.global", "st.volatile.global"]),
+        (
+            "volatile int *any = out; *any += 1;",
+            ["ld.volatile.global", "st.volatile.global"],
+        ),
+        ("*(volatile int *)(long)*out += 1;", ["ld.volatile", "st.volatile"]),
+    ],
+)
+def test_only_private_variables_stop_being_volatile(compiled, body, expected):
+    code = compiled(
+        f"kernel void k(global int *out) {{ {body} }}", "nvidia:ptx"
+    ).code.decode()
+    assert re.findall(r"\b(?:ld|st)\.(?:volatile(?:\.global)?|local)", code) == expected
+
+
 def test_printf_takes_literals_only():
     head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\ndeclare i32 @printf(ptr, ...)\n'
     call = "  %n = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) {})\n"

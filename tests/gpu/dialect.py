@@ -93,7 +93,7 @@ BUILT = {
         "",
         "out[i] = work_group_scan_exclusive_add(i); out[200 + i] = work_group_scan_exclusive_max(i % 9);"
         "out[400 + i] = work_group_scan_exclusive_min((ulong)200 - i);"
-        "out[600 + i] = work_group_broadcast(i, 69) + 1000 * work_group_all(i) + 2000 * work_group_any(!i);",
+        "out[600 + i] = work_group_broadcast(i, 69) + 1000 * work_group_all(i > 0) + 2000 * work_group_any(!i);",
         "",
     ),
     "linear_ids": (
@@ -101,6 +101,11 @@ BUILT = {
         "out[i] = get_global_linear_id() + 1000 * get_local_linear_id() + get_enqueued_local_size(0);"
         "work_group_barrier(CLK_GLOBAL_MEM_FENCE);",
         "-cl-std=CL1.2",
+    ),
+    "volatile": (
+        "",
+        "volatile float x = i, y[2] = {0.1f, 3}; y[i & 1] += x; out[i] = y[0] * 1000 + y[1];",
+        "",
     ),
     "ctz": (
         "",
@@ -153,7 +158,6 @@ BUILT = {
 }
 
 REFUSED = {
-    "typeof": ("", "typeof(i) x = 1;", ""),
     "half_built_in": (HALF, "half h = i; out[i] = sqrt(h);", ""),
     "half_conversion": (HALF, "out[i] = convert_half(i);", ""),
     "half_without_pragma": ("", "half h = i; out[i] = h * h;", ""),

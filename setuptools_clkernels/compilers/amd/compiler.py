@@ -2,12 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-
 from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.source.identity import digest
@@ -18,23 +12,15 @@ from ..clang.llvm_ir import functions
 from ..clang.macro_tables import table
 from ..clang.tool import Clang
 from ..toolbox import Toolbox
+from . import ir
+from .libraries import find_libraries
 
+# A generic target serves a family from ROCm 6.4 on. gfx1030 and gfx1100 serve the most
+# common cards before that too, and the rest are faster with code of their own.
 DEFAULT_PROCESSORS = (
-    *("gfx906", "gfx908", "gfx90a", "gfx942"),
-    *("gfx1030", "gfx1031", "gfx1032"),
-    *("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1200", "gfx1201"),
-)
-
-_BELOW_A_PREFIX = (
-    ".",
-    "amdgcn/bitcode",  # ROCm
-    "lib/amdgcn/bitcode",  # conda
-    "lib/*/amdgcn/bitcode",  # Debian 12
-    "lib/llvm*/lib/clang/*/amdgcn/bitcode",  # Debian 13
-)
-_REMEDY = (
-    "install them (`conda install -c conda-forge rocm-device-libs`), and if need be "
-    "name their folder in tool.clkernels.rocm-device-libs or CLKERNELS_ROCM_DEVICE_LIBS"
+    *("gfx9-generic", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"),
+    *("gfx10-1-generic", "gfx10-3-generic", "gfx1030"),
+    *("gfx11-generic", "gfx1100", "gfx12-generic"),
 )
 
 
@@ -55,7 +41,7 @@ class Amd(Compiler):
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.clang = Clang(toolbox)
-        self.libraries = _find_libraries(toolbox)
+        self.libraries = find_libraries(toolbox.project)
         bitcode = b"".join(f.read_bytes() for f in sorted(self.libraries.glob("*.bc")))
         self.version = f"{self.clang.version}, device libraries {digest(bitcode)[:12]}"
 
@@ -76,8 +62,9 @@ class Amd(Compiler):
         processor = target.architecture
         own = dialect(processor)
         flags = [flag for flag in modelled_flags(program, own) if flag.startswith("-cl-")]
-        # Version 5 is what the drivers make themselves; clang's default needs ROCm 6.2.
-        common = [*own.arguments, "-O3", "-mcode-object-version=5"]
+        # Version 5 is what the drivers make themselves; a generic target needs 6.
+        version = 6 if processor.endswith("-generic") else 5
+        common = [*own.arguments, "-O3", f"-mcode-object-version={version}"]
         # In one run, printf fails to link or library calls are not inlined.
         first = [*common, *flags, "-cl-kernel-arg-info"]
         first += [f"--rocm-device-lib-path={self.libraries}"]
@@ -97,36 +84,10 @@ class Amd(Compiler):
             kernels = [
                 function.name for function in functions(module) if function.is_kernel
             ]
-            self.clang.run([*second, "-c", "program.ll", "-o", "program.o"], folder)
+            (folder / "prepared.ll").write_bytes(ir.prepare(module).encode())
+            self.clang.run([*second, "-c", "prepared.ll", "-o", "program.o"], folder)
             link = ["-shared", "--no-undefined", "program.o", "-o", "program.co"]
             self.clang.run(link, folder, "ld.lld")
             code = (folder / "program.co").read_bytes()
         requires = requires._replace(architecture=processor)
         return Compiled(target, "native", code, kernels, requires)
-
-
-def _find_libraries(toolbox: Toolbox) -> Path:
-    project = toolbox.project
-    named = (
-        os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS") or project.settings.rocm_device_libs
-    )
-    for prefix in [project.root / named] if named else _usual_prefixes():
-        for pattern in _BELOW_A_PREFIX:
-            # This file marks a set that is new enough for code object version 5.
-            for marker in sorted(prefix.glob(f"{pattern}/oclc_abi_version_500.bc")):
-                if marker.with_name("opencl.bc").exists():
-                    return marker.parent.resolve()
-    place = f"in {named}" if named else "in the usual places"
-    raise MissingToolError(f"ROCm's device libraries are not {place}; {_REMEDY}")
-
-
-def _usual_prefixes() -> Iterator[Path]:
-    for variable in ("ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"):
-        if value := os.environ.get(variable):
-            yield Path(value)
-    yield from (Path(sys.prefix), Path(sys.base_prefix), Path("/opt/rocm"))
-    newest_first = sorted(
-        Path("/opt").glob("rocm-*"),
-        key=lambda path: [-int(number) for number in re.findall(r"\d+", path.name)],
-    )
-    yield from (*newest_first, Path("/usr"))

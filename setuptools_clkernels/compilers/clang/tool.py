@@ -119,6 +119,13 @@ def unfinished(log: str) -> UnsupportedError:
         return UnsupportedError(
             "it picks an image, a sampler or an asm constant at run time"
         )
+    if found := re.search(
+        r"(\w+ memory) \((\d+)\) exceeds limit \((\d+)\) in \w+ '(.*?)'", log
+    ):
+        memory, used, limit, kernel = found.groups()
+        return UnsupportedError(
+            f"{kernel} needs {used} bytes of {memory}, and {limit} is the limit"
+        )
     causes = [line for line in log.splitlines() if "error" in line.lower()]
     cause = short_log("\n".join(causes[:3]) or log)
     return UnsupportedError(f"clang could not finish: {cause}")

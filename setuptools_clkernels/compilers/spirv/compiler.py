@@ -10,6 +10,7 @@ from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import Clang, linking
 from ..toolbox import Toolbox
+from . import rusticl
 from .dialect import DIALECT
 from .interface import read_interface
 from .layout import check_layout
@@ -57,7 +58,9 @@ class Spirv(Compiler):
         features = {**requires.features, **dict.fromkeys(needed, True)}
         features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64
         features["__ENDIAN_LITTLE__"] = True
-        requires = requires._replace(features=features)
+        reason = rusticl.drawback(ir, module)
+        not_for = {"rusticl": reason} if reason else {}
+        requires = requires._replace(features=features, not_for=not_for)
         return Compiled(target, "spirv", module, kernels, requires, _for_the_driver(flags))
 
 

@@ -1,7 +1,6 @@
 """A plain description of an OpenCL device, and how to get one from pyopencl."""
 
-from __future__ import annotations
-
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -78,7 +77,7 @@ class Device(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def describe(device: cl.Device) -> Device:
+def describe(device: "cl.Device") -> Device:
     import pyopencl as cl
 
     def ask(query: str) -> Any:

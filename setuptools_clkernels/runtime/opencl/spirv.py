@@ -31,6 +31,7 @@ class Op(IntEnum):
     TYPE_POINTER = 32
     CONSTANT = 43
     CONSTANT_NULL = 46
+    SPEC_CONSTANT_OP = 52
     FUNCTION = 54
     VARIABLE = 59
     DECORATE = 71

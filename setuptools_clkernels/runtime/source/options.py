@@ -1,14 +1,13 @@
 """OpenCL build options, normalised so that equivalent spellings are equal."""
 
-from __future__ import annotations
-
-import json
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 import numbers
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import SourceError
+from ..quick_json import quoted
 
 DefineValue = str | int | float | bool
 
@@ -24,18 +23,20 @@ class Options(NamedTuple):
     @classmethod
     def of(
         cls, defines: Iterable[tuple[str, str]] = (), flags: Iterable[str] = ()
-    ) -> Options:
+    ) -> "Options":
         """Normalise. Of two settings of one name the later wins, as in a driver."""
         macros = {name.partition("(")[0]: (name, value) for name, value in defines}
         switches = {flag.partition("=")[0]: flag for flag in flags}
         return cls(tuple(sorted(macros.values())), tuple(sorted(switches.values())))
 
-    def overridden_by(self, other: Options) -> Options:
+    def overridden_by(self, other: "Options") -> "Options":
         return Options.of(self.defines + other.defines, self.flags + other.flags)
 
     @property
     def signature(self) -> str:
-        return json.dumps(self, separators=(",", ":"))
+        """The options as compact JSON."""
+        defines = (f"[{quoted(name)},{quoted(value)}]" for name, value in self.defines)
+        return f"[[{','.join(defines)}],[{','.join(map(quoted, self.flags))}]]"
 
     @property
     def standard(self) -> str | None:

@@ -4,18 +4,17 @@ A reader skips fields that it does not know, so a later release can add some. Wh
 reader must understand goes into `requires`, where an unknown field rules the artifact out.
 """
 
-from __future__ import annotations
-
-import json
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from ..quick_json import decoded
 from ..source.options import Options
 
-if TYPE_CHECKING:
-    from ..source.trails import Trail
-
 PYOPENCL_HEADERS = "<pyopencl>"  # stands for that folder in a declaration's paths
+Trail = Sequence[
+    tuple[int, str, int, str]
+]  # as in source/trails.py, which a load may not need
 
 
 class Requirements(NamedTuple):
@@ -51,7 +50,7 @@ class Artifact(NamedTuple):
         return {**self._asdict(), "requires": asked}
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Artifact:
+    def from_json(cls, data: Mapping[str, Any]) -> "Artifact":
         asked = _known(data["requires"], Requirements._fields)
         asked.setdefault("unknown", tuple(sorted(data["requires"].keys() - asked.keys())))
         return cls(**{**_known(data, cls._fields), "requires": Requirements(**asked)})
@@ -71,8 +70,8 @@ class ProgramRecord(NamedTuple):
         return encode({**self._asdict(), "artifacts": artifacts})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> ProgramRecord:
-        fields = _known(json.loads(data), cls._fields)
+    def from_bytes(cls, data: bytes) -> "ProgramRecord":
+        fields = _known(decoded(data), cls._fields)
         fields["options"] = _options(fields["options"])
         fields["artifacts"] = [Artifact.from_json(a) for a in fields["artifacts"]]
         return cls(**fields)
@@ -94,13 +93,15 @@ class Declaration(NamedTuple):
         return encode(self._asdict())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Declaration:
-        fields = _known(json.loads(data), cls._fields)
+    def from_bytes(cls, data: bytes) -> "Declaration":
+        fields = _known(decoded(data), cls._fields)
         return cls(**{**fields, "options": _options(fields["options"])})
 
 
 def encode(value: object) -> bytes:
     """JSON that depends on nothing but the value."""
+    import json
+
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 

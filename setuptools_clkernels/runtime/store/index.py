@@ -6,7 +6,6 @@ a load reads only those that it needs.
 
 from __future__ import annotations
 
-import json
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from zipfile import BadZipFile
 
 from .. import limits
 from ..errors import DamagedDataError
+from ..quick_json import decoded
 from ..source.identity import digest
 from .entries import Artifact, Declaration, ProgramRecord
 
@@ -51,7 +51,7 @@ class Index:
         self._declarations: dict[str, Declaration] = {}
         file = root / INDEX_FILE
         try:
-            fields = json.loads(_read(file))
+            fields = decoded(_read(file))
             if fields["version"] > FORMAT_VERSION:
                 raise DamagedDataError(
                     f"{file} has format version {fields['version']}, and this "

@@ -1,17 +1,13 @@
 """Finds the prebuilt programs that could stand in for a text, or for a declared name."""
 
-from __future__ import annotations
-
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..source.identity import content_key
 from ..source.options import Options
-from .entries import Declaration, ProgramRecord
+from .entries import Declaration, ProgramRecord, Trail
 from .index import Index
-
-if TYPE_CHECKING:
-    from ..source.trails import Trail
 
 
 class Match(NamedTuple):

@@ -1,7 +1,6 @@
 """Chooses among artifacts: a pure function of the index and a device's description."""
 
-from __future__ import annotations
-
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -25,6 +24,16 @@ _INTEL_RUNS_CODE_OF = {
     "30.4.4": "30.0.4",
     "30.5.4": "30.0.4",
 }
+# The processors that each of AMD's generic targets covers. The driver's own test is wider.
+_AMD_FAMILIES = {
+    "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
+    "gfx9-4-generic": ("gfx942", "gfx950"),
+    "gfx10-1-generic": tuple(f"gfx101{n}" for n in range(4)),
+    "gfx10-3-generic": tuple(f"gfx103{n}" for n in range(7)),
+    "gfx11-generic": tuple(f"gfx11{series}{n}" for series in (0, 5) for n in range(4)),
+    "gfx12-generic": ("gfx1200", "gfx1201"),
+}
+_ROCM_6_4 = 3649  # the first number of its driver's version
 
 
 class Selection(NamedTuple):
@@ -98,10 +107,16 @@ def _rule(artifact: Artifact) -> Callable[[Artifact, Device], str | None] | None
     return _RULES.get(artifact.vendor, _spirv if artifact.format == "spirv" else None)
 
 
-def _rank(artifact: Artifact) -> tuple[int, bool, list[int]]:
+def _rank(artifact: Artifact) -> tuple[int, bool, bool, list[int]]:
     """By format, then the driver's own output, then the nearest architecture."""
-    newest_first = [-n for n in _numbers(artifact.requires.architecture)]
-    return FORMATS.index(artifact.format), artifact.vendor != "host", newest_first
+    built = artifact.requires.architecture
+    is_generic, newest_first = built in _AMD_FAMILIES, [-n for n in _numbers(built)]
+    return (
+        FORMATS.index(artifact.format),
+        artifact.vendor != "host",
+        is_generic,
+        newest_first,
+    )
 
 
 def _numbers(text: str) -> list[int]:
@@ -178,15 +193,19 @@ def _amd(artifact: Artifact, device: Device) -> str | None:
     if "LC" not in device.driver_version:
         return "the driver compiles through HSAIL, and takes no code objects"
     # Built with xnack and sramecc as "any", which fits each suffix of the name.
-    processor = device.name.partition(":")[0]
-    if processor != artifact.requires.architecture:
-        return f"is for {artifact.requires.architecture}, not {processor}"
+    processor, built = device.name.partition(":")[0], artifact.requires.architecture
+    if processor not in _AMD_FAMILIES.get(built, [built]):
+        return f"is for {built}, not {processor}"
+    if built in _AMD_FAMILIES and _numbers(device.driver_version)[:1] < [_ROCM_6_4]:
+        return f"needs ROCm 6.4 or later; the target amd:{processor} serves this driver"
     return None
 
 
 def _intel(artifact: Artifact, device: Device) -> str | None:
     if reason := _other_gpu(device, "intel", "Intel"):
         return reason
+    if _numbers(device.driver_version)[:2] < [23, 9]:
+        return "needs a driver from 23.09 on, which says what GPU this is"
     built, found = artifact.requires.architecture, device.ip_version
     if built not in (found, _INTEL_RUNS_CODE_OF.get(found)):
         return f"is for IP version {built}, not {found or 'an unknown one'}"

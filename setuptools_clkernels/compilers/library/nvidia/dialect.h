@@ -42,7 +42,8 @@ __CLK_EXCHANGE(int) __CLK_EXCHANGE(uint) __CLK_EXCHANGE(long) __CLK_EXCHANGE(ulo
 __CLK_EXCHANGE(float)
 #undef __CLK_EXCHANGE
 
-// Its compiler is too old for these, so a source build would fail on a miss.
+// Its compiler is too old for these, and does not always take typeof. A source build
+// would then fail on a miss.
 #pragma GCC poison __builtin_elementwise_abs __builtin_elementwise_max
 #pragma GCC poison __builtin_elementwise_min __builtin_elementwise_fma
 #pragma GCC poison __builtin_reduce_add __builtin_reduce_max __builtin_reduce_min

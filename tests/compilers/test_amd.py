@@ -1,0 +1,75 @@
+"""What is particular to AMD's target, short of its runtime."""
+
+import re
+import sys
+import zipfile
+
+import pytest
+
+from setuptools_clkernels.compilers import UnsupportedError
+from setuptools_clkernels.compilers.amd import ir
+from tests.support import ROOT, require_compiler
+
+OPERATIONS = ("add", "sub", "inc", "dec", "min", "max", "and", "or", "xor", "xchg")
+ATOMICS = "".join(
+    f"kernel void {name}_{kind}(global {kind} *p, global {kind} *v) {{ size_t i = get_global_id(0);"
+    f" v[i] = {family}_{name}(p + v[i]{'' if name in ('inc', 'dec') else ', v[i]'}); }}\n"
+    for family, kind in (("atomic", "int"), ("atom", "long"))
+    for name in OPERATIONS
+)
+
+
+def test_each_global_atomic_is_one_instruction(work):
+    zig = require_compiler("amd").clang.zig
+    work.declare(source=ATOMICS).cli(
+        "build", "--into", "pkg", "--targets", "amd:gfx1100", "--keep", "kept"
+    )
+    (module,) = work.root.glob("kept/*/amd-gfx1100/prepared.ll")
+    target = "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", "-O3"
+    assembly = work.run(zig, "clang", *target, "-S", module, "-o", "-")
+    assert len(set(re.findall(r"global_atomic_\w+", assembly))) == 16  # inc and dec add
+    assert "cmpswap" not in assembly
+
+
+def test_an_atomic_in_another_form_is_left_alone():
+    line = '  %3 = atomicrmw add ptr addrspace(1) %0, i32 1 syncscope("agent-one-as") monotonic, align 4'
+    assert ir.prepare(line).startswith(f"{line}, !amdgpu.no.fine.grained.memory")
+    for other in (
+        line.replace("agent-one-as", "system"),
+        f"{line}, !amdgpu.no.remote.memory !1",
+    ):
+        assert ir.prepare(other) == other
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('printf("%s", "abcd");', "it gives printf a string"),
+        (
+            "local int x[100000]; x[*out] = 1; barrier(CLK_LOCAL_MEM_FENCE); *out = x[out[1]];",
+            "^k needs 400000 bytes of local memory, and 65536 is the limit$",
+        ),
+    ],
+)
+def test_what_gives_no_artifact(compiled, body, message):
+    with pytest.raises(UnsupportedError, match=message):
+        compiled(f"kernel void k(global int *out) {{ {body} }}", "amd:gfx1100")
+    assert compiled(
+        'kernel void k() { printf("100%%s %d", 1); }', "amd:gfx1100"
+    ).kernels == ["k"]
+
+
+def test_the_companion_wheel_is_all_that_the_target_needs(work, monkeypatch):
+    script = sys.executable, ROOT / "scripts/build_rocm_wheel.py"
+    work.write({"other.deb": "not it"})
+    assert "its SHA-256 differs" in work.run(*script, "--package", "other.deb", status=1)
+    wheel = work / work.run(*script).splitlines()[-1]
+    with zipfile.ZipFile(wheel) as archive:
+        (notice,) = (name for name in archive.namelist() if name.endswith("copyright"))
+        assert b"NCSA" in archive.read(notice)
+    work.run(sys.executable, "-m", "pip", "install", "--target", "site", wheel)
+    monkeypatch.delenv("CLKERNELS_ROCM_DEVICE_LIBS", raising=False)
+    source = "kernel void k(global atomic_int *p) { atomic_fetch_add(p, work_group_reduce_add(1)); }"
+    work.declare("", "options = ['-cl-std=CL2.0']", source)
+    work.build("amd:gfx11-generic", PYTHONPATH=work / "site", CLKERNELS_STRICT=1)
+    assert work.targets() == ["amd:gfx11-generic"]

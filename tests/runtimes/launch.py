@@ -1,0 +1,48 @@
+"""The commands that start a process under each runtime."""
+
+import os
+from pathlib import Path
+
+FOLDER = Path(__file__).parents[2] / ".env" / "runtimes"
+# name -> its Debian suite, and the library that is the driver
+RUNTIMES = {
+    "amd": ("sid", "libamdocl64.so"),
+    "intel": ("sid", "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so"),
+    "rusticl": ("trixie", "libRusticlOpenCL.so.1"),
+}
+DEVICE_LIBRARIES = FOLDER / "sid" / "usr"
+# The suite's /usr is laid over ours, in private namespaces that have no network.
+_OVERLAY = 'mount -t overlay overlay -o "lowerdir=$0/usr:/usr" /usr && exec env "$@"'
+
+
+def is_ready():
+    return (FOLDER / "ready").exists()
+
+
+def prefix(runtime, device=""):
+    """What to put before a command. `device` is a name such as gfx1100 or bmg-g21."""
+    variables = {
+        "amd": {"LD_PRELOAD": FOLDER / "hsa_stand_in.so", "STAND_IN_GPU": device},
+        "intel": {
+            "NEOReadDebugKeys": 1,
+            # 1 writes a trace. 2 and 4 would look for a simulator on the network.
+            "SetCommandStreamReceiver": 1,
+            "UseAubStream": 0,
+            "HardwareInfoOverride": "1x6x16"
+            if device in ("tgllp", "dg1")
+            else "1x4x16",  # slices, cores, units
+            "ProductFamilyOverride": device,
+        },
+        "rusticl": {"RUSTICL_ENABLE": "llvmpipe"},
+    }[runtime]
+    variables["OCL_ICD_VENDORS"] = f"{FOLDER / 'vendors' / runtime}/"
+    unshare = ["unshare", "--mount", "--net", *["--map-root-user"] * bool(os.getuid())]
+    root = str(FOLDER / RUNTIMES[runtime][0])
+    return [
+        *unshare,
+        "sh",
+        "-c",
+        _OVERLAY,
+        root,
+        *(f"{k}={v}" for k, v in variables.items()),
+    ]

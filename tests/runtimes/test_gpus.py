@@ -1,0 +1,205 @@
+"""What AMD's and Intel's real runtimes make of our artifacts. No kernel is executed."""
+
+import json
+import sys
+from collections import Counter
+from functools import cache
+
+import pytest
+
+from benchmarks import corpus_load, support
+from setuptools_clkernels.compilers import amd
+from setuptools_clkernels.recorder.profiles import load_profiles
+from tests import predefined
+from tests.runtimes import launch
+from tests.support import FILL, ROOT, Workspace
+
+SOURCE = """
+typedef struct { char a; long b; float3 c; } Wide;
+kernel __attribute__((reqd_work_group_size(8, 2, 1))) __attribute__((vec_type_hint(uint4)))
+void fill(global float *out, Wide wide, constant int *table, local char *bytes, float3 v) {
+  local float tile[16];
+  tile[get_local_id(0)] = sin(wide.c.z) + table[0] + v.y + N;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  *out = tile[*bytes];
+}
+kernel __attribute__((work_group_size_hint(4, 1, 1))) void other(global int *p) { atomic_inc(p); }
+"""
+
+# Each device that the runtimes can pose as, with the artifact that it must get.
+AMD = {
+    **dict.fromkeys(["gfx900", "gfx90c"], "gfx9-generic"),
+    **{name: name for name in ("gfx906", "gfx908", "gfx1030", "gfx1100")},
+    **{f"{name}:sramecc+:xnack-": name for name in ("gfx90a", "gfx942")},
+    **dict.fromkeys(["gfx1010", "gfx1011", "gfx1012"], "gfx10-1-generic"),
+    **dict.fromkeys([f"gfx103{n}" for n in range(1, 7)], "gfx10-3-generic"),
+    **dict.fromkeys(
+        ["gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151"], "gfx11-generic"
+    ),
+    **dict.fromkeys(["gfx1200", "gfx1201"], "gfx12-generic"),
+}
+INTEL = {
+    **{name: name for name in ("acm-g10", "pvc", "mtl-u", "arl-h", "bmg-g21", "ptl-h")},
+    **{name: name for name in ("tgllp", "rkl", "adl-s", "adl-p", "adl-n", "dg1")},
+    "acm-g11": "acm-g10",
+    "mtl-h": "mtl-u",
+    "lnl-m": "bmg-g21",
+    "ptl-u": "ptl-h",
+}
+QUICK = ("gfx1100", "gfx1151", "gfx90a:sramecc+:xnack-", "bmg-g21", "acm-g11")
+DEVICES = [
+    pytest.param(vendor, device, f"{vendor}:{target}", id=device,
+                 marks=[] if device in QUICK else [pytest.mark.all_devices])
+    for vendor, own in (("amd", AMD), ("intel", INTEL))
+    for device, target in own.items()
+]  # fmt: skip
+ONE_EACH = [("amd", "gfx1100"), ("intel", "bmg-g21")]
+
+
+def under(work, vendor, device, *arguments, **options):
+    """Run Python there. That also gives the build Debian's newest ocloc and libraries."""
+    settings = {
+        "CLKERNELS_ROCM_DEVICE_LIBS": launch.DEVICE_LIBRARIES,
+        "PYOPENCL_NO_CACHE": 1,
+    }
+    return work.run(
+        *launch.prefix(vendor, device), sys.executable, *arguments, **settings | options
+    )
+
+
+def cli(work, vendor, device, *arguments, **options):
+    return under(work, vendor, device, "-m", "setuptools_clkernels", *arguments, **options)
+
+
+def answer(work, vendor, device, code, **options):
+    return work.python(
+        code, prefix=launch.prefix(vendor, device), PYOPENCL_NO_CACHE=1, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    @cache
+    def for_all_defaults(vendor):
+        work = Workspace(tmp_path_factory.mktemp(vendor)).write({"pkg/__init__.py": ""})
+        work.declare(f"targets = ['{vendor}', 'spirv']", "defines = { N = 3 }", SOURCE)
+        cli(work, vendor, "", "build", "--into", "pkg", CLKERNELS_STRICT=1)
+        return work
+
+    return for_all_defaults
+
+
+INTERFACE = """
+    def interface(kernel):
+        device, info = kernel.context.devices[0], cl.kernel_work_group_info
+        sizes = (info.COMPILE_WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.WORK_GROUP_SIZE)
+        facts = [kernel.function_name, kernel.num_args, sorted(kernel.attributes.split())]
+        return facts + [kernel.get_work_group_info(query, device) for query in sizes]
+
+    def is_refused(kernel, position, value):
+        try:
+            kernel.set_arg(position, value)
+        except cl.LogicError:
+            return True
+        return False
+
+    program = load_program("fill")
+    kernels = [cl.Kernel(program, name) for name in ("fill", "other")]
+    sizes = [[is_refused(kernels[0], n, bytes(size)) for size in (16, 32, 64)] for n in (1, 4)]
+    log = program.get_build_info(program.devices[0], cl.program_build_info.LOG)
+    answer(origin(program)[:2], list(map(interface, kernels)), sizes, log)
+"""
+
+
+@pytest.mark.parametrize(("vendor", "device", "target"), DEVICES)
+def test_each_device_gets_its_own_code_and_compiles_nothing(built, vendor, device, target):
+    work = built(vendor)
+    chosen, *ours, log = answer(work, vendor, device, INTERFACE)
+    # Intel's runtime says so in the log when it compiles, and AMD's cannot compile a binary.
+    assert (chosen, log.strip()) == (["native", target], "")
+    assert ours == answer(work, vendor, device, INTERFACE, CLKERNELS_FORMATS="source")[1:-1]
+
+
+@pytest.mark.parametrize(("vendor", "device", "target"), DEVICES)
+def test_each_macro_is_as_in_a_source_build(work, vendor, device, target):
+    prefix = launch.prefix(vendor, device)
+    found = support.in_fresh_process(predefined.ask_the_driver, "", prefix=prefix)
+    if vendor == "amd":
+        assert predefined.unnoticed_differences(amd.dialect("gfx1100"), "", *found) == []
+    names = ["FP_FAST_FMAF", "__gfx1100__", "__GFX11__", "cl_khr_subgroups", "cl_khr_fp64"]
+    names += ["HALF_MAX", "__GNUC__", "__AMDGCN__", "CLK_sRGBA", "cl_intel_subgroups"]
+    text = "".join(
+        f"#ifdef {name}\nkernel void has_{name}() {{}}\n#endif\n" for name in names
+    )
+    work.declare(f"targets = ['{target}']", source=text + FILL).write(
+        {"pkg/__init__.py": ""}
+    )
+    cli(work, vendor, device, "build", "--into", "pkg", CLKERNELS_STRICT=1)
+    code = "program = load_program('fill'); answer(program.kernel_names.split(';'))"
+    kernels = answer(work, vendor, device, code, CLKERNELS_FORMATS="native")
+    assert set(kernels) == {"fill", *(f"has_{name}" for name in names if name in found[1])}
+
+
+@pytest.mark.parametrize(("vendor", "device"), ONE_EACH)
+def test_the_built_in_profile_is_the_runtimes(work, vendor, device):
+    cli(work, vendor, device, "profile", "--save", "taken.json")
+    taken, shipped = load_profiles(f"{work / 'taken.json'},{vendor}")
+    assert shipped.fits == taken.fits
+    for key in ("NAME", "MAX_WORK_GROUP_SIZE", "LOCAL_MEM_SIZE", "kernel"):
+        assert (
+            len({str(json.loads(p.file.read_bytes())[key]) for p in (taken, shipped)}) == 1
+        )
+
+
+@pytest.mark.parametrize("variable", ["GPU_ENABLE_WAVE32_MODE", "GPU_ENABLE_WGP_MODE"])
+def test_amds_switches_for_source_builds_are_honoured(built, variable):
+    code = "answer(str(origin(load_program('fill'))))"
+    found = answer(built("amd"), "amd", "gfx1100", code, **{variable: 0})
+    assert found.startswith("source")
+    assert f"{variable} changes what a source build means" in found
+
+
+@pytest.mark.parametrize(
+    ("options", "is_refused"), [([], True), (["-cl-std=CL2.0"], False)]
+)
+def test_intels_gpus_are_told_the_standard_of_a_module(work, options, is_refused):
+    work.declare("", f"defines = {{ VALUE = 1 }}\noptions = {options}").build("spirv")
+    code = """
+        kernel = load_kernel("fill")
+        queue, buffer = cl.CommandQueue(kernel.context), cl.Buffer(kernel.context, 0, 64)
+        try:
+            event = kernel(queue, (10,), (4,), buffer)
+        except cl.LogicError:
+            answer(True)
+        else:
+            answer(False)
+        sys.stdout.flush()
+        os._exit(0)  # the simulation never finishes a launch
+    """
+    for formats in ("spirv", "source"):
+        assert (
+            answer(work, "intel", "bmg-g21", code, CLKERNELS_FORMATS=formats) == is_refused
+        )
+
+
+@pytest.mark.all_devices
+@pytest.mark.parametrize(("vendor", "device"), ONE_EACH)
+def test_the_corpus_loads_as_native_code(work, vendor, device):
+    prefix, target = launch.prefix(vendor, device), f"{vendor}:{device}"
+    places = {
+        "CLKERNELS_PREBUILT": str(work.root),
+        "CLKERNELS_ROCM_DEVICE_LIBS": str(launch.DEVICE_LIBRARIES),
+    }
+    under(
+        work,
+        vendor,
+        device,
+        "-c",
+        f"from benchmarks.corpus_load import *; prepare({target!r})",
+        PYTHONPATH=ROOT,
+        **places,
+    )
+    results = support.in_fresh_process(
+        corpus_load.load_all, work / "corpus", False, prefix=prefix
+    )
+    assert Counter(found for *_, found in results.values())["native"] >= 72

@@ -1,0 +1,59 @@
+"""Our SPIR-V on a second compiler, which validates and runs it."""
+
+import re
+from functools import partial
+
+import pytest
+
+from benchmarks import corpus_load, support
+from setuptools_clkernels.compilers.spirv.dialect import DIALECT
+from tests import predefined
+from tests.compilers.test_spirv import BODIES, KERNEL
+from tests.conformance import runner, vectors
+from tests.conformance.__main__ import failure
+from tests.runtimes import launch
+
+RUSTICL = launch.prefix("rusticl")
+LOAD = "answer(outcome(load_kernel('fill')))"
+
+
+@pytest.mark.parametrize(("body", "expected"), BODIES.items())
+def test_the_programs_that_llvm_gets_wrong(work, body, expected):
+    work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
+    assert work.python(LOAD, prefix=RUSTICL) == [
+        "source" if "NULL" in body else "spirv",
+        expected,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [("result = convert_char_sat(n * 100)", 127), ("float x = n; result = x * x + 1", 17)],
+)
+def test_it_gets_source_where_ours_is_worse(work, body, expected):
+    work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
+    assert work.python(LOAD, prefix=RUSTICL) == ["source", expected]
+
+
+@pytest.mark.parametrize("options", ["", "-cl-std=CL3.0"])
+@pytest.mark.parametrize(
+    "runtime", [("rusticl",), ("intel", "bmg-g21")], ids=lambda r: r[0]
+)
+def test_no_macro_differs_unnoticed(runtime, options):
+    prefix = launch.prefix(*runtime)
+    found = support.in_fresh_process(predefined.ask_the_driver, options, prefix=prefix)
+    assert predefined.unnoticed_differences(DIALECT, options, *found) == []
+
+
+def test_random_vector_kernels():
+    def unsaturated():
+        """Rusticl would get the others as source."""
+        plain = partial(re.sub, r"(convert_\w+)_sat\((?!convert_float)", r"\1(")
+        return [entry._replace(text=plain(entry.text)) for entry in vectors.entries(2)]
+
+    folder = corpus_load.prepare("spirv", "unsaturated-vectors", unsaturated)
+    names = [entry.name for entry in corpus_load.entries(folder)]
+    arguments = runner.verdicts, "vectors", folder, names
+    assert not failure(
+        support.in_fresh_process(*arguments, prefix=RUSTICL, CLKERNELS_FORMATS="spirv")
+    )
