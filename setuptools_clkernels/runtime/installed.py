@@ -27,5 +27,7 @@ def installed_index() -> Index:
 def remedy() -> str:
     """What to do about files that are missing or damaged."""
     if getattr(sys, "frozen", False):
-        return f"Freeze it with that folder's data: for PyInstaller, --collect-data {_PACKAGE}"
+        return (
+            f"Freeze it with that folder's data: for PyInstaller, --collect-data {_PACKAGE}"
+        )
     return "Reinstall the package"

@@ -17,7 +17,10 @@ __all__ = ["decoded", "quoted"]
 
 _SETTINGS: Any = SimpleNamespace(
     **dict.fromkeys(("object_hook", "object_pairs_hook")),
-    strict=True, parse_int=int, parse_float=float, parse_constant=float,
+    strict=True,
+    parse_int=int,
+    parse_float=float,
+    parse_constant=float,
 )
 
 

@@ -95,6 +95,22 @@ kernel void say(int i) {
 }
 """
 
+# Each kernel keeps about as many values alive as its name says.
+PRESSURES = (40, 52, 56, 60, 64, 68, 76, 88, 100, 120, 150)
+REGISTERS = "".join(
+    f"kernel void live{n}(global float *x, int turns) {{\n  float v[{n}]; x += get_global_id(0);\n"
+    + "".join(f"  v[{i}] = x[{i} * 1024];\n" for i in range(n))
+    + "  for (int t = 0; t < turns; t++) {\n"
+    + "".join(
+        f"    v[{i}] = v[{i}] * v[{(i + 7) % n}] + {'sin' * (i == 3)}(v[{i - 1} + {n} * !{i}]);\n"
+        for i in range(n)
+    )
+    + "  }\n"
+    + "".join(f"  x[{i} * 1024] = v[{i}];\n" for i in range(n))
+    + "}\n"
+    for n in PRESSURES
+)
+
 MACROS = (
     *("cl_khr_fp64", "cl_khr_fp16", "cl_khr_3d_image_writes", "cl_nv_pragma_unroll"),
     *("cl_khr_int64_base_atomics", "cl_khr_byte_addressable_store", "cl_amd_media_ops"),
@@ -208,7 +224,7 @@ def image_program(image):
 
 def language_programs():
     texts = {"ranges": RANGES, "arguments": ARGUMENTS, "printf": PRINTF}
-    texts.update(predefined=PREDEFINED, unfused=UNFUSED)
+    texts.update(predefined=PREDEFINED, unfused=UNFUSED, registers=REGISTERS)
     texts.update({image: image_program(image) for image in IMAGE_TYPES})
     entries = [
         Entry(name, text, [], []) for name, text in texts.items()

@@ -1,3 +1,4 @@
+import contextlib
 import re
 
 import numpy as np
@@ -5,6 +6,9 @@ import pyopencl as cl
 import pytest
 from pyopencl import cltypes
 
+from benchmarks import support
+from setuptools_clkernels.compilers.nvidia.dialect import DIALECT
+from tests import predefined
 from tests.gpu import programs
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -124,6 +128,32 @@ def test_kernel_attributes(both, gpu):
     )
     assert ours["echo"][1] == [2, 1, 1]
     assert ours == theirs
+
+
+def test_a_kernel_launches_at_every_size_that_source_does(both, queue):
+    buffer = cl.Buffer(queue.context, 0, 4 * 1024 * 160)
+
+    def largest_group(program, name):
+        for size in range(1024, 0, -32):
+            with contextlib.suppress(cl.Error):
+                cl.Kernel(program, name)(
+                    queue, (size,), (size,), buffer, np.int32(0)
+                ).wait()
+                return size
+        return 0
+
+    ours, theirs = (
+        np.array([largest_group(program, f"live{n}") for n in programs.PRESSURES])
+        for program in both(programs.REGISTERS)
+    )
+    assert theirs.min() < theirs.max() == 1024
+    assert (ours >= theirs).all(), (ours, theirs)
+
+
+@pytest.mark.parametrize("options", ["", "-cl-std=CL1.1", "-cl-std=CL1.2", "-cl-std=CL2.0"])
+def test_no_macro_differs_unnoticed(options):
+    answer = support.in_fresh_process(predefined.ask_the_driver, options)
+    assert predefined.unnoticed_differences(DIALECT, options, *answer) == []
 
 
 def test_predefined_macros_and_constants(both, queue):

@@ -11,8 +11,11 @@ from collections.abc import Callable
 
 from .ptx import kernel_names
 
-# For groups of 1,024 and of 512. Any kernel runs with 256.
-_LIMITS = (64, 128)
+# For groups of 1,024, 896, 768, 640, 512 and 384. Any kernel runs with 256.
+_LIMITS = (64, 72, 80, 96, 128, 168)
+# The driver's own code may need somewhat fewer registers than ours, so a limit is
+# worth this much spilling.
+_TOLERATED_SPILL_BYTES = 96
 _REPORT = re.compile(
     r"entry function '([\w$]+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers",
     re.DOTALL,
@@ -27,7 +30,7 @@ def assemble_within_limits(
 ) -> tuple[str, bytes]:
     """The PTX with a limit in each kernel's header, and its cubin.
 
-    The limit is `most` if that is given, or else the lowest that costs no spilling.
+    The limit is `most` if that is given, or else the lowest that costs little spilling.
     """
     if most:
         ptx = _limited(ptx, dict.fromkeys(kernel_names(ptx), most))
@@ -42,7 +45,11 @@ def assemble_within_limits(
         if over:
             assembled = _limited(ptx, {**limits, **dict.fromkeys(over, limit)})
             cubin, log = assemble(assembled)
-            unspilled = (name for name, spills, _ in _REPORT.findall(log) if spills == "0")
+            unspilled = (
+                name
+                for name, spills, _ in _REPORT.findall(log)
+                if int(spills) <= _TOLERATED_SPILL_BYTES
+            )
             limits.update((name, limit) for name in unspilled if name in over)
     ptx = _limited(ptx, limits)
     return ptx, cubin if ptx == assembled else assemble(ptx)[0]

@@ -1,8 +1,8 @@
 """Finds the prebuilt programs that could stand in for a text, or for a declared name."""
 
-# Annotations here are not postponed: NamedTuple would compile each, at every start.
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from ..source.identity import content_key
 from ..source.options import Options
@@ -10,10 +10,13 @@ from .entries import Declaration, ProgramRecord, Trail
 from .index import Index
 
 
-class Match(NamedTuple):
-    record: ProgramRecord
-    slots: Sequence[tuple[str, str]]  # the values that the caller gives its late defines
-    trail: Trail = ()  # the headers that must be the same
+class Match:
+    def __init__(
+        self, record: ProgramRecord, slots: Sequence[tuple[str, str]], trail: Trail = ()
+    ) -> None:
+        self.record = record
+        self.slots = slots  # the values that the caller gives its late defines
+        self.trail = trail  # the headers that must be the same
 
 
 def by_text(index: Index, text: str, options: Options) -> Iterator[Match]:
