@@ -1,22 +1,28 @@
 # Each target sets up what it needs under .env/, and needs only Python and make.
 PYTHON ?= python3
-# Two environments: the demo's may get a driver, which pyopencl then always sees.
+# Two environments: the demo needs far less than the tests.
 DEMO := .env/demo
 TOOLS := .env/tools
+WITH_DRIVER := DRIVERS_FOLDER=.env/drivers $(DEMO)/bin/python example_project/tests/with_driver.py
 
-.PHONY: demo test lint benchmarks check-cibuildwheel check-windows
+.PHONY: demo test test-runtimes lint benchmarks check-cibuildwheel check-windows
 .PRECIOUS: .env/%/installed
 
-demo: $(DEMO)/ready
-	$(DEMO)/bin/python scripts/demo.py
+demo: $(DEMO)/installed
+	$(WITH_DRIVER) $(DEMO)/bin/python scripts/demo.py
 
-benchmarks: $(DEMO)/ready
-	$(DEMO)/bin/python -m pip install -qq --group benchmarks
-	$(DEMO)/bin/python -m benchmarks $(NAMES)
+benchmarks: $(DEMO)/installed
+	$(DEMO)/bin/python -m pip install -qq --group applications
+	$(WITH_DRIVER) $(DEMO)/bin/python -m benchmarks $(NAMES)
 
 test: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m tests.drivers
 	$(TOOLS)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+
+# On Debian, as root or with user namespaces.
+test-runtimes: $(TOOLS)/ready
+	$(TOOLS)/bin/python -m tests.runtimes
+	CLKERNELS_TEST_ALL_DEVICES=1 $(TOOLS)/bin/python -m pytest -n auto tests/runtimes
 
 lint: $(TOOLS)/ready
 	$(TOOLS)/bin/ruff check .
@@ -30,10 +36,6 @@ check-cibuildwheel check-windows: check-%: $(TOOLS)/ready
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -qq --upgrade "pip>=25.1"
 	$(@D)/bin/python -m pip install -qq -e ".[nvidia]" "setuptools>=77" build
-	touch $@
-
-$(DEMO)/ready: $(DEMO)/installed
-	$(DEMO)/bin/python scripts/ensure_driver.py
 	touch $@
 
 $(TOOLS)/ready: $(TOOLS)/installed

@@ -48,7 +48,6 @@ def main(scratch):
     python = scratch / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
     step("Making a clean venv", sys.executable, "-m", "venv", scratch / "venv")
     step("Installing the wheel", python, "-m", "pip", "install", wheel)
-    step("Looking for a driver", python, ROOT / "scripts" / "ensure_driver.py")
 
     results = []
     for number, formats in enumerate(("source", "")):

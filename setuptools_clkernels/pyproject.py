@@ -8,8 +8,17 @@ from pathlib import Path
 
 def read_table(root: Path) -> object:
     """The table as TOML gives it, or None."""
+    return _read(root, "tool", "clkernels")
+
+
+def read_requires_python(root: Path) -> str | None:
+    found = _read(root, "project", "requires-python")
+    return found if isinstance(found, str) else None
+
+
+def _read(root: Path, table: str, key: str) -> object:
     file = root / "pyproject.toml"
-    if not file.is_file() or b"clkernels" not in (data := file.read_bytes()):
+    if not file.is_file() or key.encode() not in (data := file.read_bytes()):
         return None
     if sys.version_info >= (3, 11):
         import tomllib
@@ -17,9 +26,9 @@ def read_table(root: Path) -> object:
         import tomli as tomllib
 
     try:
-        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+        found = tomllib.loads(data.decode("utf-8-sig")).get(table)
     except ValueError as error:
         from .errors import ConfigError
 
         raise ConfigError(f"{file} is not valid UTF-8 TOML: {error}") from None
-    return tools.get("clkernels") if isinstance(tools, dict) else None
+    return found.get(key) if isinstance(found, dict) else None

@@ -7,6 +7,19 @@ from tests import drivers
 from tests.support import ROOT, Workspace, program_of, require, require_compiler
 
 
+def pytest_sessionfinish(session):
+    """So that a run in which nearly everything skips does not pass."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    least = int(os.environ.get("CLKERNELS_TEST_AT_LEAST", 0))
+    if (
+        reporter
+        and not hasattr(session.config, "workerinput")
+        and len(reporter.stats.get("passed", ())) < least
+    ):
+        reporter.write_line(f"\nfewer than {least} tests passed")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_caches(tmp_path_factory):
     """No test touches the user's caches or settings. All share one build cache."""
@@ -56,11 +69,19 @@ def use_driver(monkeypatch):
 
     def use(name):
         variables = drivers.environment(name)
+        if not variables and name != "cpu" and drivers.fails_here(name):
+            pytest.skip(f"the driver {name} cannot compile for this CPU")
         require(variables, f"the driver {name}: run `python -m tests.drivers` on Linux")
         for key, value in variables.items():
             monkeypatch.setenv(key, value)
 
     return use
+
+
+@pytest.fixture
+def cpu(use_driver):
+    """Any driver that works."""
+    use_driver("cpu")
 
 
 @pytest.fixture

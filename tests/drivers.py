@@ -1,59 +1,48 @@
-"""The real drivers that tests run on. `python -m tests.drivers` fetches PyPI's two.
+"""The real CPU drivers that tests run on. `python -m tests.drivers` fetches and tries them.
 
 A process sees the drivers that its environment names, so each is a set of variables.
 """
 
-import platform
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
+from example_project.tests import with_driver
+
 FOLDER = Path(__file__).parents[1] / ".env" / "drivers"
-# name -> (packages, the library that is the driver)
-FROM_PYPI = {
-    "pypi-pocl": (
-        ["pocl-binary-distribution"],
-        "lib*/*/site-packages/pyopencl/.libs/libpocl*.so",
-    ),
-    "intel": (["intel-opencl-rt", "intel-cmplr-lib-rt"], "lib/libintelocl.so"),
-}
 SYSTEM_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+# Each of these stands for the first of its drivers that works.
+CHOICES = {
+    "pocl": ("system-pocl", "pypi-pocl"),
+    "cpu": ("system-pocl", "pypi-pocl", "intel"),
+}
 
 
 def environment(name):
-    """The variables that select one driver alone, or None if it is not installed."""
-    if name == "pocl":
-        return environment("system-pocl") or environment("pypi-pocl")
-    vendors = FOLDER / name / "vendors"
-    if not vendors.is_dir():
-        return None
-    return {
-        "OCL_ICD_VENDORS": f"{vendors}/",
-        "LD_LIBRARY_PATH": str(FOLDER / name / "lib"),
-    }
+    """The variables that select one driver alone, or None if it is missing or fails."""
+    for own in CHOICES.get(name, [name]):
+        if (FOLDER / own / "vendors").is_dir() and not fails_here(own):
+            return with_driver.variables_of(FOLDER / own)
+    return None
 
 
-def _register(name, library=None):
-    (FOLDER / name / "vendors").mkdir(parents=True, exist_ok=True)
-    if library:
-        (FOLDER / name / "vendors" / "driver.icd").write_text(f"{library}\n")
+def fails_here(name):
+    """Whether it is installed, and cannot compile for this CPU."""
+    return any((FOLDER / own / "fails").exists() for own in CHOICES.get(name, [name]))
 
 
 def fetch():
     if sys.platform != "linux":
         return
-    _register("none")
+    with_driver.register(FOLDER / "none")
     if SYSTEM_POCL.exists():
-        _register("system-pocl", SYSTEM_POCL.read_text().strip())
-    for name, (packages, library) in FROM_PYPI.items():
-        if platform.machine() == "x86_64" and not environment(name):
-            print(f"Fetching the driver {name}", flush=True)
-            shutil.rmtree(FOLDER / name, ignore_errors=True)
-            pip = [sys.executable, "-m", "pip", "install", "-qq", "--ignore-installed"]
-            pip += ["--prefix", FOLDER / name]
-            subprocess.run([*pip, *["--no-deps"] * ("pocl" in name), *packages], check=True)
-            _register(name, next((FOLDER / name).glob(library)))
+        with_driver.register(FOLDER / "system-pocl", SYSTEM_POCL.read_text().strip())
+    for name in with_driver.FROM_PYPI if with_driver.CAN_FETCH else ():
+        with_driver.fetch(name, FOLDER / name)
+    for folder in (FOLDER / name for name in CHOICES["cpu"] if (FOLDER / name).exists()):
+        (folder / "fails").unlink(missing_ok=True)
+        if not with_driver.works(with_driver.variables_of(folder)):
+            print(f"The driver {folder.name} cannot run a kernel here.")
+            (folder / "fails").touch()
 
 
 if __name__ == "__main__":

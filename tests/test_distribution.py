@@ -1,6 +1,7 @@
 """The plugin's own distribution and structure."""
 
 import ast
+import importlib
 import re
 import shutil
 import sys
@@ -14,31 +15,68 @@ PACKAGE = ROOT / "setuptools_clkernels"
 
 
 def imports_of(file):
-    """Each import's level of dots, and the first part of each name that it reaches."""
+    """The dotted name of each module that a file imports, with the package's own in full."""
+    package = file.relative_to(ROOT).parts[:-1]
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from ((0, alias.name.split(".")[0]) for alias in node.names)
+            yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else ()
             names = [node.module] if node.module else [alias.name for alias in node.names]
-            yield from ((node.level, name.split(".")[0]) for name in names)
+            yield from ([*base, *name.split(".")] for name in names)
 
 
 def test_the_loader_needs_only_pyopencl_and_its_requirements():
     allowed = {*sys.stdlib_module_names, "pyopencl", "platformdirs"}
-    for file in PACKAGE.glob("runtime/*.py"):
-        for level, name in imports_of(file):
-            assert level == 1 or (level == 0 and name in allowed), (file, name)
+    for file in PACKAGE.glob("runtime/**/*.py"):
+        for parts in imports_of(file):
+            assert parts[0] in allowed or parts[:2] == [PACKAGE.name, "runtime"], (
+                file,
+                parts,
+            )
 
 
-def test_imports_follow_the_layers_of_the_manual():
+def test_each_folder_imports_only_what_it_says_and_the_manual_lists_it():
     manual = (ROOT / "docs/architecture.md").read_text("utf-8")
-    rows = re.findall(r"^\| (`.*?) \|", manual, re.MULTILINE)
-    order = ["__version__", *re.findall(r"`(\w+)`", "".join(rows)), "__main__", "__init__"]
-    for file in PACKAGE.rglob("*.py"):
-        parts = file.relative_to(PACKAGE).with_suffix("").parts
-        for level, name in imports_of(file):
-            if level == len(parts):
-                assert order.index(name) <= order.index(parts[0]), (file, name)
+    folders = {file.parent.name for file in PACKAGE.glob("*/__init__.py")}
+    assert set(re.findall(r"^  (\w+)/ ", manual, re.MULTILINE)) == folders
+    for name in folders:
+        about = ast.get_docstring(ast.parse((PACKAGE / name / "__init__.py").read_bytes()))
+        allowed = {name, *re.findall(r"\w+", about.split("May import:")[1])}
+        for file in (PACKAGE / name).rglob("*.py"):
+            used = {parts[1] for parts in imports_of(file) if parts[0] == PACKAGE.name}
+            assert used & folders <= allowed, file
+
+
+# What release 0.1.0 offered through `__all__`, an entry point or its manual.
+PUBLIC = {
+    "runtime": "ClKernelsError DamagedDataError DamagedDataWarning NoArtifactError NoDeviceError "
+    "Origin Program SourceError UnknownKernelError default_context load_kernel load_program "
+    "origin patch_pyopencl",
+    "compilers": "COMPILERS OFFLINE CompileError Compiled Compiler MissingToolError NoArtifact "
+    "NotTried ReplacedError ToolError Toolbox UnsupportedError",
+    "compilers.nvidia": "Nvidia",
+    "compilers.spirv": "Spirv",
+    "config": "Kernel Project Settings load_project",
+    "config.schema": "load_schema",
+    "errors": "BuildError ClKernelsError ConfigError",
+    "recorder": "Summary record",
+    "cli": "main",
+    "hooks.setuptools": "register",
+    "hooks.setuptools_command": "BuildClKernels",
+    "hooks.hatchling": "hatch_register_build_hook",
+    "hooks.pytest": "pytest_addoption",
+}
+
+
+@pytest.mark.parametrize(("module", "names"), PUBLIC.items())
+def test_public_names_keep_their_paths(module, names):
+    found = importlib.import_module(f"{PACKAGE.name}.{module}")
+    assert [name for name in names.split() if not hasattr(found, name)] == []
+
+
+def test_the_loader_carries_the_projects_licence():
+    assert (PACKAGE / "runtime/LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
 
 
 @pytest.fixture
@@ -47,26 +85,35 @@ def checkout(tmp_path):
     shutil.copytree(
         PACKAGE, copy / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__")
     )
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, copy)
     return copy
 
 
 def test_the_wheel_built_from_the_sdist_has_every_file(work, checkout):
-    expected = {f.relative_to(checkout).as_posix() for f in checkout.glob("*/**/*.*")}
+    expected = {
+        f.relative_to(checkout).as_posix() for f in checkout.glob("*/**/*") if f.is_file()
+    }
     work.run(sys.executable, "-m", "build", "--no-isolation", checkout)
     with zipfile.ZipFile(next(checkout.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == expected
 
 
-def test_an_isolated_build_gets_the_plugin_from_a_git_url(work, checkout):
+@pytest.mark.parametrize("form", ["git", "*.whl", "*.tar.gz"])
+def test_an_isolated_build_of_the_example_with_each_form_of_the_plugin(
+    work, checkout, form
+):
     git = require(shutil.which("git"), "git"), "-C", checkout
     work.run(*git, "init")
     work.run(*git, "add", ".")
     work.run(*git, "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m.")
+    url = f"git+{checkout.as_uri()}"
+    if form != "git":
+        work.run(sys.executable, "-m", "build", "--no-isolation", checkout)
+        url = next(checkout.glob(f"dist/{form}")).as_uri()
     shutil.copytree(ROOT / "example_project", work.root, dirs_exist_ok=True)
     file, plain = work / "pyproject.toml", "setuptools-clkernels[nvidia]"
-    file.write_text(file.read_text().replace(plain, f"{plain} @ git+{checkout.as_uri()}"))
+    file.write_text(file.read_text().replace(plain, f"{plain} @ {url}"))
     targets = "spirv" if sys.platform == "darwin" else "spirv,nvidia:sm_90"
     pip = sys.executable, "-m", "pip", "wheel", "--no-deps", "."
     work.run(*pip, CLKERNELS_TARGETS=targets, CLKERNELS_STRICT=1)

@@ -1,8 +1,11 @@
 """The manual's examples work, and it covers what the code offers."""
 
+import os
 import re
 import shlex
+import shutil
 import sys
+import sysconfig
 import textwrap
 
 import pytest
@@ -12,7 +15,7 @@ from setuptools_clkernels import runtime
 from setuptools_clkernels.compilers.clang.front_end import MODELLED_FLAGS
 from setuptools_clkernels.config import Kernel, Settings
 from setuptools_clkernels.config.model import keys_of
-from tests.support import ROOT
+from tests.support import ROOT, require, require_compiler
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -21,7 +24,7 @@ else:
 
 PAGES = {
     path: path.read_text("utf-8")
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    for path in (*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md")))
 }
 
 
@@ -41,7 +44,7 @@ def test_toml_examples_are_valid():
         assert api.Validator()({"tool": {"clkernels": table}})
 
 
-def test_examples_run_on_the_manuals_own_configuration(work, pocl):
+def test_examples_run_on_the_manuals_own_configuration(work, cpu):
     full = next(block for block in blocks("toml") if "blur" in block)
     kernels = "kernel void sort(global T *x) {} kernel void merge(global T *x) {}"
     work.write({"pyproject.toml": full, "cl/blur.cl": "kernel void blur() {}"})
@@ -68,6 +71,65 @@ def test_examples_run_on_the_manuals_own_configuration(work, pocl):
 )
 def test_everything_is_documented(name, terms):
     assert [term for term in terms if term not in page(name)] == []
+
+
+MYPKG = {
+    "pyproject.toml": "[project]\nname = 'mypkg'\nversion = '1'\n"
+    "[tool.setuptools.packages.find]\ninclude = ['mypkg*']\n",
+    "demo.py": """
+        import numpy as np, pyopencl as cl, mypkg
+        def run(size):
+            queue = cl.CommandQueue(cl.create_some_context(False))
+            return mypkg.mirror(cl.array.to_device(queue, np.arange(size, dtype="f4"))).get()
+        if __name__ == "__main__":
+            run(1000)
+    """,
+    "test_it.py": "import demo\ndef test_it(): assert demo.run(10)[0] == 9",
+}
+
+
+def test_the_tutorial(work, cpu):
+    require_compiler("nvidia")
+    work.write(MYPKG)
+    settings = {
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
+        "PIP_NO_BUILD_ISOLATION": "0",  # which is how pip spells "on"
+        "CLKERNELS_TARGETS": "nvidia:sm_90",
+        "CLKERNELS_STRICT": "1",
+    }
+    output = ""
+    for language, title, text in re.findall(
+        r'```(\w+)(?: title="(.*?)")?\n(.*?)```', page("tutorial"), re.S
+    ):
+        if language == "python":
+            file = work / title.split()[-1]
+            work.write({file: text + (file.read_text() if file.exists() else "")})
+        elif language == "toml":
+            file = work / "pyproject.toml"
+            file.write_text(
+                file.read_text().replace("[tool.clkernels]\n", f"[tool.clkernels]\n{text}")
+            )
+        elif language == "console":
+            for line in text.splitlines():
+                output = work.run(
+                    require(shutil.which("sh"), "sh"),
+                    "-c",
+                    line.removeprefix("$ "),
+                    **settings,
+                )
+        elif "prebuilt" in text:
+            assert [piece for piece in text.strip().split("…") if piece not in output] == []
+    assert "1 programs built, of which clkernels-recorded lacks 0" in output
+
+
+def test_troubleshooting_quotes_real_messages():
+    code = " ".join(f.read_text("utf-8") for f in ROOT.glob("setuptools_clkernels/**/*.py"))
+    code = re.sub(r'"\s+f?"', "", code)
+    quoted = re.findall(
+        r"^\| `(?!origin|No module)(.*?)`", page("troubleshooting"), re.MULTILINE
+    )
+    assert len(quoted) > 20
+    assert [message for message in quoted if message not in code] == []
 
 
 def test_links_lead_somewhere():

@@ -19,19 +19,13 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          environment-name: rocm
-          create-args: -c conda-forge rocm-device-libs=6.4.3
-      - run: sudo apt-get update && sudo apt-get install -y intel-opencl-icd
-      - run: pip install ".[nvidia]"
+      - run: sudo apt-get update && sudo apt-get install -y intel-ocloc
+      - run: pip install ".[nvidia]" "$(python scripts/build_rocm_wheel.py)"
       - run: >-
-          CLKERNELS_ROCM_DEVICE_LIBS="$MAMBA_ROOT_PREFIX/envs/rocm"
           clkernels build example_project --targets spirv,nvidia,amd,intel
           --bundle example_project/prebuilt/offline.zip
         env:
           CLKERNELS_STRICT: "1"
-      - run: pip wheel --no-deps --wheel-dir example_project/prebuilt .
       - uses: actions/upload-artifact@v4
         with:
           name: prebuilt
@@ -59,9 +53,10 @@ jobs:
           CLKERNELS_BUNDLES: prebuilt/*.zip
           CLKERNELS_TARGETS: spirv,nvidia,amd,intel
           CLKERNELS_STRICT: "1"
-          # The plugin is not on PyPI, so pip finds its wheel in this folder.
-          PIP_FIND_LINKS: ${{ github.workspace }}/example_project/prebuilt
-          CIBW_ENVIRONMENT_LINUX: PIP_FIND_LINKS=/project/example_project/prebuilt
+          # The plugin comes from this checkout, and never by name from an index. In a
+          # package of your own, give its URL in build-system.requires instead.
+          CIBW_BEFORE_BUILD: pip install "setuptools>=77" "{project}[nvidia]"
+          CIBW_BUILD_FRONTEND: "build; args: --no-isolation"
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.os }}

@@ -9,14 +9,19 @@ permissions:
   contents: read
 
 jobs:
-  lint:
+  # Lints, and tests with every driver and compiler. Here a skip is a failure.
+  everything:
     runs-on: ubuntu-24.04
+    container:
+      image: python:3.13-bookworm
+      options: --privileged # the vendors' runtimes run in namespaces of their own
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          python-version: "3.13"
-      - run: make lint
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: .ci/run
 
   test:
     strategy:
@@ -39,3 +44,6 @@ jobs:
       - run: python -m pip install -e ".[nvidia]" --group test
       - run: python -m tests.drivers
       - run: python -m pytest -n auto --dist worksteal
+        env:
+          # Tests that need a driver skip here. Those of the compilers must run.
+          CLKERNELS_TEST_AT_LEAST: "200"

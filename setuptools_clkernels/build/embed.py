@@ -1,33 +1,71 @@
-"""Writes `_clkernels/`: the store, and a copy of the loader."""
+"""Writes `_clkernels/`: the store, a copy of the loader, and their licences."""
 
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..errors import BuildError
 from ..runtime.store.index import INDEX_FILE, OBJECTS
 
 FOLDER = "_clkernels"
-_RUNTIME = Path(__file__).parents[1] / "runtime"
+BUILT = ".built"  # inside it, beside a committed __init__.py
+_PACKAGE = Path(__file__).parents[1]
+_RUNTIME = _PACKAGE / "runtime"
+STAND_IN = _RUNTIME / "unbuilt.py"  # what `clkernels init` copies to be that file
+_STAND_IN_MARK = b"Written by `clkernels init`"
+_HOOK = """\
+from PyInstaller.utils.hooks import collect_data_files
+
+datas = collect_data_files({!r})
+"""
 
 
-def embed(package: Path, store: Mapping[str, bytes], *, in_place: bool) -> list[Path]:
-    """Replace `package/_clkernels`, and list its files. `in_place`: in a checkout."""
-    modules = sorted(_RUNTIME.rglob("*.py"))
-    files = {f.relative_to(_RUNTIME).as_posix(): f.read_bytes() for f in modules}
-    folder = package / FOLDER
-    own_names = {name.partition("/")[0] for name in files}
-    _clear(folder, {*own_names, INDEX_FILE, OBJECTS, ".gitignore", "__pycache__"})
+def embed(
+    package: Path,
+    store: Mapping[str, bytes],
+    *,
+    in_place: bool,
+    vendors: Collection[str] = (),
+    name: str | None = None,
+) -> list[Path]:
+    """Write the loader for the package in the folder `package`, and list its files.
+
+    `in_place`: that folder is in a checkout. `vendors` are the targets that the store has
+    code for, and `name` is the package's import name.
+    """
+    sources = [*sorted(_RUNTIME.rglob("*.py")), _RUNTIME / "LICENSE"]
+    files = {f.relative_to(_RUNTIME).as_posix(): f.read_bytes() for f in sources}
+    notices = (_PACKAGE / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors))
+    if texts := [notice.read_bytes() for notice in notices if notice.exists()]:
+        files["NOTICES"] = b"\n\n".join(texts)
+    if name:
+        loader = f"{name}.{FOLDER}"
+        files[f"pyinstaller/hook-{loader}.py"] = _HOOK.format(loader).encode()
+    folder, kept = package / FOLDER, []
+    if in_place and has_stand_in(package):
+        folder, kept = folder / BUILT, [folder / "__init__.py"]
+    own_names = {path.partition("/")[0] for path in files} | {"NOTICES", "pyinstaller"}
+    _clear(folder, {*own_names, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"})
     (folder / OBJECTS).mkdir(parents=True)
     if in_place:
         (folder / ".gitignore").write_bytes(b"*\n")
     files.update(store)
-    for name, data in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(data)
-    return [folder / name for name in files]
+    for path, data in files.items():
+        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).write_bytes(data)
+    return [*kept, *(folder / path for path in files)]
+
+
+def has_stand_in(package: Path) -> bool:
+    file = package / FOLDER / "__init__.py"
+    return file.is_file() and _STAND_IN_MARK in file.read_bytes()
+
+
+def freezing_entry_point(package: str) -> tuple[str, str, str]:
+    """The group, name and value by which PyInstaller finds the hook that `embed` writes."""
+    return "pyinstaller40", "hook-dirs", f"{package}.{FOLDER}.freezing:hook_dirs"
 
 
 def _clear(folder: Path, own_names: set[str]) -> None:

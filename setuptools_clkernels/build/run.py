@@ -18,9 +18,11 @@ from ..compilers.mistakes import plain_mistake
 from ..errors import BuildError, ConfigError
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
+from ..pyproject import read_requires_python
 from . import jobs
 from .bundles import Bundled, read_bundles
 from .plan import Job, plan
+from .python_versions import too_old
 from .store import Packed
 
 _In = TypeVar("_In")
@@ -39,12 +41,12 @@ class Build:
     notes: Sequence[str] = ()
 
     @property
+    def vendors(self) -> set[str]:
+        return {packed.artifact.vendor for own in self.artifacts.values() for packed in own}
+
+    @property
     def has_host_code(self) -> bool:
-        return any(
-            packed.artifact.vendor == "host"
-            for own in self.artifacts.values()
-            for packed in own
-        )
+        return "host" in self.vendors
 
     def report(self) -> None:
         for warning in self.warnings:
@@ -67,13 +69,16 @@ def build(
     use_bundles: bool = True,
     keep: Path | None = None,
     verbose: bool = False,
+    requires_python: str | None = None,
 ) -> Build:
     """The artifacts of the programs in `shard`, with a warning for each that is missing.
 
-    `keep` is a folder for each job's files, and `verbose` prints commands. Raises
+    `keep` is a folder for each job's files, and `verbose` prints commands.
+    `requires_python` is the package's, where pyproject.toml does not have it. Raises
     BuildError for a plain mistake in a program, and under `strict` for any warning.
     """
-    warnings: list[str] = []
+    pythons = requires_python or read_requires_python(inputs.project.root)
+    warnings = list(filter(None, [too_old(pythons)]))
     bundled = read_bundles(inputs, warnings) if use_bundles else Bundled({}, [])
     artifacts = defaultdict(
         list, {key: list(own) for key, own in bundled.artifacts.items()}

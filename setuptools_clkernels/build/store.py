@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ..project.declarations import Declared
@@ -12,6 +14,7 @@ from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..runtime.source.identity import digest
 from ..runtime.store.entries import Artifact, Declaration, ProgramRecord, encode
+from ..runtime.store.freshness import settings_stamp, stamp
 from ..runtime.store.index import FORMAT_VERSION, INDEX_FILE, OBJECTS
 
 
@@ -27,9 +30,21 @@ def pack(data: bytes, *, compress: bool = True) -> bytes:
 
 
 def store_files(
-    inputs: Inputs, built: Mapping[str, Sequence[Packed]], *, editable: bool = False
+    inputs: Inputs,
+    built: Mapping[str, Sequence[Packed]],
+    *,
+    editable: bool = False,
+    inside: Path | None = None,
 ) -> dict[str, bytes]:
-    """The store's files by path. `built` has each program's artifacts, by its key."""
+    """The store's files by path. `built` has each program's artifacts, by its key.
+
+    An `editable` store names its project. So does one that goes into the folder `inside`
+    of that project, by a relative path. The loader then follows edits to the sources.
+    """
+    root = inputs.project.root
+    place = (
+        str(root) if editable else inside and Path(os.path.relpath(root, inside)).as_posix()
+    )
     files: dict[str, bytes] = {}
     texts: dict[str, str] = {}
 
@@ -88,6 +103,9 @@ def store_files(
             variants={p.options.signature: records[p.key] for p in declared.programs},
             links=declared.links,
             late=declared.late_defines,
+            stamps={path: stamp(root / path) for path in declared.searched}
+            if place
+            else {},
             shapes={
                 signature: serving_other_values(own)
                 for signature, own in _by_shape(declared, merged).items()
@@ -100,7 +118,8 @@ def store_files(
         "programs": by_lookup_key,
         "late": sorted({program.late.names for program in inputs.programs if program.late}),
         "shapes": {key: serving_other_values(own) for key, own in by_shape.items()},
-        "project": str(inputs.project.root) if editable else None,
+        "project": str(root) if editable else None,
+        "checkout": place and [place, settings_stamp(root)],
     }
     files[INDEX_FILE] = encode(index)
     return dict(sorted(files.items()))

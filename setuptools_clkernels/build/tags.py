@@ -9,11 +9,24 @@ import sysconfig
 from packaging.tags import platform_tags
 
 from ..config import Settings
-from .run import Build
+from .run import Build, warn
 
 
 def platform_tag(settings: Settings, built: Build) -> str | None:
-    """None where the wheel stays `any`, as offline artifacts do not depend on the OS."""
+    """None where the wheel stays `any`, as offline artifacts do not depend on the OS.
+
+    Warns of a tag that PyPI refuses.
+    """
+    tag = _chosen(settings, built)
+    if tag and tag.startswith("linux_"):
+        warn(
+            f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` out "
+            "of the targets, or set tool.clkernels.platform-tag"
+        )
+    return tag
+
+
+def _chosen(settings: Settings, built: Build) -> str | None:
     if isinstance(settings.platform_tag, str):
         return settings.platform_tag
     # cibuildwheel refuses `any` wheels.

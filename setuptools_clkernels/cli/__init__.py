@@ -1,6 +1,6 @@
 """The `clkernels` command. Each subcommand is a module with `configure` and `run`.
 
-May import: every other folder but `hooks`.
+May import: runtime, config, project, worker, recorder, build, inspection.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import ClKernelsError
-from . import build, coverage, doctor, inspect, profile, record, verify
+from . import build, coverage, doctor, init, inspect, profile, record, verify
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (record, coverage, profile, build, inspect, doctor, verify):
+    for module in (init, record, coverage, profile, build, inspect, doctor, verify):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)

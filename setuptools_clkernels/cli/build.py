@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..build.bundles import write_bundle
-from ..build.embed import embed
+from ..build.embed import BUILT, FOLDER, embed, has_stand_in
 from ..build.run import build
 from ..build.store import store_files
 from ..config import load_project
@@ -53,11 +53,15 @@ def run(arguments: argparse.Namespace) -> int:
         verbose=arguments.verbose,
     )
     built.report()
-    store = store_files(inputs, built.artifacts)
     if arguments.bundle:
-        write_bundle(arguments.bundle, store)
-    else:
-        embed(arguments.into, store, in_place=False)
+        write_bundle(arguments.bundle, store_files(inputs, built.artifacts))
+        return 0
+    package, has_own_file = arguments.into.resolve(), has_stand_in(arguments.into)
+    # A package's own folder in the checkout, and not a build back end's output folder.
+    is_source = package.is_relative_to(inputs.project.root) and any(package.glob("*.py"))
+    inside = package / FOLDER / (BUILT if has_own_file else "")
+    store = store_files(inputs, built.artifacts, inside=inside if is_source else None)
+    embed(package, store, in_place=has_own_file, vendors=built.vendors)
     return 0
 
 

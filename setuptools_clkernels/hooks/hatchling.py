@@ -9,7 +9,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build.embed import FOLDER, embed
+from ..build.embed import FOLDER, embed, freezing_entry_point
 from ..build.run import build, warn
 from ..build.store import store_files
 from ..build.tags import platform_tag
@@ -46,16 +46,20 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
     ) -> None:
         folders = self._package_folders()
         package = inputs.project.choose_package(folders)
-        built = build(inputs)
+        built = build(inputs, requires_python=self.metadata.core.requires_python)
         built.report()
         store = store_files(inputs, built.artifacts, editable=editable)
         if editable:
-            embed(folders[package], store, in_place=True)
+            embed(folders[package], store, in_place=True, vendors=built.vendors)
             return
         self._staging = tempfile.TemporaryDirectory()
         staged = Path(self._staging.name)
         inside = Path(*package.split("."))
-        for file in embed(staged, store, in_place=False):
+        group, name, value = freezing_entry_point(package)
+        self.metadata.core.entry_points.setdefault(group, {name: value})
+        for file in embed(
+            staged, store, in_place=False, vendors=built.vendors, name=package
+        ):
             build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
         # Shut out what an editable install left in the checkout.
         left = folders[package] / FOLDER

@@ -30,4 +30,15 @@ def register(dist: Distribution) -> None:
             command.sub_commands = [*command.sub_commands, (COMMAND, None)]
         return command
 
-    vars(dist)["get_command_obj"] = with_our_step
+    run_command = dist.run_command
+
+    def with_our_entry_point(command: str) -> None:
+        from .setuptools_command import add_freezing_hook
+
+        # Packages are found at the first command, and metadata is written by a later one.
+        vars(dist)["set_defaults"]()
+        if not dist.have_run:
+            add_freezing_hook(dist)
+        run_command(command)
+
+    vars(dist).update(get_command_obj=with_our_step, run_command=with_our_entry_point)

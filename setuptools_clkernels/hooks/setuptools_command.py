@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from setuptools import Command
+from setuptools.command.build_py import build_py
 from setuptools.errors import SetupError
 
 if TYPE_CHECKING:
+    from ..config import Project
     from ..project.inputs import Inputs
 
 
@@ -28,6 +30,34 @@ def _without_traceback() -> Iterator[None]:
         yield
     except ClKernelsError as error:
         raise SetupError(f"clkernels: {error}") from None
+
+
+def chosen_package(distribution: Any, project: Project) -> tuple[str, Path]:
+    """The package that gets the kernels, and its folder in the checkout."""
+    # A command of its own: finalising the real one early would freeze its options.
+    finder: Any = build_py(distribution)
+    finder.package_dir = dict(distribution.package_dir or {})
+    folders = {
+        name: Path(finder.get_package_dir(name)) for name in distribution.packages or []
+    }
+    package = project.choose_package(folders)
+    return package, Path(finder.get_package_dir(package))
+
+
+def add_freezing_hook(distribution: Any) -> None:
+    """List the loader's hook for PyInstaller among the wheel's entry points."""
+    from ..build.embed import freezing_entry_point
+    from ..config import load_project
+    from ..errors import ClKernelsError
+
+    try:
+        package, _ = chosen_package(distribution, load_project(Path.cwd()))
+    except ClKernelsError:
+        return  # the build reports it
+    group, name, value = freezing_entry_point(package)
+    own = distribution.entry_points or {}
+    if isinstance(own, dict) and group not in own:
+        distribution.entry_points = {**own, group: [f"{name} = {value}"]}
 
 
 class BuildClKernels(Command):
@@ -57,17 +87,21 @@ class BuildClKernels(Command):
 
         with _without_traceback():
             project = self._inputs.project
-            build_py: Any = self.get_finalized_command("build_py")
-            names = self.distribution.packages or []
-            folders = {name: Path(build_py.get_package_dir(name)) for name in names}
-            package = project.choose_package(folders)
-            built = build(self._inputs)
+            package, source_folder = chosen_package(self.distribution, project)
+            pythons = getattr(self.distribution, "python_requires", None)
+            built = build(self._inputs, requires_python=pythons and str(pythons))
             built.report()
             staged = folder = Path(self.build_lib, *package.split("."))
             if self.editable_mode:
-                folder = Path(build_py.get_package_dir(package))
+                folder = source_folder
             store = store_files(self._inputs, built.artifacts, editable=self.editable_mode)
-            files = embed(folder, store, in_place=self.editable_mode)
+            files = embed(
+                folder,
+                store,
+                in_place=self.editable_mode,
+                vendors=built.vendors,
+                name=package,
+            )
         self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
         if not self.editable_mode:
             self._prepare_wheel(package, platform_tag(project.settings, built))

@@ -44,6 +44,13 @@ def _is_outside(path: str) -> bool:
     return path.startswith("../") or Path(path).is_absolute()
 
 
+def declared_inputs(project: Project) -> Inputs:
+    """Only the declared kernels, which is all that `load_kernel` needs to use source."""
+    declared = read_declarations(project)
+    programs = [program for one in declared.values() for program in one.programs]
+    return Inputs(project, declared, merge(programs), {}, [])
+
+
 def read_inputs(project: Project) -> Inputs:
     """Read the declared, recorded and generated programs. Raises ConfigError."""
     root, late_names = project.root, sorted(set(project.settings.late_defines))

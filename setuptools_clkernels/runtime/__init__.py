@@ -11,19 +11,23 @@ May import: only itself, the standard library, pyopencl and what pyopencl requir
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
-from .errors import (
-    ClKernelsError,
-    DamagedDataError,
-    DamagedDataWarning,
-    NoArtifactError,
-    NoDeviceError,
-    SourceError,
-    UnknownKernelError,
-)
-from .loader import default_context, load_kernel, load_program
-from .origins import Origin, origin
+if sys.hexversion < 0x030A0000 and not TYPE_CHECKING:
+    from .unbuilt import *  # noqa: F403  (all builds from source)
+else:
+    from .errors import (
+        ClKernelsError,
+        DamagedDataError,
+        DamagedDataWarning,
+        NoArtifactError,
+        NoDeviceError,
+        SourceError,
+        UnknownKernelError,
+    )
+    from .loader import default_context, load_kernel, load_program
+    from .origins import Origin, origin
 
 if TYPE_CHECKING:
     from .dropin import Program, patch_pyopencl

@@ -10,7 +10,6 @@ from . import prebuilt
 from .errors import DamagedDataError, SourceError
 from .opencl import driver, internals
 from .origins import Origin
-from .source.identity import content_key
 from .source.options import Options, parse
 from .store import lookup
 from .store.entries import Declaration
@@ -46,12 +45,10 @@ def _from_artifact(
     def has_changed(match: lookup.Match) -> str | None:
         if not index.project:
             return None
-        record = match.record
-        text = _expanded_text(index, declaration, record.options)
-        is_same = content_key(text, record.options) == record.key
-        return (
-            None if is_same else f"the sources in {index.project} changed after the build"
-        )
+        from .store.freshness import changed_file
+
+        path = changed_file(index.project, declaration.stamps)
+        return path and f"{path} has changed since it was built"
 
     try:
         added, _ = parse(internals.effective_options(context, None))

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import resources
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from typing import Any
 
 from .errors import DamagedDataError
 from .store.index import INDEX_FILE, Index
@@ -17,11 +18,16 @@ _IS_PLAIN = type(__spec__.loader) is SourceFileLoader
 _FOLDER = Path(__file__).parent if _IS_PLAIN else resources.files(_PACKAGE)
 
 
-@cache
-def installed_index() -> Index:
+def folder() -> Any:
+    """Where the store is. In an unbuilt checkout, the plugin replaces this function."""
     if getattr(sys, "frozen", False) and not (_FOLDER / INDEX_FILE).is_file():
         raise DamagedDataError(f"this frozen application has no {_PACKAGE}/{INDEX_FILE}")
-    return Index(_FOLDER)
+    return _FOLDER
+
+
+@cache
+def installed_index() -> Index:
+    return Index(folder())
 
 
 def remedy() -> str:

@@ -17,7 +17,7 @@ BUNDLES = "bundles = ['b/*.zip']\ntargets = []"
 MATRIX = "matrix = { VALUE = [1, 2, 3] }"
 
 
-def test_shards_and_machines_merge_by_content(work, pocl):
+def test_shards_and_machines_merge_by_content(work, cpu):
     work.declare(BUNDLES, MATRIX)
     for shard in ("1/2", "2/2"):
         work.cli(
@@ -135,14 +135,14 @@ def rewritten_bundle(work, change, version):
     write_bundle(work / "b/a.zip", {**files, "index.json": encode(fields)})
 
 
-def test_host_code_of_version_1_is_still_used(work, pocl):
+def test_host_code_of_version_1_is_still_used(work, cpu):
     work.declare(BUNDLES).build("host")
     rewritten_bundle(work, lambda a: {k: v for k, v in a.items() if k != "producer"}, 1)
     assert "0 compiled, 0 cached, 1 from bundles" in work.build("host", CLKERNELS_STRICT=1)
     assert work.python("answer(outcome(load_kernel('fill')))") == ["native", 7]
 
 
-def test_a_later_release_may_add_requirements_but_not_change_the_version(work, pocl):
+def test_a_later_release_may_add_requirements_but_not_change_the_version(work, cpu):
     def add(artifact):
         more = {"lanes": 16} if artifact["target"] == "spirv" else {}
         return {**artifact, "remark": "new", "requires": {**artifact["requires"], **more}}

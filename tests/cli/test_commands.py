@@ -85,4 +85,7 @@ def test_it():
     assert "clkernels" not in work.run(*pytest)
     output = work.run(*pytest, "--clkernels=pkg", status=1)
     assert "clkernels: native passed, spirv FAILED, source passed" in output
+    assert "clkernels: native: 1 of 1 programs prebuilt (100%)" in output
     assert "has no _clkernels" in work.run(*pytest, "--clkernels=json", status=4)
+    work.write({"test_it.py": "def test_it(): pass"})
+    assert "spirv NOT TESTED" in work.run(*pytest, "--clkernels=pkg", status=5)

@@ -32,7 +32,8 @@ def test_each_global_atomic_is_one_instruction(work):
 
 
 def test_an_atomic_in_another_form_is_left_alone():
-    line = '  %3 = atomicrmw add ptr addrspace(1) %0, i32 1 syncscope("agent-one-as") monotonic, align 4'
+    line = "  %3 = atomicrmw add ptr addrspace(1) %0, i32 1 "
+    line += 'syncscope("agent-one-as") monotonic, align 4'
     assert ir.prepare(line).startswith(f"{line}, !amdgpu.no.fine.grained.memory")
     for other in (
         line.replace("agent-one-as", "system"),
@@ -69,7 +70,8 @@ def test_the_companion_wheel_is_all_that_the_target_needs(work, monkeypatch):
         assert b"NCSA" in archive.read(notice)
     work.run(sys.executable, "-m", "pip", "install", "--target", "site", wheel)
     monkeypatch.delenv("CLKERNELS_ROCM_DEVICE_LIBS", raising=False)
-    source = "kernel void k(global atomic_int *p) { atomic_fetch_add(p, work_group_reduce_add(1)); }"
+    source = "kernel void k(global atomic_int *p) {"
+    source += "atomic_fetch_add(p, work_group_reduce_add(1)); }"
     work.declare("", "options = ['-cl-std=CL2.0']", source)
     work.build("amd:gfx11-generic", PYTHONPATH=work / "site", CLKERNELS_STRICT=1)
     assert work.targets() == ["amd:gfx11-generic"]

@@ -47,7 +47,8 @@ def same(found, **fields):
             {"cl_khr_fp16": False},
         ),
         (
-            "#ifdef cl_khr_fp16\n#define A\n#endif\n#ifdef A\n#define B 1\n#else\n#define B 2\n#endif",
+            "#ifdef cl_khr_fp16\n#define A\n#endif\n"
+            "#ifdef A\n#define B 1\n#else\n#define B 2\n#endif",
             "B",
             {"cl_khr_fp16": False},
         ),

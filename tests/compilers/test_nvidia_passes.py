@@ -59,7 +59,8 @@ def test_only_private_variables_stop_being_volatile(compiled, body, expected):
 
 
 def test_printf_takes_literals_only():
-    head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\ndeclare i32 @printf(ptr, ...)\n'
+    head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\n'
+    head += "declare i32 @printf(ptr, ...)\n"
     call = "  %n = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) {})\n"
     lowered = printf.lower_printf(head + call.format("@.str"))
     assert "@__clkernels_printf(ptr addrspacecast (ptr addrspace(1) @.str.printf" in lowered

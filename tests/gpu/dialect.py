@@ -20,7 +20,8 @@ BUILT = {
     "joined_vectors": (
         "",
         "ushort r, g, b, a; global ulong *in = (global ulong *)out + 512;"
-        "if (out[999] & 1) { ushort4 p = ((global ushort4 *)in)[i]; r = p.x; g = p.y; b = p.z; a = p.w; }"
+        "if (out[999] & 1) { ushort4 p = ((global ushort4 *)in)[i];"
+        " r = p.x; g = p.y; b = p.z; a = p.w; }"
         "else { uchar4 p = ((global uchar4 *)in)[i]; r = p.x; g = p.y; b = p.z; a = p.w; }"
         "out[i] = (uint)(r + g + b) * a;",
         "",
@@ -82,8 +83,10 @@ BUILT = {
         "bool yes = atomic_compare_exchange_strong(a + 10 + i, &wrong, seen / 2);"
         "atomic_store(a + 300 + i, no + 2 * yes);"
         "local atomic_uint *l = (local atomic_uint *)tile; if (!get_local_id(0)) atomic_init(l, 0);"
-        f"work_group_barrier(CLK_LOCAL_MEM_FENCE); atomic_fetch_or_explicit(l, 1u << i % 20, {SCOPED});"
-        "work_group_barrier(CLK_LOCAL_MEM_FENCE, memory_scope_work_group); out[500 + i] = atomic_load(l);"
+        "work_group_barrier(CLK_LOCAL_MEM_FENCE);"
+        f" atomic_fetch_or_explicit(l, 1u << i % 20, {SCOPED});"
+        "work_group_barrier(CLK_LOCAL_MEM_FENCE, memory_scope_work_group);"
+        " out[500 + i] = atomic_load(l);"
         "global atomic_flag *f = (global atomic_flag *)(a + 700 + i); atomic_flag_clear(f);"
         "out[850 + i] = atomic_flag_test_and_set(f) + 2 * atomic_flag_test_and_set(f);",
         "-cl-std=CL2.0",
@@ -91,14 +94,17 @@ BUILT = {
     "collectives": ("", "".join(COLLECTIVES), "-cl-std=CL2.0"),
     "exclusive_scans": (
         "",
-        "out[i] = work_group_scan_exclusive_add(i); out[200 + i] = work_group_scan_exclusive_max(i % 9);"
+        "out[i] = work_group_scan_exclusive_add(i);"
+        " out[200 + i] = work_group_scan_exclusive_max(i % 9);"
         "out[400 + i] = work_group_scan_exclusive_min((ulong)200 - i);"
-        "out[600 + i] = work_group_broadcast(i, 69) + 1000 * work_group_all(i > 0) + 2000 * work_group_any(!i);",
+        "out[600 + i] = work_group_broadcast(i, 69) + 1000 * work_group_all(i > 0)"
+        " + 2000 * work_group_any(!i);",
         "",
     ),
     "linear_ids": (
         "",
-        "out[i] = get_global_linear_id() + 1000 * get_local_linear_id() + get_enqueued_local_size(0);"
+        "out[i] = get_global_linear_id() + 1000 * get_local_linear_id()"
+        " + get_enqueued_local_size(0);"
         "work_group_barrier(CLK_GLOBAL_MEM_FENCE);",
         "-cl-std=CL1.2",
     ),

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import FILL, ROOT, require
+from tests.support import FILL, ROOT, require, require_compiler
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
@@ -72,7 +72,7 @@ def installed_outcome(work, python):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("layout", ["src", "."])
-def test_a_wheel_built_from_the_sdist_loads_native_code(work, pocl, layout, backend):
+def test_a_wheel_built_from_the_sdist_loads_native_code(work, cpu, layout, backend):
     wheel = build(project(work, layout, backend, settings="targets = ['host']"))
     assert wheel.name == f"pkg-1-py3-none-{PLATFORM}.whl"
     assert all(name.startswith(("pkg/", "pkg-1.dist-info/")) for name in names_in(wheel))
@@ -92,7 +92,7 @@ def test_a_wheel_built_from_the_sdist_loads_native_code(work, pocl, layout, back
         ("hatchling", "src", "lenient"),
     ],
 )
-def test_an_editable_install_follows_edits(work, pocl, backend, layout, mode):
+def test_an_editable_install_follows_edits(work, cpu, backend, layout, mode):
     project(work, layout, backend, settings="targets = ['host']")
     python = install(work, "-e", ".", "--config-settings", f"editable_mode={mode}")
     assert installed_outcome(work, python) == ["native", 7]
@@ -135,7 +135,7 @@ def test_beside_the_authors_own_commands(work, where):
     )
 
 
-def test_a_c_extension_keeps_its_tag_and_survives_auditwheel(work, pocl):
+def test_a_c_extension_keeps_its_tag_and_survives_auditwheel(work, cpu):
     require(shutil.which("gcc"), "gcc")
     extra = "[tool.setuptools]\next-modules = [{name = 'pkg.fast', sources = ['fast.c']}]"
     project(work, extra=extra, settings="targets = ['host', 'spirv']")
@@ -175,6 +175,50 @@ def test_bad_input_gives_no_traceback_and_no_wheel(
     assert "Traceback" not in output
 
 
+def test_a_tag_that_pypi_refuses_and_a_python_that_is_too_old(work, cpu):
+    project(work, settings="targets = ['host']")
+    file = work / "pyproject.toml"
+    file.write_text(file.read_text().replace(">=3.10", ">=3.9"))
+    output = work.run(sys.executable, "-m", "build", "--no-isolation", "--wheel")
+    assert "the package supports Python >=3.9, and the loader needs 3.10" in output
+    assert ("which PyPI refuses" in output) == (sys.platform == "linux")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_wheel_carries_its_licences_and_a_hook_for_pyinstaller(work, backend):
+    require_compiler("nvidia")
+    wheel = build(
+        project(work, "src", backend, settings="targets = ['nvidia:ptx']"), "--wheel"
+    )
+    with zipfile.ZipFile(wheel) as archive:
+        assert b"setuptools-clkernels authors" in archive.read("pkg/_clkernels/LICENSE")
+        notices = archive.read("pkg/_clkernels/NOTICES")
+        assert b"pyinstaller40" in archive.read("pkg-1.dist-info/entry_points.txt")
+    assert b"libdevice" in notices
+    assert b"ROCm" not in notices
+
+
+def test_an_application_frozen_by_pyinstaller(work, cpu):
+    python = install(work, build(project(work, settings="targets = ['host']"), "--wheel"))
+    app = type(work)(work.root.parent / "app")
+    app.write(
+        {
+            "app.py": "import pkg._clkernels as k; print(k.origin(k.load_kernel('fill')).format)"
+        }
+    )
+    large = ("pytest", "setuptools", "mypy", "mako", "hypothesis", "setuptools_clkernels")
+    app.run(
+        python,
+        "-m",
+        "PyInstaller",
+        *(f"--exclude-module={name}" for name in large),
+        "app.py",
+    )
+    assert app.run(app / "dist/app/app").split()[-1] == "native"
+    next(app.root.glob("dist/**/_clkernels/index.json")).unlink()
+    assert "--collect-data pkg._clkernels" in app.run(app / "dist/app/app", status=1)
+
+
 def test_a_project_without_the_table_is_untouched(work):
     check = "import sys; print([m for m in sys.modules if m.startswith('setuptools_clkernels.c')])"
     work.write(
@@ -190,9 +234,9 @@ def test_a_project_without_the_table_is_untouched(work):
     assert work.run(sys.executable, "setup.py", "-q", "build").splitlines()[-1] == "[]"
 
 
-def test_the_meson_recipe_of_the_manual(work, pocl):
+def test_the_meson_recipe_of_the_manual(work, cpu):
     (recipe,) = re.findall(
-        r"```meson\n(.*?)```", (ROOT / "docs/adoption.md").read_text("utf-8"), re.S
+        r"```meson\n(.*?)```", (ROOT / "docs/configuration.md").read_text("utf-8"), re.S
     )
     head = "[build-system]\nrequires = []\nbuild-backend = 'mesonpy'\n"
     work.declare(

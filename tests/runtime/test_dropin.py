@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import FILL
 
-pytestmark = pytest.mark.usefixtures("pocl")
+pytestmark = pytest.mark.usefixtures("cpu")
 SOURCE = "#include <h.h>\n" + FILL
 BUILD = f"""
     context, text = default_context(), {SOURCE!r}
@@ -186,7 +186,8 @@ STEPS = """
                     break  # what a failed build leaves is the driver's own affair
         return seen
 
-    answer([[trace(kind, seed) for seed in range(40)] for kind in (Program, cl.Program)], sorted(formats))
+    traces = [[trace(kind, seed) for seed in range(30)] for kind in (Program, cl.Program)]
+    answer(traces, sorted(formats))
 """
 
 

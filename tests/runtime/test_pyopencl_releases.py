@@ -17,7 +17,8 @@ CODE = f"""
     patch_pyopencl()
     program = cl.Program(context, {FILL!r}).build("-DVALUE=7")
     missed = Program(context, {FILL!r}).build("-DVALUE=7").build("-DVALUE=8")
-    answer([outcome(k) for k in (*kernels, program.fill)], str(origin(kernels[0])), value_of(missed.fill))
+    results = [outcome(kernel) for kernel in (*kernels, program.fill)]
+    answer(results, str(origin(kernels[0])), value_of(missed.fill))
 """
 ON_EACH_DRIVER = pytest.mark.parametrize(
     ("driver", "target", "best"), [("pocl", "host", "native"), ("intel", "spirv", "spirv")]

@@ -36,23 +36,33 @@ def assemble_within_limits(
         ptx = _limited(ptx, dict.fromkeys(kernel_names(ptx), most))
         return ptx, assemble(ptx)[0]
     cubin, log = assemble(ptx)
-    used = {name: int(count) for name, _, count in _REPORT.findall(log)}
     required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
     limits: dict[str, int] = {}
     assembled = ptx
-    for limit in _LIMITS:
-        over = [n for n in used if used[n] > limit and n not in (*limits, *required)]
-        if over:
-            assembled = _limited(ptx, {**limits, **dict.fromkeys(over, limit)})
-            cubin, log = assemble(assembled)
-            unspilled = (
-                name
-                for name, spills, _ in _REPORT.findall(log)
-                if int(spills) <= _TOLERATED_SPILL_BYTES
-            )
-            limits.update((name, limit) for name in unspilled if name in over)
+    lowering = {
+        name: count for name, count in _fitting(log).items() if name not in required
+    }
+    while lower := {
+        n: max(_below(count)) for n, count in lowering.items() if _below(count)
+    }:
+        assembled = _limited(ptx, limits | lower)
+        cubin, log = assemble(assembled)
+        lowering = {name: lower[name] for name in _fitting(log) if name in lower}
+        limits |= lowering
     ptx = _limited(ptx, limits)
     return ptx, cubin if ptx == assembled else assemble(ptx)[0]
+
+
+def _fitting(log: str) -> dict[str, int]:
+    """The registers of each kernel that spills little enough."""
+    found = _REPORT.findall(log)
+    return {
+        n: int(used) for n, spills, used in found if int(spills) <= _TOLERATED_SPILL_BYTES
+    }
+
+
+def _below(registers: int) -> list[int]:
+    return [limit for limit in _LIMITS if limit < registers]
 
 
 def _limited(ptx: str, limits: dict[str, int]) -> str:

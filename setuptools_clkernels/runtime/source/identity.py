@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 
 from .options import Options
@@ -14,12 +15,12 @@ _BUILT_IN = "_sha2" if sys.version_info >= (3, 12) else "_sha256"
 
 def digest(data: bytes) -> str:
     """128 bits of SHA-256: enough against accident, and short enough for Windows paths."""
-    is_worth_openssl = len(data) > _WORTH_OPENSSL or "hashlib" in sys.modules
-    try:
-        module = __import__("hashlib" if is_worth_openssl else _BUILT_IN)
-    except ImportError:  # some distributions leave the built-in one out
-        module = __import__("hashlib")
-    return str(module.sha256(data).hexdigest()[:32])
+    if len(data) <= _WORTH_OPENSSL and "hashlib" not in sys.modules:
+        with contextlib.suppress(ImportError):  # some distributions leave it out
+            return str(__import__(_BUILT_IN).sha256(data).hexdigest()[:32])
+    import hashlib
+
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def text_digest(text: str) -> str:

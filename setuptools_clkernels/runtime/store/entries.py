@@ -88,6 +88,7 @@ class Declaration(NamedTuple):
     links: Mapping[str, str] = {}  # a path as searched -> the file, where links decide
     late: Sequence[str] = ()  # the names of its late defines
     shapes: Mapping[str, Sequence[str]] = {}  # as `variants`, with those left blank
+    stamps: Mapping[str, str] = {}  # in a development build, of each file looked for
 
     def to_bytes(self) -> bytes:
         return encode(self._asdict())

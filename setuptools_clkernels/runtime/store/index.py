@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
@@ -61,10 +62,20 @@ class Index:
             self._programs: dict[str, list[str]] = dict(fields["programs"])
             self._shapes: dict[str, list[str]] = dict(fields.get("shapes", {}))
             self.late: list[list[str]] = list(fields.get("late", ()))  # sets of names
-            # A development install names its project, whose files may have changed.
+            # A development build names its project, whose files may have changed.
             self.project: str | None = fields["project"]
+            if checkout := fields.get("checkout"):
+                self.project = self._project_at(*checkout) or self.project
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedDataError(f"{file} is damaged ({error!r})") from None
+
+    def _project_at(self, path: str, settings: str) -> str | None:
+        """`path` may be relative, and leads nowhere once the folder is shipped."""
+        from .freshness import project_of
+
+        return (
+            project_of(self.root / path, settings) if isinstance(self.root, Path) else None
+        )
 
     def read_packed(self, name: str) -> bytes:
         if not (isinstance(name, str) and name.isalnum()):

@@ -294,7 +294,8 @@ def test_dots_leave_the_folder_that_a_link_leads_to(work, pocl):
     (work / "cl/inc").symlink_to("../vendor/lib/inc")
     work.build("host", CLKERNELS_STRICT=1)
     assert work.python(f"""
-        kernels = [kind(default_context(), {source!r}).build("-Icl").fill for kind in (cl.Program, Program)]
+        programs = [kind(default_context(), {source!r}) for kind in (cl.Program, Program)]
+        kernels = [program.build("-Icl").fill for program in programs]
         kernels += [load_kernel("fill", defines=given) for given in ({{}}, {{"OTHER": 1}})]
         answer(list(map(outcome, kernels)))
     """) == [["source", 5], ["native", 5], ["native", 5], ["source", 5]]

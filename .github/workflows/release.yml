@@ -1,0 +1,42 @@
+# Publishes a tag such as v0.2.0 to PyPI, by trusted publishing. See CONTRIBUTING.md.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install build twine
+      - run: python -m build && twine check --strict dist/*
+      - name: The tag is the version, and the changelog has it
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          test -f "dist/setuptools_clkernels-$version.tar.gz"
+          grep -Fx "## $version" CHANGELOG.md
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: dist
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    environment: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: dist
+      - uses: pypa/gh-action-pypi-publish@release/v1

@@ -1,0 +1,137 @@
+"""`clkernels init`, and a checkout in each of its states."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.hooks.test_backends import BACKENDS, LOAD, build, install, names_in, project
+from tests.support import FILL, Workspace, require
+
+BEFORE = """\
+# A comment, and a layout of the author's.
+[build-system]
+requires = [
+    "setuptools",   # the back end
+]
+
+[project]
+name    = 'my-pkg'
+version = "1"
+
+[tool.uv]
+dev-dependencies = []   # none
+
+[tool.other]
+x = 1
+"""
+NO_PLUGIN = "import sys; sys.modules['setuptools_clkernels'] = None"
+
+
+@pytest.mark.parametrize(("mark", "newline"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])
+def test_init_only_adds_and_can_run_twice(work, mark, newline):
+    before = mark + BEFORE.encode().replace(b"\n", newline)
+    packages = (f"{name}/__init__.py" for name in ("my_pkg", "tests", "helper"))
+    work.write({"pyproject.toml": before, **dict.fromkeys(packages, "")})
+    assert "Commit it" in work.cli("init")
+    after = (work / "pyproject.toml").read_bytes()
+    lines = iter(after.split(newline))
+    assert all(line in lines for line in before.split(newline))
+    assert after.count(b"\n") == after.count(newline)
+    for added in (
+        b"setuptools-clkernels[nvidia] @ file:",
+        b'package = "my_pkg"',
+        b"cache-keys",
+    ):
+        assert added in after
+    assert "Nothing to do" in work.cli("init")
+    assert (work / "pyproject.toml").read_bytes() == after
+
+
+def test_init_refuses_what_it_cannot_decide_or_would_overwrite(work):
+    assert "run this in a project's root" in work.cli("init", status=1)
+    work.write({"setup.py": "", "a/__init__.py": "", "b/__init__.py": ""})
+    assert "--package NAME (found: a, b)" in work.cli("init", status=1)
+    work.write({"a/_clkernels/__init__.py": "mine"})
+    assert "is not ours" in work.cli("init", "--package", "a", status=1)
+    assert not (work / "pyproject.toml").exists()
+    work.cli("init", "--package", "b")
+    work.cli("build", "--into", "b", "--targets", "")
+
+
+@pytest.fixture
+def checkout(work, cpu):
+    project(work, settings="targets = ['host']").cli("init")
+    return work
+
+
+def test_an_unbuilt_checkout_runs_its_files_as_they_are(checkout):
+    assert checkout.python(LOAD, PYTHONPATH="src") == ["source", 7]
+    checkout.write({"cl/in/h.h": "#define VALUE 8"})
+    assert checkout.python(LOAD, PYTHONPATH="src") == ["source", 8]
+
+
+def test_without_the_plugin_it_still_imports_and_builds_texts(checkout):
+    checkout.write({"src/sitecustomize.py": NO_PLUGIN})
+    code = f"""
+        patch_pyopencl()
+        kernel = Program(cl.create_some_context(False), {FILL!r}).build("-DVALUE=3").fill
+        try:
+            load_kernel("fill")
+        except ClKernelsError as error:
+            answer(outcome(kernel), str(error))
+    """
+    result, message = checkout.python(code, PYTHONPATH="src")
+    assert result == ["source", 3]
+    assert "pip install -e ." in message
+
+
+def test_an_unbuilt_checkout_type_checks(checkout):
+    use = "from ._clkernels import Program, load_kernel, origin\n"
+    use += "kind: str = origin(load_kernel('fill', defines={'A': 1})).format\n"
+    checkout.write({"src/pkg/use.py": use + "wrong: int = load_kernel('fill')\n"})
+    output = checkout.run(sys.executable, "-m", "mypy", "--strict", "src/pkg", status=1)
+    assert "use.py:3: error" in output
+    assert "Found 1 error" in output
+
+
+@pytest.mark.parametrize(
+    ("backend", "mode"),
+    [*((name, "lenient") for name in BACKENDS), ("setuptools", "strict")],
+)
+def test_no_build_changes_a_committed_file(work, cpu, backend, mode):
+    project(work, "src", backend, settings="targets = ['host']").cli("init")
+    git = require(shutil.which("git"), "git")
+    work.write({".gitignore": "build/\ndist/\n*.egg-info/\n__pycache__/"})
+    work.run(git, "init")
+    work.run(git, "add", ".")
+    python = install(work, "-e", ".", "--config-settings", f"editable_mode={mode}")
+    elsewhere = Workspace(work.root.parent / "elsewhere")
+    assert elsewhere.python(LOAD, python) == ["native", 7]
+    wheel = build(work, "--wheel", "--skip-dependency-check")
+    assert not [name for name in names_in(wheel) if ".built" in name]
+    assert work.python(LOAD, PYTHONPATH=shutil.copy(wheel, work.root.parent / "w.zip")) == [
+        "native",
+        7,
+    ]
+    assert {line[:2] for line in work.run(git, "status", "--short").splitlines()} == {"A "}
+
+
+@pytest.mark.parametrize("has_run_init", [False, True])
+def test_edits_after_building_into_the_checkout(work, cpu, has_run_init):
+    project(work, settings="targets = ['host']")
+    if has_run_init:
+        work.cli("init")
+    work.cli("build", "--into", "src/pkg")
+    assert work.python(LOAD, PYTHONPATH="src") == ["native", 7]
+    shipped = Workspace(work.root.parent / "a/b/c")
+    shutil.copytree(work / "src/pkg", shipped / "pkg")
+    work.write({"cl/in/h.h": "#define VALUE 8"})
+    assert work.python(LOAD, PYTHONPATH="src") == ["source", 8]
+    assert shipped.python(LOAD) == ["native", 7]
+    with (work / "pyproject.toml").open("a") as file:
+        file.write("defines = { OTHER = 1 }\n")
+    code = "import pkg._clkernels as k; k.load_kernel('fill')"
+    assert "the old settings still apply" in work.run(
+        sys.executable, "-c", code, PYTHONPATH="src"
+    )

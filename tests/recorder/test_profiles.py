@@ -1,0 +1,239 @@
+"""Recording as other devices, keeping a recording, and `coverage`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from setuptools_clkernels.project import recordings
+from tests.support import FILL, require_compiler
+
+pytestmark = pytest.mark.usefixtures("cpu")
+
+# Its text depends on the device and on its argument, as those of real packages do.
+SCRIPT = f"""
+import sys, warnings, pyopencl as cl
+warnings.simplefilter("ignore")
+gpus = cl.get_platforms()[0].get_devices(cl.device_type.GPU)
+context = cl.Context(dev_type=cl.device_type.GPU) if gpus else cl.create_some_context(False)
+device = context.devices[0]
+def build(value, *options):
+    text = "#define VALUE %s\\n" % value + {FILL!r}
+    return cl.Program(context, text).build(option for option in options).fill
+query = cl.kernel_work_group_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE
+print("DEVICE", device.name, device.platform.name, build(1).get_work_group_info(query, device))
+build("LOCAL + SIZE", f"-DLOCAL={{device.local_mem_size}}", f"-DSIZE={{sys.argv[1]}}")
+for extra in sys.argv[2:]:
+    build(extra)
+"""
+
+
+@pytest.fixture
+def work(work):
+    return work.write(
+        {"script.py": SCRIPT, "pyproject.toml": "[tool.clkernels]\nrecordings = ['rec']"}
+    )
+
+
+def record(work, *arguments, script=(10,), **options):
+    command = "--", sys.executable, "script.py", *script
+    return work.cli("record", "--into", "rec", *arguments, *command, **options)
+
+
+def coverage(work, *arguments, script=(10,), **options):
+    return work.cli(
+        "coverage", "pkg", *arguments, "--", sys.executable, "script.py", *script, **options
+    )
+
+
+def files(work):
+    return {f.name: f.read_bytes() for f in (work / "rec").rglob("*") if f.is_file()}
+
+
+def test_each_program_is_compiled_for_the_devices_that_build_it(work):
+    require_compiler("nvidia"), require_compiler("amd")
+    output = record(work, "--as", "nvidia,amd,intel")
+    assert "DEVICE NVIDIA H100 80GB HBM3 NVIDIA CUDA 32" in output
+    assert "results mean nothing" in output
+    assert "4 programs recorded" in output
+    work.build("spirv,host,nvidia:sm_90,amd:gfx1100", CLKERNELS_STRICT=1)
+    found = sorted((a["defines"].get("LOCAL", ""), a["target"]) for a in work.artifacts())
+    assert found == [
+        *(("", "amd:gfx1100"), ("", "nvidia:sm_90"), ("", "spirv")),
+        *(("131072", "spirv"), ("49152", "nvidia:sm_90"), ("65536", "amd:gfx1100")),
+    ]
+    assert (
+        coverage(work, "--as", "nvidia,amd,intel", "--fail-under", 100).count("2 of 2") == 3
+    )
+
+
+def test_a_build_that_the_local_driver_refuses_is_recorded_and_kept(work):
+    require_compiler("nvidia")
+    asm = (
+        '({ int x; asm("mov.u32 %0, %%laneid;" : "=r"(x)); x; })'
+        + " + __nvvm_read_ptx_sreg_tid_x()"
+    )
+    output = record(work, "--as", "nvidia", script=(10, asm), status=1)
+    assert "as nvidia, the command exited with status 1; what it built until then" in output
+    work.build("nvidia:ptx", CLKERNELS_STRICT=1)
+    assert len(work.targets()) == 3
+
+
+def test_coverage_names_the_cause_and_the_setting_that_mends_it(work):
+    require_compiler("nvidia")
+    record(work, "--as", "nvidia")
+    work.build("nvidia:sm_90")
+    command = [
+        sys.executable,
+        "-m",
+        "setuptools_clkernels",
+        "coverage",
+        "pkg",
+        "--json",
+        "--",
+    ]
+    command += [sys.executable, "script.py", "20", "abs(-4)"]
+    report = json.loads(subprocess.check_output(command, cwd=work.root))["profiles"][
+        "nvidia"
+    ]
+    assert (report["programs"], report["prebuilt"]) == (3, 1)
+    reasons = " ".join(miss["reason"] for miss in report["misses"])
+    assert 'SIZE is 20 here and 10 there; set late-defines = ["SIZE"]' in reasons
+    assert "VALUE is abs(-4) here and 1 there; record it with" in reasons
+    assert "under 60% as nvidia" in coverage(
+        work, "--fail-under", 60, script=[20], status=1
+    )
+    assert "no code for this device: build it for amd" in coverage(work, "--as", "amd")
+    with (work / "pyproject.toml").open("a") as file:
+        file.write("\nlate-defines = ['SIZE']")
+    work.build("nvidia:sm_90", CLKERNELS_STRICT=1)
+    assert "2 of 2 programs prebuilt (100%)" in coverage(work, script=[20])
+    assert "SIZE is 2.5, which is no int literal" in coverage(work, script=[2.5])
+
+
+def test_coverage_of_declared_kernels_and_of_a_command_that_builds_nothing(work):
+    require_compiler("nvidia")
+    work.declare().build("nvidia:sm_90")
+    code = "from pkg._clkernels import *; load_kernel('fill');"
+    code += "load_kernel('fill', defines={'VALUE': 'sizeof(int)'})"
+    output = work.cli("coverage", "pkg", "--", sys.executable, "-c", code)
+    assert "1 of 2 programs" in output
+    assert "add it to the kernel's `matrix`" in output
+    assert "built nothing" in work.cli(
+        "coverage", "pkg", "--", sys.executable, "-V", status=1
+    )
+
+
+def test_check_and_prune(work):
+    record(work, "--as", "nvidia,amd", script=(10, 5))
+    (work / "rec/parts/notes.txt").write_text("the author's")
+    before = files(work)
+    assert "lacks 0" in record(work, "--as", "nvidia", "--check")
+    assert "lacks 1\n  fill (LOCAL=49152, SIZE=11)" in record(
+        work, "--as", "nvidia", "--check", script=[11], status=1
+    )
+    assert "nothing is pruned" in record(
+        work, "--as", "nvidia", "--prune", script=["+"], status=1
+    )
+    assert before.items() <= files(work).items()
+    assert "1 dropped" in record(work, "--as", "nvidia", "--prune")  # that of "+"
+    assert "1 dropped" in record(work, "--as", "amd", "--prune")
+    pruned = files(work)
+    (work / "rec").rename(work / "old")
+    record(work, "--as", "nvidia,amd")
+    assert pruned == {**files(work), "notes.txt": b"the author's"}
+
+
+def test_shared_text_is_stored_once_and_an_edit_is_noticed(work):
+    preamble = "".join(f"int helper{n}(int x) {{ return x * {n}; }}\n" for n in range(600))
+    code = f"""import pyopencl as cl
+context = cl.create_some_context(False)
+for n in range(20):
+    try:
+        text = f"#error {{n}}\\n" + {preamble!r} + f"kernel void k{{n}}() {{{{}}}}"
+        cl.Program(context, text).build()
+    except cl.Error:
+        pass
+"""
+    work.write({"script.py": code})
+    assert "20 programs recorded" in record(work)
+    assert (
+        sum(text.count(b"\n") for name, text in files(work).items() if name.endswith(".cl"))
+        < 2000
+    )
+    part = next(work.root.glob("rec/parts/*"))
+    part.write_bytes(part.read_bytes().replace(b"\n", b"\r\n"))  # as git may on Windows
+    assert len(list(recordings.read_folder(work.root, "rec"))) == 20
+    part.write_text("// tidied\n")
+    assert f"{part.name} was edited" in work.build("spirv", status=1)
+
+
+def test_a_saved_profile_and_bad_ones(work):
+    work.cli("profile", "--save", "here.json")
+    record(work)
+    before = files(work)
+    assert "0 of them new" in record(work, "--as", "here.json")
+    assert len(files(work)) == len(before)
+    before, fields = files(work), json.loads((work / "here.json").read_text())
+    bad = {
+        "[]": "is damaged",
+        "{": "is damaged",
+        json.dumps({**fields, "NAME": 3}): "NAME is no str",
+    }
+    for text, expected in {**bad, json.dumps({**fields, "format": 9}): "upgrade"}.items():
+        work.write({"bad.json": text})
+        output = record(work, "--as", "nvidia,bad.json", status=1)
+        assert "bad.json" in output
+        assert expected in output
+    assert "'nvdia' is neither a file nor one of amd, intel, nvidia" in record(
+        work, "--as", "nvdia", status=1
+    )
+    assert files(work) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_lets_the_command_clean_up_and_loses_nothing(work, number):
+    wait = """
+import signal, time
+def clean_up(*_):
+    time.sleep(1)
+    open("cleaned", "w").close()
+    sys.exit(5)
+signal.signal(signal.SIGTERM, clean_up), signal.signal(signal.SIGINT, clean_up)
+print("READY", flush=True)
+time.sleep(100)
+"""
+    work.write({"script.py": SCRIPT + wait, "tmp/.keep": ""})
+    command = [
+        sys.executable,
+        "-m",
+        "setuptools_clkernels",
+        "record",
+        "--into",
+        "rec",
+        "--",
+    ]
+    with subprocess.Popen(
+        [*command, sys.executable, "script.py", "1"],
+        cwd=work.root,
+        env={**os.environ, "TMPDIR": str(work / "tmp")},
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert b"READY\n" in process.stdout
+        # A terminal sends Ctrl-C to the whole group.
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+    assert (process.returncode, (work / "cleaned").exists()) == (5, True)
+    assert len(list(work.root.glob("rec/*.json"))) == 2
+    assert not list(work.root.glob("tmp/clkernels-*"))
+
+
+def test_a_command_that_dies_of_a_signal(work):
+    work.write({"script.py": SCRIPT + "import os; os.abort()"})
+    assert "the command was killed by SIGABRT" in record(work, status=128 + signal.SIGABRT)
+    assert len(list(work.root.glob("rec/*.json"))) == 2
