@@ -17,12 +17,14 @@ benchmarks: $(DEMO)/installed
 
 test: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m tests.drivers
+	@# Tests start thousands of processes, which may be told not to write bytecode.
+	$(TOOLS)/bin/python -m compileall -q setuptools_clkernels benchmarks tests
 	$(TOOLS)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
 # On Debian, as root or with user namespaces.
 test-runtimes: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m tests.runtimes
-	CLKERNELS_TEST_ALL_DEVICES=1 $(TOOLS)/bin/python -m pytest -n auto tests/runtimes
+	CLKERNELS_TEST_EXHAUSTIVE=1 $(TOOLS)/bin/python -m pytest -n auto tests/runtimes
 
 lint: $(TOOLS)/ready
 	$(TOOLS)/bin/ruff check .

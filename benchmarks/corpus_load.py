@@ -31,7 +31,7 @@ def load_all(folder, plain):
     """For each program: seconds until it is loaded, and until its kernels are; format."""
     import pyopencl as cl
 
-    loader, programs = import_loader(folder), entries(folder)
+    programs, loader = entries(folder), None
     context = cl.create_some_context(interactive=False)
     results = {}
     for entry in programs:
@@ -39,6 +39,7 @@ def load_all(folder, plain):
         if plain:
             program = cl.Program(context, entry.text).build(entry.options)
         else:
+            loader = loader or import_loader(folder)  # the first program waits for this
             program = loader.load_program(entry.name, context)
         loaded = perf_counter() - start
         kernels = program.all_kernels()

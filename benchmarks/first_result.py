@@ -1,4 +1,4 @@
-"""Time to first result: fresh process, empty caches, from after context creation."""
+"""Time to first result: fresh process, empty caches, from before the loader's import."""
 
 import shutil
 from pathlib import Path
@@ -47,7 +47,6 @@ def first_result(folder, name, plain):
     import numpy as np
     import pyopencl as cl
 
-    loader = import_loader(folder)
     text = Path(EXAMPLE / "cl" if name == "sort" else folder, f"{name}.cl")
     data = np.random.default_rng(0).random((8, TILE), np.float32)
     expected = -data if name == "negate" else np.sort(data)
@@ -61,6 +60,7 @@ def first_result(folder, name, plain):
         options = ["-I", str(text.parent), "-DT=float"] if name == "sort" else []
         program = cl.Program(context, text.read_text("utf-8")).build(options)
     else:
+        loader = import_loader(folder)
         program = loader.load_program(name, context)
     loaded = perf_counter()
     kernel = cl.Kernel(program, KERNELS[name])
@@ -72,7 +72,7 @@ def first_result(folder, name, plain):
     done = perf_counter()
 
     assert (data == expected).all()
-    return loaded - start, done - start, loader.origin(kernel).format
+    return loaded - start, done - start, plain or loader.origin(kernel).format
 
 
 def measure(folder):

@@ -69,7 +69,7 @@ def use_driver(monkeypatch):
 
     def use(name):
         variables = drivers.environment(name)
-        if not variables and name != "cpu" and drivers.fails_here(name):
+        if not variables and "pocl" in name and drivers.fails_here(name):
             pytest.skip(f"the driver {name} cannot compile for this CPU")
         require(variables, f"the driver {name}: run `python -m tests.drivers` on Linux")
         for key, value in variables.items():

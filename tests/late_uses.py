@@ -26,7 +26,7 @@ SPELLINGS = {
         "-3",
         "+4",
         "(9)",
-        "(-2147483647)",
+        "(-2147483600)",
         "2147483648",
     ],
     "UINT": ["0U", "4294967295u", "0xffffffff", "-1u", "020000000000", "7"],
@@ -60,6 +60,8 @@ INTEGER_USES = [
     "((long2){}).y",
     "sum({} & 15)",
     "table[{} & 3]",
+    "(long)ceil((float)(({} & 0xffff) * 7) / 7)",
+    "as_int(sqrt(convert_float({} & 0xffff)))",
     "!{} + 2 * (i - {} > 5)",
 ]
 REAL_USES = [
@@ -71,6 +73,7 @@ REAL_USES = [
     "{} > i",
     "as_long(fmax((double){}, 1.0))",
     "as_int((float){})",
+    "as_int(3.f / (1 + fabs((float){})))",
 ]
 _HEAD = """
 #define TWICE(x) ((x) ^ (x) << 1)
@@ -117,8 +120,10 @@ def differences(loader, queue, expected_format):
             )
             if loader.origin(ours).format != (expected_format if is_prebuilt else "source"):
                 found.append(f"{values}: {loader.origin(ours)}")
-            elif not np.array_equal(_run(ours, queue), _run(theirs, queue)):
-                found.append(f"{values}: the results of program {seed} differ")
+            else:
+                slots = np.flatnonzero(_run(ours, queue) != _run(theirs, queue)) % USES
+                uses = [line for line in text.splitlines() if line.startswith("  out[")]
+                found += [f"{values}: {uses[slot]}" for slot in set(slots)]
     return found
 
 

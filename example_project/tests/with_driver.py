@@ -31,9 +31,10 @@ for p, platform in enumerate(cl.get_platforms()):
 """
 PROBE = """
 import pyopencl as cl, pyopencl.array
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
 out = cl.array.empty(queue, 4, "i4")
-program = cl.Program(queue.context, "kernel void k(global int *x) { x[get_global_id(0)] = 7; }")
+program = cl.Program(context, "kernel void k(global int *x) { x[get_global_id(0)] = 7; }")
 program.build().k(queue, (4,), None, out.data)
 assert out.get().tolist() == [7] * 4
 """

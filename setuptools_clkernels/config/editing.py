@@ -130,10 +130,11 @@ def _is_the_plugin(requirement: str) -> bool:
 
 def own_requirement() -> str:
     """How to get this very plugin. A bare name could fetch a stranger's package."""
-    distribution = importlib.metadata.distribution(_PLUGIN)
-    place = json.loads(distribution.read_text("direct_url.json") or "null")
-    if not place:
-        return f"{_PLUGIN}[nvidia]>={distribution.version}"
+    # An editable install has two records, and only one says where it came from.
+    records = importlib.metadata.distributions(name=_PLUGIN)
+    origins = filter(None, (record.read_text("direct_url.json") for record in records))
+    if not (place := json.loads(next(origins, "null"))):
+        return f"{_PLUGIN}[nvidia]>={importlib.metadata.version(_PLUGIN)}"
     url = place["url"]
     if repository := place.get("vcs_info"):
         url = f"{repository['vcs']}+{url}@{repository['commit_id']}"

@@ -40,7 +40,7 @@ def pose(cl: Any, profile: Mapping[str, Any]) -> None:
     )
     _answer_from(cl.Platform, cl.platform_info, profile["platform"])
     cl.Device.ip_version_intel = profile.get("IP_VERSION_INTEL", 0)
-    get_devices, make_context = cl.Platform.get_devices, cl.Context.__init__
+    get_devices, make_context = cl.Platform.get_devices, cl.Context
     work_group_info = cl.Kernel.get_work_group_info
     of_kernels = {
         getattr(cl.kernel_work_group_info, name): profile["kernel"][name]
@@ -53,19 +53,42 @@ def pose(cl: Any, profile: Mapping[str, Any]) -> None:
     def devices(platform: Any, device_type: int = cl.device_type.ALL) -> Any:
         return get_devices(platform) if has(device_type) else []
 
-    def context(
-        self: Any, devices: Any = None, properties: Any = None, dev_type: Any = None
-    ) -> None:
-        if dev_type is not None:
-            dev_type = cl.device_type.ALL if has(dev_type) else cl.device_type.CUSTOM
-        make_context(self, devices, properties, dev_type)
+    def context(devices: Any = None, properties: Any = None, dev_type: Any = None) -> Any:
+        if dev_type is not None and has(dev_type):
+            asked = dict(properties or ()).get(cl.context_properties.PLATFORM)
+            devices, dev_type = get_devices(asked or cl.get_platforms()[0]), None
+        elif dev_type is not None:
+            dev_type = cl.device_type.CUSTOM  # for the driver's own "not found"
+        return make_context(devices, properties, dev_type)
 
     def kernel_info(kernel: Any, param: int, device: Any) -> Any:
         return of_kernels.get(param) or work_group_info(kernel, param, device)
 
     cl.Platform.get_devices = devices
-    cl.Context.__init__ = context
+    cl.Context = _stand_in(cl.Context, context)
     cl.Kernel.get_work_group_info = kernel_info
+
+
+def _stand_in(kind: Any, make: Callable[..., Any]) -> Any:
+    """A class that passes for `kind`, whose own constructor cannot be replaced."""
+
+    class Forwarding(type):
+        def __new__(cls, name: str, bases: tuple[type, ...], members: Any) -> Any:
+            if not bases:
+                return super().__new__(cls, name, bases, members)
+            real = tuple(kind if isinstance(base, cls) else base for base in bases)
+            return type(kind)(name, real, members)
+
+        def __call__(cls, *arguments: Any, **named: Any) -> Any:
+            return make(*arguments, **named)
+
+        def __instancecheck__(cls, value: object) -> bool:
+            return isinstance(value, kind)
+
+        def __getattr__(cls, name: str) -> Any:
+            return getattr(kind, name)
+
+    return Forwarding(kind.__name__, (), {})
 
 
 def _answer_from(kind: Any, names: Any, answers: Mapping[str, Any]) -> None:

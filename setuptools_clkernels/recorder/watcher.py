@@ -10,7 +10,7 @@ import contextlib
 import functools
 import json
 import os
-import shlex
+import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -63,8 +63,8 @@ def watch(cl: Any) -> None:
 
 
 def _without_vendors_options(options: Any) -> list[Any]:
-    words = shlex.split(options) if isinstance(options, str) else options
-    return [word for word in words if not str(word).startswith(("-cl-nv-", "-cl-intel-"))]
+    pieces = [options] if isinstance(options, str | bytes) else options
+    return [re.sub(r"(?<!\S)-cl-(nv|intel)-\S*", "", os.fsdecode(own)) for own in pieces]
 
 
 def _watch_launches(cl: Any, log: _Log) -> None:

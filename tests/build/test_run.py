@@ -131,6 +131,7 @@ def test_killed_and_simultaneous_builds_spoil_nothing(work, monkeypatch):
         ]
         return subprocess.Popen([*command, "--targets", "spirv"], cwd=work.root)
 
+    work.write({"a/__init__.py": "", "b/__init__.py": ""})
     killed = start("a")
     while killed.poll() is None and len(list(work.root.glob("cache/*/*"))) < 5:
         time.sleep(0.01)

@@ -75,14 +75,14 @@ def amd_metadata(elf):
     return msgpack.unpackb(note["n_descdata"])
 
 
-@pytest.mark.parametrize("processor", ["gfx90a", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("processor", ["gfx90a", "gfx11-generic"])
 def test_amd_links_with_the_right_kernels_and_arguments(work, intel, processor):
     found = compiled(work, f"amd:{processor}")
     assert len(found) == 73
-    described = {}
+    described, version = {}, 4 if "generic" in processor else 3  # for code objects 6 and 5
     for entry, _, code in found:
         elf = ELFFile(io.BytesIO(code))
-        assert (elf["e_type"], elf["e_ident"]["EI_ABIVERSION"]) == ("ET_DYN", 3)
+        assert (elf["e_type"], elf["e_ident"]["EI_ABIVERSION"]) == ("ET_DYN", version)
         symbols = elf.get_section_by_name(".dynsym").iter_symbols()
         assert not [s.name for s in symbols if s.name and s["st_shndx"] == "SHN_UNDEF"]
         metadata = amd_metadata(elf)

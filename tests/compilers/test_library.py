@@ -1,9 +1,11 @@
 """Our built-in functions, as far as they can be checked without a GPU."""
 
+import os
 import re
 import shutil
 import subprocess
 import warnings
+import zlib
 from itertools import product
 
 import numpy as np
@@ -19,6 +21,12 @@ from tests.overloads.specification import follows_the_specification
 from tests.support import require, require_compiler
 
 
+def is_sampled(case):
+    """All the thousands of overloads take minutes, so a quick run takes one in five."""
+    name = f"{case.function} {case.result} {case.arguments}".encode()
+    return "CLKERNELS_TEST_EXHAUSTIVE" in os.environ or zlib.crc32(name) % 5 == 0
+
+
 def ptx_of(work):
     index = work.index()
     return {
@@ -28,9 +36,16 @@ def ptx_of(work):
     }
 
 
-def test_every_overload_resolves_and_assembles_for_nvidia(work):
+def test_overloads_resolve_and_assemble_for_nvidia(work):
     require_compiler("nvidia")
-    entries = programs.overload_programs() + programs.language_programs()
+    quick = [
+        "-cl-nv-opt-level=0",
+        "-cl-nv-maxrregcount=255",
+    ]  # the GPU tests run them in full
+    entries = [
+        corpus.Entry(b.name, b.text, quick, []) for b in harness.batches(keep=is_sampled)
+    ]
+    entries += programs.language_programs()
     corpus.write_project(work.root, entries)
     work.build("nvidia:ptx", CLKERNELS_STRICT=1)
     found = ptx_of(work)
@@ -68,9 +83,14 @@ def on_any_driver(case):
     return not case.only_nvidia
 
 
-def renamed_library():
+def renamed_library(family):
     """portable.cl under other names, over the driver's own forms of what libdevice has."""
     text = "".join((LIBRARY / name).read_text() for name in ("overloads.h", "portable.cl"))
+    # The driver takes long over these, and no other family needs them.
+    left_out = {"convert", "shuffle", "vector_storage"} - {family}
+    for large in left_out:
+        text = re.sub(rf'#include "portable/{large}.*', "", text)
+    text = text.replace("#define BUILTIN ", "#define BUILTIN static ")
     text = re.sub(r'#include "(.*)"', lambda found: (LIBRARY / found[1]).read_text(), text)
     text = text.replace("extern __constant int __clkernels_relaxed_math;", "")
     shims = [
@@ -91,7 +111,8 @@ def renamed_library():
         shims.append(
             f"static {to} __nv_{a}2{b}_{mode}({source} x) {{ return {function}(x); }}"
         )
-    functions = {case.function for family in catalogue.PORTABLE for case in family()}
+    present = (own for own in catalogue.PORTABLE if own.__name__ not in left_out)
+    functions = {case.function for own in present for case in own()}
     # A renamed function still reaches the compiler built-in of its old name.
     shims += [
         f"#define __builtin_our_{f}{s} __builtin_{f}{s}"
@@ -107,14 +128,16 @@ def differences_on_this_driver(family, folder):
     warnings.simplefilter("ignore")
     context = cl.create_some_context(interactive=False)
     queue, lines = cl.CommandQueue(context), []
-    library = None if folder else renamed_library()
+    library = None if folder else renamed_library(family)
 
     def excuse(case, arguments, found):
         if library and case.function.startswith("convert"):
             return np.isnan(arguments[0])  # there we follow NVIDIA's driver
         return follows_the_specification(case, arguments, found)
 
-    for batch in sampled_batches(family):
+    batches = sampled_batches(family, is_whole=bool(folder))
+    assert batches
+    for batch in batches:
         if folder:
             ours = support.import_loader(folder).load_program(batch.name, context)
         else:
@@ -125,10 +148,12 @@ def differences_on_this_driver(family, folder):
     return lines
 
 
-def sampled_batches(family):
+def sampled_batches(family, is_whole=True):
     """Conversions are thousands: every scalar form, and the odd width."""
 
     def keep(case):
+        if not (is_whole or is_sampled(case)):
+            return False
         if "storage" in family or "pointers" in family:
             return True
         return on_any_driver(case) and (

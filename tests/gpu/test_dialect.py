@@ -1,7 +1,10 @@
+from functools import cache
+
 import numpy as np
 import pyopencl as cl
 import pytest
 
+from benchmarks import corpus, support
 from tests import late_uses
 from tests.gpu import dialect
 from tests.gpu.test_language import output
@@ -9,22 +12,52 @@ from tests.gpu.test_language import output
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@pytest.mark.parametrize("entry", dialect.entries(), ids=lambda entry: entry.name)
-def test_what_the_driver_builds_gives_the_same_results(both, queue, entry):
+@cache
+def queue_of_this_process():
+    return cl.CommandQueue(cl.create_some_context(interactive=False))
+
+
+def call(function, entry, *arguments):
+    """The driver keeps -Werror for all later builds, so that gets a process of its own."""
+    if "-Werror" in entry.options:
+        return support.in_fresh_process(function, entry, *arguments)
+    return function(entry, *arguments)
+
+
+def results(entry, folder):
+    entry, queue = corpus.Entry(*entry), queue_of_this_process()
     data = np.random.default_rng(0).integers(0, 2**62, 1000) | 1
-    shape = (dialect.ITEMS,), (dialect.GROUP,)
-    ours, theirs = (
-        output(queue, program, "k", data, shape, cl.LocalMemory(512))
-        for program in both(entry.text, entry.options)
+    shape = dialect.FULL_WARPS.get(entry.name, ((dialect.ITEMS,), (dialect.GROUP,)))
+    programs = (
+        kind(queue.context, entry.text).build(entry.options)
+        for kind in (support.import_loader(folder).Program, cl.Program)
     )
-    assert (theirs != data).any()
-    np.testing.assert_array_equal(ours, theirs)
+    found = [output(queue, p, "k", data, shape, cl.LocalMemory(512)) for p in programs]
+    return [array.tolist() for array in (data, *found)]
+
+
+def is_refused(entry):
+    entry, queue = corpus.Entry(*entry), queue_of_this_process()
+    try:
+        cl.Program(queue.context, entry.text).build(entry.options).all_kernels()
+    except cl.Error:
+        return True
+    return False
+
+
+@pytest.mark.parametrize("formats", ["native", "ptx"])
+@pytest.mark.parametrize("entry", dialect.entries(), ids=lambda entry: entry.name)
+def test_what_the_driver_builds_gives_the_same_results(
+    folder_of, monkeypatch, entry, formats
+):
+    monkeypatch.setenv("CLKERNELS_FORMATS", formats)
+    before, ours, theirs = call(results, entry, folder_of("language"))
+    assert ours == theirs != before
 
 
 @pytest.mark.parametrize("entry", dialect.entries(dialect.REFUSED), ids=lambda e: e.name)
-def test_the_driver_refuses_what_we_do(queue, entry):
-    with pytest.raises(cl.Error):
-        cl.Program(queue.context, entry.text).build(entry.options).all_kernels()
+def test_the_driver_refuses_what_we_do(entry):
+    assert call(is_refused, entry)
 
 
 @pytest.mark.parametrize("formats", ["native", "ptx"])

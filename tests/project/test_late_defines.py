@@ -118,3 +118,28 @@ def test_a_value_may_equal_a_marker(values):
 )
 def test_what_is_no_plain_literal(literal):
     assert late.value_of(literal) is None
+
+
+@pytest.mark.parametrize(
+    ("use", "is_exact"),
+    [
+        ("ceil(N / 7.0f)", True),
+        ("sqrt(convert_float(max(N, 1)))", True),
+        ("((float2)(N) / 3).y * out[1]", True),
+        ("out[1] / (float)N + sqrt(2.0f) * sqrt((float)out[2])", False),
+    ],
+)
+def test_what_a_compiler_would_divide_exactly_stays_exact(work, use, is_exact):
+    require_compiler("nvidia"), require_compiler("amd")
+    late = "late-defines = ['N']\ndefines = { N = 21 }"
+    work.declare("", late, FILL.replace("VALUE", use))
+    build = "build", "--into", "pkg", "--targets", "nvidia:ptx,amd:gfx1100"
+    work.cli(*build, "--keep", "kept", CLKERNELS_STRICT=1)
+    (ptx,) = work.root.glob("kept/*/nvidia*/**/clang.ptx")
+    (commands,) = work.root.glob("kept/*/amd*/commands.sh")
+    assert ("div.rn" in ptx.read_text() or "sqrt.rn" in ptx.read_text()) == is_exact
+    assert ("correctly-rounded" in commands.read_text()) == is_exact
+    work.declare(
+        "", f"{late}\noptions = ['-cl-fast-relaxed-math']", FILL.replace("VALUE", use)
+    )
+    assert ("needs the late define N" in work.cli(*build)) == is_exact

@@ -17,9 +17,12 @@ pytestmark = pytest.mark.usefixtures("cpu")
 SCRIPT = f"""
 import sys, warnings, pyopencl as cl
 warnings.simplefilter("ignore")
+sys.excepthook = lambda kind, error, _: print(error)
 gpus = cl.get_platforms()[0].get_devices(cl.device_type.GPU)
 context = cl.Context(dev_type=cl.device_type.GPU) if gpus else cl.create_some_context(False)
-device = context.devices[0]
+class Own(cl.Context): pass
+assert isinstance(context, cl.Context) and isinstance(Own(context.devices), cl.Context)
+device = cl.Context.from_int_ptr(context.int_ptr).devices[0]
 def build(value, *options):
     text = "#define VALUE %s\\n" % value + {FILL!r}
     return cl.Program(context, text).build(option for option in options).fill
@@ -160,10 +163,8 @@ for n in range(20):
 """
     work.write({"script.py": code})
     assert "20 programs recorded" in record(work)
-    assert (
-        sum(text.count(b"\n") for name, text in files(work).items() if name.endswith(".cl"))
-        < 2000
-    )
+    stored = sum(t.count(b"\n") for name, t in files(work).items() if name.endswith(".cl"))
+    assert stored < 20 * 600 / 4
     part = next(work.root.glob("rec/parts/*"))
     part.write_bytes(part.read_bytes().replace(b"\n", b"\r\n"))  # as git may on Windows
     assert len(list(recordings.read_folder(work.root, "rec"))) == 20

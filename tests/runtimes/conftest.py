@@ -13,7 +13,7 @@ def _runtimes():
 
 def pytest_collection_modifyitems(config, items):
     """`make test-runtimes` runs all, and `make test` the quick part."""
-    if not os.environ.get("CLKERNELS_TEST_ALL_DEVICES"):
+    if not os.environ.get("CLKERNELS_TEST_EXHAUSTIVE"):
         slow = [item for item in items if item.get_closest_marker("all_devices")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if item not in slow]

@@ -79,6 +79,7 @@ class Amd(Compiler):
             first += ["-S", "-emit-llvm", "-o", "program.ll"]
             front_end = FrontEnd(self.clang, program, own, folder)
             requires = front_end.requirements()
+            first += front_end.flags_for_late_defines(self.libraries / "opencl.bc")
             front_end.compile(first)
             module = (folder / "program.ll").read_text("utf-8")
             kernels = [

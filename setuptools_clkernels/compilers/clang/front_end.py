@@ -14,9 +14,9 @@ from ...runtime.source.compilable import OWN_FILE, compilable
 from ...runtime.source.options import Options
 from ...runtime.store.entries import Requirements, encode
 from ..base import CompileError, NotTried
-from . import dependence, late_defines, overloads
+from . import dependence, folding, late_defines, overloads
 from .dialects import Dialect, Environment, hide_gates
-from .tool import LIBRARY, Clang, language, short_log, source_errors, unfinished
+from .tool import LIBRARY, Clang, language, linking, short_log, source_errors, unfinished
 
 # Only these reach a tool. -cl-kernel-arg-info is left out: OpenCL promises that
 # information for source builds alone.
@@ -40,6 +40,8 @@ MODELLED_FLAGS = frozenset(
         "-w",
     )
 )
+EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
+RELAXING_FLAGS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
 
 
@@ -124,6 +126,34 @@ class FrontEnd:
                 (self.folder / "preprocessed.cl").read_text("utf-8", "replace")
             )
         self._check([*common, *arguments, "program.cl"])
+
+    def flags_for_late_defines(self, library: Path) -> list[str]:
+        """What keeps arithmetic on late defines as exact as a source build has it.
+
+        `library` has the built-ins. Raises CompileError if no flag can.
+        """
+        common = ["-O2", "-nogpulib", "-S", "-emit-llvm", "-o", "folding.ll"]
+        result = self.folder / "folding.ll"
+
+        def translate(is_open: bool) -> str:
+            self.compile([*common, "-Xclang", "-disable-llvm-passes"], is_final=is_open)
+            return result.read_text("utf-8")
+
+        def optimise(module: str) -> str:
+            self._write({"question.ll": module})
+            command = [*self.dialect.arguments, *common, *linking(library), "question.ll"]
+            self.clang.run(command, self.folder)
+            return result.read_text("utf-8")
+
+        if not (
+            self.program.late_types and folding.folds_more_with_values(translate, optimise)
+        ):
+            return []
+        if any(flag in RELAXING_FLAGS for flag in self.program.options.flags):
+            raise CompileError(
+                "with fast math, only a compiler divides it or takes its root exactly"
+            )
+        return [EXACT_DIVISION]
 
     def errors(self, before: str = "", *, may_hide: bool = False) -> str:
         """What clang has against the text when the directives `before` precede it.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
+from ..clang.front_end import EXACT_DIVISION, RELAXING_FLAGS
 
 
 class Arithmetic(NamedTuple):
@@ -19,12 +19,12 @@ class Arithmetic(NamedTuple):
     @classmethod
     def of(cls, flags: Sequence[str], text: str) -> Arithmetic:
         """`text` is all that could hold a pragma: the program and its defines."""
-        is_relaxed = any(flag in _RELAXING for flag in flags)
+        is_relaxed = any(flag in RELAXING_FLAGS for flag in flags)
         return cls(
             flags,
             is_relaxed,
             is_relaxed or "-cl-denorms-are-zero" in flags,
-            "-cl-fp32-correctly-rounded-divide-sqrt" in flags,
+            EXACT_DIVISION in flags,
             bool(re.search(r"\bFP_CONTRACT\b|\bfp\s+contract\b", text)),
         )
 

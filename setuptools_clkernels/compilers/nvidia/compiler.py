@@ -78,11 +78,12 @@ class Nvidia(Compiler):
 
         def assemble(code: str, architecture: str) -> tuple[str, bytes]:
             run = partial(self._assemble, [f"-arch={architecture}", f"-O{level}"])
-            return assemble_within_limits(code, run, most_registers)
+            ships_ptx = target.architecture == "ptx"
+            return assemble_within_limits(code, run, most_registers, ships_ptx=ships_ptx)
 
         if target.architecture == "ptx":
             # Assembled too, since clang lets through what only ptxas would refuse.
-            code, _ = assemble(tuning.quick_to_assemble(code), "sm_75")
+            code, _ = assemble(tuning.quick_to_assemble(code), "sm_90")
             oldest = re.findall(r"\.target (sm_\d+)", code)[0]
             requires = requires._replace(architecture=oldest, min_cuda=_PTX_MIN_CUDA)
             for_driver = [flag for flag in own_flags if "verbose" not in flag]
@@ -101,17 +102,18 @@ class Nvidia(Compiler):
     def _ptx(self, program: SourceProgram) -> bytes:
         """The PTX that all architectures share, and its requirements, as JSON."""
         text = program.text + program.options.signature
-        arithmetic = Arithmetic.of(program.options.flags, text)
+        library = self.clang.library("nvidia", [*DIALECT.arguments, *_TO_PLAIN_IR])
         with self.toolbox.scratch() as folder:
             front_end = FrontEnd(self.clang, program, DIALECT, folder)
             requires = front_end.requirements()
+            flags = [*program.options.flags, *front_end.flags_for_late_defines(library)]
+            arithmetic = Arithmetic.of(flags, text)
             first = [*_TO_PLAIN_IR, *arithmetic.front_end_arguments()]
             front_end.compile([*first, "-S", "-o", "program.ll"])
             module = (folder / "program.ll").read_text("utf-8")
             kernels = ir.read_kernels(module)
             prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
             (folder / "prepared.ll").write_bytes(prepared.encode())
-            library = self.clang.library("nvidia", [*DIALECT.arguments, *_TO_PLAIN_IR])
             # Earlier GPUs have no instructions for half, which the driver fuses.
             oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
             second = [*TARGET, f"-march={oldest}", "-O3", *arithmetic.back_end_arguments()]

@@ -26,21 +26,26 @@ Assemble = Callable[[str], tuple[bytes, str]]
 
 
 def assemble_within_limits(
-    ptx: str, assemble: Assemble, most: int = 0
+    ptx: str, assemble: Assemble, most: int = 0, *, ships_ptx: bool = False
 ) -> tuple[str, bytes]:
     """The PTX with a limit in each kernel's header, and its cubin.
 
     The limit is `most` if that is given, or else the lowest that costs little spilling.
+    `ships_ptx`: another ptxas will assemble it, so a limit is needed even where it is met.
     """
     if most:
         ptx = _limited(ptx, dict.fromkeys(kernel_names(ptx), most))
         return ptx, assemble(ptx)[0]
     cubin, log = assemble(ptx)
     required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
-    limits: dict[str, int] = {}
     assembled = ptx
     lowering = {
         name: count for name, count in _fitting(log).items() if name not in required
+    }
+    limits = {
+        name: _LIMITS[len(_below(count))]
+        for name, count in lowering.items()
+        if ships_ptx and count <= _LIMITS[-1]
     }
     while lower := {
         n: max(_below(count)) for n, count in lowering.items() if _below(count)
