@@ -14,7 +14,7 @@ from . import applications
 from .support import import_loader, in_fresh_process, ms, print_table
 
 SIZES = {"sasmodels": 20_000, "gputools": 1536}
-SIZE, TURNS = 2048, 21
+SIZE, TURNS = 2000, 21  # at 2048, a scan of silx writes past a page, and crashes
 SHORTEST = 8e-6  # below this, a launch measures the queue and not the code
 # The compiler's settings were chosen by the kernels of the half named "tuned on".
 HALVES = {0: "tuned on", 1: "held out"}

@@ -140,3 +140,24 @@ def test_output_that_is_cut_short_is_refused(compiled):
 def test_what_the_driver_refuses_gets_no_artifact(compiled, entry):
     with pytest.raises(NoArtifact):
         compiled(entry.text, "nvidia:sm_90", " ".join(entry.options))
+
+
+@pytest.mark.parametrize(
+    ("predicate", "cast"), [("ugt", "zext"), ("sle", "sext"), ("ne", "zext")]
+)
+def test_bytes_are_compared_as_words_of_their_own_sign(predicate, cast):
+    lines = tuning.compare_bytes_as_words(
+        f"  %c = icmp {predicate} i8 %a, %7\n"
+    ).splitlines()
+    assert [line.partition(" = ")[2] for line in lines[:2]] == [
+        f"{cast} i8 %a to i32",
+        f"{cast} i8 %7 to i32",
+    ]
+    assert lines[2].startswith(f"  %c = icmp {predicate} i32 ")
+
+
+@pytest.mark.parametrize(
+    "rest", ["ugt i8 %a, 3", "ugt <2 x i8> %a, %b", "ugt i16 %a, %b", "eq i8 %a, %b, !x !1"]
+)
+def test_other_comparisons_are_left_alone(rest):
+    assert tuning.compare_bytes_as_words(line := f"  %c = icmp {rest}\n") == line

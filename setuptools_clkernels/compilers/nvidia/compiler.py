@@ -117,11 +117,23 @@ class Nvidia(Compiler):
             # Earlier GPUs have no instructions for half, which the driver fuses.
             oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
             second = [*TARGET, f"-march={oldest}", "-O3", *arithmetic.back_end_arguments()]
-            second += ["-S", "prepared.ll", *linking(library, self.libdevice)]
+            libraries = linking(library, self.libdevice)
 
             def generate(options: Sequence[str]) -> str:
                 words = (word for option in options for word in ("-mllvm", option))
-                self.clang.run([*second, *words, "-o", "clang.ptx"], folder)
+                common, optimised = [*second, *words, "-S"], folder / "optimised.ll"
+                to_ir = ["-emit-llvm", "prepared.ll", *libraries, "-o", optimised.name]
+                self.clang.run([*common, *to_ir], folder)
+                widened = tuning.compare_bytes_as_words(optimised.read_text("utf-8"))
+                optimised.write_bytes(widened.encode())
+                to_ptx = [
+                    "-Xclang",
+                    "-disable-llvm-passes",
+                    optimised.name,
+                    "-o",
+                    "clang.ptx",
+                ]
+                self.clang.run([*common, *to_ptx], folder)
                 return ptx.without_comments((folder / "clang.ptx").read_text("utf-8"))
 
             return encode([ptx.finish(tuning.optimise(generate), kernels), requires])

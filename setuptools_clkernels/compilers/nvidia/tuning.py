@@ -19,6 +19,10 @@ _LLVM_OPTIONS = (
     "-disable-lsr",
 )
 _UNROLL_FURTHER = "-unroll-threshold-aggressive=3000"
+_COMPARISON_OF_BYTES = re.compile(
+    r"^  (%[\w.]+) = icmp (?:samesign )?(eq|ne|[us][gl][te]) i8 (%[\w.]+), (%[\w.]+)$",
+    re.MULTILINE,
+)
 
 
 def optimise(generate: Callable[[Sequence[str]], str]) -> str:
@@ -29,6 +33,25 @@ def optimise(generate: Callable[[Sequence[str]], str]) -> str:
     # Unrolling further costs registers. It pays only if it frees a private array from
     # the stack.
     return min(ptx, generate([*_LLVM_OPTIONS, _UNROLL_FURTHER]), key=_stack_bytes)
+
+
+def compare_bytes_as_words(module: str) -> str:
+    """The optimised IR, with each comparison of two bytes made in 32 bits, as C has it.
+
+    LLVM narrows those, and a GPU then spends instructions on widening them again.
+    """
+
+    def widened(found: re.Match[str]) -> str:
+        result, predicate, left, right = found.groups()
+        cast = "sext" if predicate.startswith("s") else "zext"
+        name = f"%__clkernels.wide.{found.start()}"
+        return (
+            f"  {name}.left = {cast} i8 {left} to i32\n"
+            f"  {name}.right = {cast} i8 {right} to i32\n"
+            f"  {result} = icmp {predicate} i32 {name}.left, {name}.right"
+        )
+
+    return _COMPARISON_OF_BYTES.sub(widened, module)
 
 
 def quick_to_assemble(ptx: str) -> str:
