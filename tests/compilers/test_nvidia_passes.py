@@ -161,3 +161,11 @@ def test_bytes_are_compared_as_words_of_their_own_sign(predicate, cast):
 )
 def test_other_comparisons_are_left_alone(rest):
     assert tuning.compare_bytes_as_words(line := f"  %c = icmp {rest}\n") == line
+
+
+def test_library_functions_that_are_inlined_often_still_compile(compiled):
+    text = "#include <pyopencl-bessel-j.cl>\n#include <pyopencl-bessel-y.cl>\n"
+    text += (
+        "kernel void k(global double *x) { *x = bessel_jv(x[1], x[2]) + bessel_yn(3, *x); }"
+    )
+    assert compiled(text, "nvidia:sm_90").kernels == ["k"]

@@ -122,7 +122,9 @@ class Nvidia(Compiler):
             def generate(options: Sequence[str]) -> str:
                 words = (word for option in options for word in ("-mllvm", option))
                 common, optimised = [*second, *words, "-S"], folder / "optimised.ll"
-                to_ir = ["-emit-llvm", "prepared.ll", *libraries, "-o", optimised.name]
+                # Else the libraries' values keep names that may clash.
+                to_ir = ["-emit-llvm", "-fno-discard-value-names", "prepared.ll"]
+                to_ir += [*libraries, "-o", optimised.name]
                 self.clang.run([*common, *to_ir], folder)
                 widened = tuning.compare_bytes_as_words(optimised.read_text("utf-8"))
                 optimised.write_bytes(widened.encode())
