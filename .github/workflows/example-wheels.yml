@@ -20,6 +20,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: sudo apt-get update && sudo apt-get install -y intel-ocloc
+      # In a package of your own, run this step in a second checkout, of the plugin.
       - run: pip install ".[nvidia]" "$(python scripts/build_rocm_wheel.py)"
       - run: >-
           clkernels build example_project --targets spirv,nvidia,amd,intel

@@ -62,6 +62,8 @@ def run(arguments: argparse.Namespace) -> int:
         outcome = (
             f"{programs} programs built, of which {arguments.into} lacks {new}{lacking}"
         )
+        if profiles and status > 0 and session.reached_all:
+            status = 0  # results mean nothing here, and the failure hid no program
         status = 1 if new else status or int(not programs)
     else:
         outcome = f"{programs} programs recorded in {arguments.into}, {new} of them new"

@@ -48,6 +48,8 @@ class Pyproject:
     def find_package(self, asked: str | None) -> tuple[str, Path]:
         """The import name of the package that gets the kernels, and its folder."""
         name = self._get("tool", "clkernels", "package") or asked
+        if asked and asked != name:
+            raise ConfigError(f"tool.clkernels.package is already {name}, not {asked}")
         where = self._get("tool", "setuptools", "packages", "find", "where") or ()
         parents = [self._get("tool", "setuptools", "package-dir", ""), *where, "src", "."]
         folders = [Path(parent) for parent in dict.fromkeys(filter(None, parents))]
@@ -102,6 +104,9 @@ class Pyproject:
             if self._get(*keys) is None:
                 self._add_table(keys, settings)
                 changes.append(f"Added [{'.'.join(keys)}].")
+        if self._get("tool", "clkernels", "package") is None:
+            self._add_table(("tool", "clkernels"), {"package": package})
+            changes.append(f"Set tool.clkernels.package to {package}.")
         uses_uv = (self.root / "uv.lock").exists() or self._get("tool", "uv") is not None
         if uses_uv and self._get("tool", "uv", "cache-keys") is None:
             self._add_table(("tool", "uv"), {"cache-keys": _cache_keys(folder)})

@@ -43,6 +43,16 @@ class Session:
         programs = len(set().union(*self._seen.values()))
         return Summary(self.status, programs, len(self.new), self.warnings)
 
+    @property
+    def reached_all(self) -> bool:
+        """Whether each profile that ran built all that the folder has for it."""
+        return not self.was_interrupted and all(
+            key in keys
+            for key, (_, recording) in self._known.items()
+            for profile, keys in self._seen.items()
+            if profile in recording.profiles
+        )
+
     def run(
         self,
         command: Sequence[str],

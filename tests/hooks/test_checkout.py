@@ -57,6 +57,14 @@ def test_init_refuses_what_it_cannot_decide_or_would_overwrite(work):
     assert not (work / "pyproject.toml").exists()
     work.cli("init", "--package", "b")
     work.cli("build", "--into", "b", "--targets", "")
+    assert "already b, not a" in work.cli("init", "--package", "a", status=1)
+
+
+@pytest.mark.parametrize("table", ["tool.clkernels", "tool.clkernels.kernels"])
+def test_init_keeps_the_chosen_package_in_a_table_that_exists(work, table):
+    work.write({"pyproject.toml": f"[{table}]\n", "a/__init__.py": "", "b/__init__.py": ""})
+    work.cli("init", "--package", "b")
+    assert "Nothing to do" in work.cli("init")
 
 
 @pytest.fixture

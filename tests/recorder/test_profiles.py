@@ -150,6 +150,13 @@ def test_check_and_prune(work):
     assert pruned == {**files(work), "notes.txt": b"the author's"}
 
 
+def test_a_failure_as_another_device_fails_a_check_only_if_it_hid_programs(work):
+    work.write({"script.py": SCRIPT + "sys.exit(3)"})
+    record(work, "--as", "nvidia", script=(10, 5), status=3)
+    assert "lacks 0" in record(work, "--as", "nvidia", "--check", script=(10, 5))
+    assert "lacks 0" in record(work, "--as", "nvidia", "--check", status=3)
+
+
 def test_shared_text_is_stored_once_and_an_edit_is_noticed(work):
     preamble = "".join(f"int helper{n}(int x) {{ return x * {n}; }}\n" for n in range(600))
     code = f"""import pyopencl as cl
