@@ -77,4 +77,9 @@ def _clear(folder: Path, own_names: set[str]) -> None:
             f"{folder} is replaced at every build, but it holds {min(foreign)}, "
             "which no build wrote; move that file elsewhere"
         )
-    shutil.rmtree(folder)
+    # The folder itself stays, since uv takes a new one as a reason to build again.
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()

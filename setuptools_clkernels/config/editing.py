@@ -50,46 +50,70 @@ class Pyproject:
         name = self._get("tool", "clkernels", "package") or asked
         if asked and asked != name:
             raise ConfigError(f"tool.clkernels.package is already {name}, not {asked}")
-        where = self._get("tool", "setuptools", "packages", "find", "where") or ()
-        parents = [self._get("tool", "setuptools", "package-dir", ""), *where, "src", "."]
-        folders = [Path(parent) for parent in dict.fromkeys(filter(None, parents))]
         if name:
-            places = (parent.joinpath(*name.split(".")) for parent in folders)
-            found = dict(zip([name], filter(Path.is_dir, places), strict=False))
-        else:
-            files = (
-                file for parent in folders[::-1] for file in parent.glob("*/__init__.py")
-            )
-            found = {
-                f.parent.name: f.parent
-                for f in files
-                if not _NOT_SHIPPED.fullmatch(f.parent.name)
-            }
-            project = canonicalize_name(self._get("project", "name") or "")
-            found = {
-                n: f for n, f in found.items() if canonicalize_name(n) == project
-            } or found
+            return name, self._folder_of(name)
+        files = (
+            f for parent in self._parents()[::-1] for f in parent.glob("*/__init__.py")
+        )
+        found = {
+            f.parent.name: f.parent
+            for f in files
+            if not _NOT_SHIPPED.fullmatch(f.parent.name)
+        }
+        project = canonicalize_name(self._get("project", "name") or "")
+        found = {n: f for n, f in found.items() if canonicalize_name(n) == project} or found
         if len(found) != 1:
-            seen = (
-                f"{name} was not found"
-                if name
-                else f"found: {', '.join(sorted(found)) or 'none'}"
-            )
             raise ConfigError(
-                f"say which package gets the kernels, with --package NAME ({seen})"
+                "say which package gets the kernels, with --package NAME "
+                f"(found: {', '.join(sorted(found)) or 'none'})"
             )
         return found.popitem()
+
+    def _parents(self) -> list[Path]:
+        """The folders that top-level packages may be in, likeliest first."""
+        hatch = self._get("tool", "hatch", "build", "targets", "wheel", "packages") or ()
+        parents = [
+            self._get("tool", "setuptools", "package-dir", ""),
+            *(self._get("tool", "setuptools", "packages", "find", "where") or ()),
+            *(Path(package).parent for package in hatch),
+        ]
+        return [Path(parent) for parent in (*parents, "src", ".") if parent]
+
+    def _folder_of(self, name: str) -> Path:
+        top, *inner = name.split(".")
+        mapped = self._get("tool", "setuptools", "package-dir", top)
+        tops = [Path(mapped)] if mapped else [parent / top for parent in self._parents()]
+        # setup.py can put it anywhere, and is not run here.
+        others = sorted(Path().glob(f"[!.]*/{top}/__init__.py"))
+        others = [file for file in others if not _NOT_SHIPPED.fullmatch(file.parts[0])]
+        tops += [others[0].parent] if len(others) == 1 else []
+        for folder in (folder.joinpath(*inner) for folder in tops):
+            if folder.is_dir():
+                return folder
+        raise ConfigError(
+            f"no folder of the package {name} was found; if it exists, give its parent "
+            "as `where` in [tool.setuptools.packages.find]"
+        )
 
     def complete(self, package: str, folder: Path) -> list[str]:
         """Add what is missing, and say what that was."""
         changes = []
         requires = self._get("build-system", "requires")
+        if requires is not None and not (
+            isinstance(requires, list) and all(isinstance(item, str) for item in requires)
+        ):
+            raise ConfigError("build-system.requires must be a list of strings")
         if not any(_is_the_plugin(requirement) for requirement in requires or ()):
             if requires is None:
                 table = self.document.setdefault("build-system", tomlkit.table())
                 requires = table.setdefault("requires", ["setuptools>=77"])
             requires.append(own_requirement())
             changes.append(f"Added to build-system.requires: {own_requirement()}")
+            if " @ " not in own_requirement():
+                changes.append(
+                    "Replace that by the plugin's URL, unless your index has our plugin "
+                    "under that name: pip would take any package that has it."
+                )
         backend = self._get("build-system", "build-backend") or "setuptools"
         wanted: dict[tuple[str, ...], dict[str, Any]] = {
             ("tool", "clkernels"): {"package": package}

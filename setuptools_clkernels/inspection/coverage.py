@@ -72,7 +72,8 @@ class _Judge:
         if matches := list(filter(has_the_headers, found)):
             return self._of_matches(matches)
         remedy = f"record it with `clkernels record --as {self.profile.name}`"
-        return self.nearest.explain(program, f"{remedy}, or yield it from `generators`")
+        remedy += ", or yield it from `generators`"
+        return self.nearest.explain(program, recording.files[MAIN], remedy)
 
     def _of_declared(self, name: str, options: Options) -> str | None:
         if name not in self.index.kernels:

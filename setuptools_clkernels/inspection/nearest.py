@@ -31,8 +31,11 @@ class Nearest:
         }
         return [(record, texts[record.text]) for record in records]
 
-    def explain(self, program: SourceProgram, remedy: str) -> str:
-        """What differs, and the setting that mends it. `remedy` mends any difference."""
+    def explain(self, program: SourceProgram, own_text: str, remedy: str) -> str:
+        """What differs, and the setting that mends it.
+
+        `own_text` is the program's without its headers. `remedy` mends any difference.
+        """
         lines = _lines(program.text)
 
         def likeness(pair: tuple[ProgramRecord, dict[str, None]]) -> tuple[float, int]:
@@ -62,7 +65,10 @@ class Nearest:
                 f"the nearest prebuilt program is {name}: {told}its text differs; "
                 f"{remedy}{''.join(other_lines)}"
             )
-        return _with_setting(name, changes, remedy)
+        in_headers = new.keys() - _defines(list(_lines(own_text))).keys()
+        if not in_headers:
+            remedy = _with_late_defines(record, changes, remedy)
+        return _sentence(name, changes, remedy)
 
 
 def describe_options(
@@ -71,13 +77,21 @@ def describe_options(
     """The same for a declared kernel, of which only the options can differ."""
     record = min(variants, key=lambda own: len(_option_changes(own.options, options)))
     changes = _option_changes(record.options, options)
-    return _with_setting(label(name, record.options), changes, remedy)
+    remedy = _with_late_defines(record, changes, remedy)
+    return _sentence(label(name, record.options), changes, remedy)
 
 
-def _with_setting(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:
+def _with_late_defines(
+    record: ProgramRecord, changes: Mapping[str, tuple[str, str]], remedy: str
+) -> str:
     values = [list(map(value_of, pair)) for pair in changes.values()]
-    if all(old and new and old.type == new.type for old, new in values):
-        remedy = f"set late-defines = {json.dumps(list(changes))}, or {remedy}"
+    are_alike = all(old and new and old.type == new.type for old, new in values)
+    if are_alike and changes.keys() - dict(record.slots).keys():
+        return f"set late-defines = {json.dumps(list(changes))}, or {remedy}"
+    return remedy
+
+
+def _sentence(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:
     return f"the nearest prebuilt program is {name}: {', '.join(_told(changes))}; {remedy}"
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..build.bundles import check_sizes
-from ..build.embed import FOLDER
+from ..build.embed import BUILT, FOLDER
 from ..errors import ClKernelsError
 from ..runtime.store.index import INDEX_FILE, Index
 
@@ -38,7 +38,7 @@ def open_index(name: str) -> Iterator[Index]:
 
 def _folder_of(name: str) -> Path:
     for folder in (*_package_folders(name), Path(name)):
-        for store in (folder / FOLDER, folder):
+        for store in (folder / FOLDER, folder / FOLDER / BUILT, folder, folder / BUILT):
             if (store / INDEX_FILE).is_file():
                 return store
     if Path(name).exists() or _package_folders(name):

@@ -14,7 +14,7 @@ from typing import Any
 from ..errors import ConfigError
 from ..runtime.errors import SourceError
 from ..runtime.source import sources
-from ..runtime.source.identity import text_digest
+from ..runtime.source.identity import content_key, text_digest
 from ..runtime.source.includes import Expansion, expand
 from ..runtime.source.options import Options, from_defines, parse
 from ..runtime.source.sources import SourceFile
@@ -46,6 +46,12 @@ class Recording:
     @cached_property
     def _expansion(self) -> Expansion:
         return expand([SourceFile(MAIN, self.files[MAIN])], self.options, self.find)
+
+    @property
+    def key(self) -> str:
+        """Two texts that expand alike are two recordings: the loader finds each by its own."""
+        texts = self.files[MAIN], self._expansion.text
+        return text_digest("".join(content_key(text, self.options) for text in texts))
 
     def program(self, name: str, late_names: Sequence[str] = ()) -> SourceProgram:
         main = [SourceFile(MAIN, self.files[MAIN])]
@@ -146,7 +152,8 @@ def _write(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     partial = file.with_name(f"{file.name}.partial")
     try:
-        partial.write_bytes(text.encode())
+        # Reading takes one mark off, so a text that starts with its own gets a second.
+        partial.write_bytes(text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8"))
         partial.replace(file)
     finally:
         partial.unlink(missing_ok=True)

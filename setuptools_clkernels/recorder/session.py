@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import ClKernelsError
 from ..project import recordings
 from ..project.programs import label
 from ..project.recordings import LOCAL, Recording
@@ -26,11 +27,12 @@ class Session:
 
     def __init__(self, into: Path) -> None:
         self.into = into
-        # Find fault with earlier recordings now, not after a long run.
+        # Find fault with the folder now, not after a long run.
+        if file := next(filter(Path.is_file, (into, *into.parents)), None):
+            raise ClKernelsError(f"cannot record into {into}: {file} is a file")
         self._before = recordings.load_all(into)
         self._known = {
-            stored.recording.program("").key: (stored.file, stored.recording)
-            for stored in self._before
+            stored.recording.key: (stored.file, stored.recording) for stored in self._before
         }
         self._seen: dict[str, set[str]] = {}  # profile -> keys
         self.new: dict[str, str] = {}  # key -> a label for what the folder lacked
@@ -88,7 +90,7 @@ class Session:
                 seen.add(self._merge(program.kernel, program.recording, write=write))
 
     def _merge(self, kernel: str, recording: Recording, *, write: bool) -> str:
-        key = recording.program(kernel).key
+        key = recording.key
         file = self.into / f"{recordings.plain_name(kernel)}-{key[:10]}{recordings.SUFFIX}"
         file, earlier = self._known.get(key, (file, None))
         serves = earlier and (

@@ -175,5 +175,5 @@ def _describe(text: str, effective_options: str) -> dict[str, Any]:
         return header
 
     expansion = includes.expand([SourceFile("", text)], options, find)
-    key = content_key(expansion.text, options)
+    key = content_key(text, options) + content_key(expansion.text, options)
     return {"key": key, "options": options, "texts": texts, "includes": found}

@@ -33,6 +33,8 @@ __all__ = [
     "origin",
     "patch_pyopencl",
 ]
+# A freezer does not see the loader's modules from here, and leaves them out.
+_IS_FROZEN = getattr(sys, "frozen", False)
 
 
 # fmt: off
@@ -90,6 +92,11 @@ def _refuse() -> NoReturn:
 def _why() -> str:
     if sys.hexversion < 0x030A0000:
         return "the loader needs Python 3.10 or later"
+    if _IS_FROZEN:
+        return (
+            "this application was frozen from a checkout: install the package's "
+            "wheel, and freeze that"
+        )
     return (
         "this checkout is not built: run `pip install -e .` (with uv, `uv sync "
         "--reinstall`), or install setuptools-clkernels to run it from source"
@@ -108,5 +115,5 @@ def _take_the_real_loader() -> None:
     globals().update({name: getattr(loader, name) for name in __all__})
 
 
-if "__path__" in globals() and sys.hexversion >= 0x030A0000:
+if "__path__" in globals() and sys.hexversion >= 0x030A0000 and not _IS_FROZEN:
     _take_the_real_loader()

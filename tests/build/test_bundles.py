@@ -122,6 +122,13 @@ def test_a_wheel_of_version_1_opens_whole_and_still_runs(version_1, intel):
     ]
 
 
+def test_a_recording_and_a_bundle_of_version_2_serve_late_defines(version_1, intel):
+    toml = "[tool.clkernels]\nrecordings = ['recording-2']\nbundles = ['bundle-2.zip']"
+    work = version_1.write({"pyproject.toml": toml + "\nlate-defines = ['N']"})
+    work.cli("build", "--into", "pkg", "--targets", "", CLKERNELS_STRICT=1)
+    assert work.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
+
+
 def rewritten_bundle(work, change, version):
     """The bundle of what `pkg` holds, with `change` made to the JSON of each artifact."""
     index, files, programs = work.index(), {}, {}

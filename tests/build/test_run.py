@@ -189,7 +189,9 @@ def test_what_some_device_may_take_ships_as_source(work, before, value, options)
     assert "has no artifact for spirv" in work.build("spirv")
 
 
-@pytest.mark.parametrize("value", ["work_group_size", "ctz(1, 2)", "(double2)1", "1 +"])
+@pytest.mark.parametrize(
+    "value", ["work_group_size", "img_width", "ctz(1, 2)", "(double2)1", "1 +"]
+)
 def test_a_plain_mistake_fails_the_build_whatever_else_is_tested(work, value):
     before = DOT + "#ifdef cl_khr_fp16\nint f();\n#endif\n"
     work.declare("", "", before + FILL.replace("VALUE", value))

@@ -42,7 +42,14 @@ def test_prepare_changes_only_headers_and_the_image_parameter():
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("volatile int x = *out; *out = x * x;", []),
+        (
+            'volatile int *p; asm("cvta.global.u64 %0, %1;" : "=l"(p) : "l"(out)); *p += 1;',
+            ["ld.volatile", "st.volatile"],
+        ),
+        (
+            "union { global int *g; volatile int *p; } u = {out}; *u.p += 1;",
+            ["ld.volatile", "st.volatile"],
+        ),
         ("*(volatile global int *)out += 1;", ["ld.volatile.global", "st.volatile.global"]),
         (
             "volatile int *any = out; *any += 1;",
@@ -51,7 +58,7 @@ def test_prepare_changes_only_headers_and_the_image_parameter():
         ("*(volatile int *)(long)*out += 1;", ["ld.volatile", "st.volatile"]),
     ],
 )
-def test_only_private_variables_stop_being_volatile(compiled, body, expected):
+def test_a_volatile_access_stays_one_however_its_pointer_was_made(compiled, body, expected):
     code = compiled(
         f"kernel void k(global int *out) {{ {body} }}", "nvidia:ptx"
     ).code.decode()

@@ -67,6 +67,26 @@ def test_init_keeps_the_chosen_package_in_a_table_that_exists(work, table):
     assert "Nothing to do" in work.cli("init")
 
 
+@pytest.mark.parametrize(
+    ("settings", "folder"),
+    [
+        ("[tool.hatch.build.targets.wheel]\npackages = ['a/lib/pkg']", "a/lib/pkg"),
+        ("[tool.setuptools.package-dir]\npkg = 'code'", "code"),
+        ("# setup.py knows", "python/pkg"),
+    ],
+)
+def test_init_finds_a_package_in_other_layouts(work, settings, folder):
+    work.write({"pyproject.toml": settings, f"{folder}/__init__.py": ""})
+    assert "no folder of the package gone" in work.cli("init", "--package=gone", status=1)
+    work.cli("init", "--package=pkg")
+    assert (work / folder / "_clkernels/__init__.py").exists()
+
+
+def test_init_refuses_requirements_that_are_no_list(work):
+    work.write({"pyproject.toml": "[build-system]\nrequires = 'a'", "pkg/__init__.py": ""})
+    assert "must be a list" in work.cli("init", status=1)
+
+
 @pytest.fixture
 def checkout(work, cpu):
     project(work, settings="targets = ['host']").cli("init")
@@ -92,6 +112,33 @@ def test_without_the_plugin_it_still_imports_and_builds_texts(checkout):
     result, message = checkout.python(code, PYTHONPATH="src")
     assert result == ["source", 3]
     assert "pip install -e ." in message
+
+
+def test_a_frozen_checkout_names_the_remedy(checkout):
+    checkout.cli("build", "--into", "src/pkg")
+    code = (
+        "import sys; sys.frozen = True; import pkg._clkernels as k; k.load_kernel('fill')"
+    )
+    output = checkout.run(sys.executable, "-c", code, status=1, PYTHONPATH="src")
+    assert "install the package's wheel, and freeze that" in output
+
+
+def test_uv_builds_again_after_an_edit_or_a_clean_and_not_otherwise(work, cpu):
+    project(work, extra="[tool.uv]", settings="targets = ['host']").cli("init")
+    python = install(work, "-e", ".")
+    next(python.parents[1].rglob("block.pth")).unlink()
+
+    def builds():
+        command = "sync", "--offline", "--inexact", "--no-build-isolation", "-p", python
+        places = {"UV_PROJECT_ENVIRONMENT": python.parents[1], "UV_CACHE_DIR": "../uv"}
+        return "Built pkg" in work.run(sys.executable, "-m", "uv", *command, **places)
+
+    assert [builds(), builds()] == [True, False]
+    work.write({"cl/in/h.h": "#define VALUE 8"})
+    assert [builds(), builds()] == [True, False]
+    shutil.rmtree(work / "src/pkg/_clkernels/.built")
+    assert builds()
+    assert work.python(LOAD, python) == ["native", 8]
 
 
 def test_an_unbuilt_checkout_type_checks(checkout):
@@ -132,6 +179,7 @@ def test_edits_after_building_into_the_checkout(work, cpu, has_run_init):
         work.cli("init")
     work.cli("build", "--into", "src/pkg")
     assert work.python(LOAD, PYTHONPATH="src") == ["native", 7]
+    assert work.targets("src/pkg") == ["host"]
     shipped = Workspace(work.root.parent / "a/b/c")
     shutil.copytree(work / "src/pkg", shipped / "pkg")
     work.write({"cl/in/h.h": "#define VALUE 8"})

@@ -130,6 +130,44 @@ def test_coverage_of_declared_kernels_and_of_a_command_that_builds_nothing(work)
     )
 
 
+BUILD = "import sys, pyopencl as cl; context = cl.create_some_context(False)\n"
+BUILD += "for text in sys.argv[1:]: cl.Program(context, text).build('-I in')"
+
+
+def test_texts_that_expand_alike_are_each_found_and_a_header_is_never_late(work):
+    require_compiler("nvidia")
+    work.write({"script.py": BUILD, "in/h.h": "#define VALUE 1"})
+    texts = [f"#include {name}\n{FILL}" for name in ("<h.h>", '"h.h"')]
+    assert "2 programs recorded" in record(work, "--as", "nvidia", script=texts)
+    work.build("nvidia:sm_90")
+    assert "2 of 2 programs" in coverage(work, script=texts)
+    work.write({"in/h.h": "#define VALUE 2"})
+    assert "VALUE is 2 here and 1 there; record it" in coverage(work, script=texts)
+
+
+def test_a_part_that_starts_with_a_byte_order_mark_reads_back(work):
+    work.write({"script.py": BUILD})
+    # The driver may refuse it.
+    command = [
+        sys.executable,
+        "-m",
+        "setuptools_clkernels",
+        "record",
+        "--into",
+        "rec",
+        "--",
+    ]
+    command += [sys.executable, "script.py", "\ufeff\ufeffkernel void k() {}"]
+    subprocess.run(command, cwd=work.root, capture_output=True, check=False)
+    (stored,) = recordings.load_all(work / "rec")
+    assert stored.recording.files[""].startswith("\ufeffkernel")
+
+
+def test_a_file_in_the_folders_place_is_refused_before_the_run(work):
+    output = record(work.write({"rec": ""}), status=1)
+    assert ("rec is a file" in output, "DEVICE" in output) == (True, False)
+
+
 def test_check_and_prune(work):
     record(work, "--as", "nvidia,amd", script=(10, 5))
     (work / "rec/parts/notes.txt").write_text("the author's")

@@ -22,7 +22,9 @@ _SPIR = ("-target", "spir64")
 _UNDECLARED = re.compile(
     r"(?:undeclared \w+|unknown type name|function for call to) '(\w+)'"
 )
-_OF_A_VENDOR = re.compile(r"__\w+|(intel|amd|arm|qcom|img|nv|CLK|cl|sub_group)_\w+")
+_OF_A_DRIVER = re.compile(r"(_|CLK)_\w+")
+# Of functions and types only: a variable such as img_width is the author's.
+_OF_A_VENDOR = re.compile(r"(intel|amd|arm|qcom|img|nv|cl|sub_group)_\w+")
 _ENABLED = re.compile(r"OPENCL\s+EXTENSION\s+(\w+)\s*:\s*enable")
 _MOST_NAMES = 24  # that are varied one by one
 
@@ -101,6 +103,11 @@ def _is_excused(error: str, program: SourceProgram) -> bool:
     unknown_extensions = (
         set(_ENABLED.findall(program.text)) - known_names() - {"cl_amd_fp64"}
     )
+    name = found[1]
+    is_function_or_type = name.endswith("_t") or re.search(rf"\b{name}\s*\(", program.text)
     return bool(
-        found[1] in known_names() or _OF_A_VENDOR.fullmatch(found[1]) or unknown_extensions
+        name in known_names()
+        or _OF_A_DRIVER.fullmatch(name)
+        or (is_function_or_type and _OF_A_VENDOR.fullmatch(name))
+        or unknown_extensions
     )

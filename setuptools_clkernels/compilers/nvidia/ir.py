@@ -18,14 +18,6 @@ _REFERENCES = {"read_only": "texref", "write_only": "surfref"}
 _KERNEL_BODY = "__clang_ocl_kern_imp_"  # clang moves each kernel's body to a function
 _LITERAL_SAMPLER = "__translate_sampler_initializer"
 _LINKAGES = ("dso_local", "internal", "available_externally", "weak")
-# Every way to one: a cast, or memory that the host wrote.
-_GENERIC_POINTER = re.compile(
-    r"\b(?:addrspacecast|inttoptr)\b.* to ptr(?! addrspace)|\bload (?:volatile )?ptr, ptr addrspace"
-    r"|= type .*\bptr\b(?! addrspace)"
-)
-_VOLATILE_PRIVATE = re.compile(
-    r"^(  (?:\S+ = load|store)) volatile( .*, ptr %[^,]+, align .*)$", re.MULTILINE
-)
 
 # OpenCL C has no way to write these: the second is local memory outside a kernel.
 _DEFINITIONS = """
@@ -112,19 +104,9 @@ def prepare(module: str, kernels: list[EntryPoint], *, relaxed_math: bool) -> st
         return function._replace(head=" ".join(["internal", *words]), attributes=inlining)
 
     module = re.sub(r"(?m)^(attributes #\d+ = \{.*) noinline ", r"\1 ", module)
-    module = edit_functions(_without_volatile_privates(module), redefine)
+    module = edit_functions(module, redefine)
     module = re.sub(r"(?m)^(@\S+ = )dso_local ", r"\1internal ", module)
     return lower_printf(module) + _DEFINITIONS.format(relaxed_math=int(relaxed_math))
-
-
-def _without_volatile_privates(module: str) -> str:
-    """The driver keeps a volatile private variable in registers, where LLVM would not.
-
-    A private pointer looks like a generic one, so this is for modules that have none.
-    """
-    if _GENERIC_POINTER.search(module):
-        return module
-    return _VOLATILE_PRIVATE.sub(r"\1\2", module)
 
 
 def _as_entry(function: Function, kernel: EntryPoint) -> Function:

@@ -33,11 +33,15 @@ def noting_source(initialise: Callable[..., None]) -> Callable[..., None]:
     def initialise_and_note(self: object, /, *given: Any, **named: Any) -> None:
         initialise(self, *given, **named)
         vars(self).pop(_GIVEN, None)
-        if len(given) == 2 and not named and given[1][:4] not in _SPIRV_MAGIC:
+        if len(given) == 2 and not named and not _is_spirv(given[1]):
             vars(self)[_GIVEN] = given
 
     initialise_and_note.__doc__ = initialise.__doc__
     return initialise_and_note
+
+
+def _is_spirv(given: Any) -> bool:
+    return not isinstance(given, str) and given[:4] in _SPIRV_MAGIC
 
 
 def source_of(program: object) -> tuple[cl.Context, str | bytes] | None:
