@@ -7,7 +7,14 @@ import pytest
 from setuptools_clkernels.compilers import NoArtifact, ToolError, UnsupportedError
 from setuptools_clkernels.compilers.clang import llvm_ir
 from setuptools_clkernels.compilers.elf import whole_elf
-from setuptools_clkernels.compilers.nvidia import ir, printf, ptx, registers, tuning
+from setuptools_clkernels.compilers.nvidia import (
+    ir,
+    printf,
+    ptx,
+    registers,
+    tuning,
+    volatiles,
+)
 from setuptools_clkernels.compilers.spirv import mending
 from tests.gpu import dialect
 
@@ -62,7 +69,28 @@ def test_a_volatile_access_stays_one_however_its_pointer_was_made(compiled, body
     code = compiled(
         f"kernel void k(global int *out) {{ {body} }}", "nvidia:ptx"
     ).code.decode()
-    assert re.findall(r"\b(?:ld|st)\.(?:volatile(?:\.global)?|local)", code) == expected
+    assert re.findall(r"\b(?:ld|st)\.volatile(?:\.global)?", code) == expected
+
+
+def test_a_volatile_variable_needs_no_memory(compiled):
+    text = "kernel void k(global float8 *p) { volatile float8 x = *p; volatile char c = 1;"
+    text += "for (int i = 1; i < p->s0; i++) x.s01 += p[i].s23 * c; *p = x; }"
+    assert not re.search(r"\.local|volatile", compiled(text, "nvidia:ptx").code.decode())
+
+
+def test_a_variable_that_stays_in_memory_is_compiled_as_it_was_written(compiled):
+    text = "__attribute__((noinline)) void f(int *p) { *p += 1; }"
+    text += "kernel void k(global int *p) { volatile int x = 1; int y = *p; f(&y); *p = x + y; }"
+    code = compiled(text, "nvidia:ptx").code.decode()
+    assert "isspacep" not in code
+    assert not re.search(r"\.local\.b32\s.*\[%SP\b", code)  # which is a generic address
+
+
+def test_accesses_of_an_unknown_form_stay_volatile():
+    module = "  %x = load atomic volatile i32, ptr %p monotonic, align 4\n"
+    module += "  store volatile %struct.S %s, ptr %p, align 4\n"
+    module += "  %y = load volatile i32, ptr addrspace(1) %g, align 4\n"
+    assert volatiles.ask_at_each_access(module) == module
 
 
 def test_printf_takes_literals_only():

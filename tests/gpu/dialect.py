@@ -109,6 +109,17 @@ BUILT = {
         "work_group_barrier(CLK_GLOBAL_MEM_FENCE);",
         "-cl-std=CL1.2",
     ),
+    "volatile_scalars": (
+        "",
+        "volatile int2 x = i; volatile char c = 3; x.y += out[i] % 999 * c; out[i] = x.x ^ x.y;",
+        "",
+    ),
+    "volatile_by_asm": (
+        "",
+        'volatile long *p; asm("cvta.global.u64 %0, %1;" : "=l"(p) : "l"(out + i));'
+        "volatile long x = *p; *p = x / 3;",
+        "",
+    ),
     "volatile": (
         "",
         "volatile float x = i, y[2] = {0.1f, 3}; y[i & 1] += x; out[i] = y[0] * 1000 + y[1];",

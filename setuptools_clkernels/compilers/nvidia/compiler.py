@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
@@ -16,7 +17,7 @@ from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import Clang, executable, linking, package_file, short_log
 from ..elf import whole_elf
 from ..toolbox import Toolbox
-from . import ir, ptx, tuning
+from . import ir, ptx, tuning, volatiles
 from .arithmetic import Arithmetic
 from .dialect import DIALECT, TARGET
 from .registers import assemble_within_limits
@@ -113,7 +114,6 @@ class Nvidia(Compiler):
             module = (folder / "program.ll").read_text("utf-8")
             kernels = ir.read_kernels(module)
             prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
-            (folder / "prepared.ll").write_bytes(prepared.encode())
             # Earlier GPUs have no instructions for half, which the driver fuses.
             oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
             second = [*TARGET, f"-march={oldest}", "-O3", *arithmetic.back_end_arguments()]
@@ -121,24 +121,27 @@ class Nvidia(Compiler):
 
             def generate(options: Sequence[str]) -> str:
                 words = (word for option in options for word in ("-mllvm", option))
-                common, optimised = [*second, *words, "-S"], folder / "optimised.ll"
-                # Else the libraries' values keep names that may clash.
-                to_ir = ["-emit-llvm", "-fno-discard-value-names", "prepared.ll"]
-                to_ir += [*libraries, "-o", optimised.name]
-                self.clang.run([*common, *to_ir], folder)
-                widened = tuning.compare_bytes_as_words(optimised.read_text("utf-8"))
-                optimised.write_bytes(widened.encode())
-                to_ptx = [
-                    "-Xclang",
-                    "-disable-llvm-passes",
-                    optimised.name,
-                    "-o",
-                    "clang.ptx",
-                ]
-                self.clang.run([*common, *to_ptx], folder)
-                return ptx.without_comments((folder / "clang.ptx").read_text("utf-8"))
+                arguments = [*second, *words, "-S"]
+                optimise = partial(self._optimised, folder, [*arguments, *libraries])
+                optimised = volatiles.optimise_with_free_privates(prepared, optimise)
+                widened = tuning.compare_bytes_as_words(optimised)
+                return self._translated(folder, arguments, widened)
 
             return encode([ptx.finish(tuning.optimise(generate), kernels), requires])
+
+    def _optimised(self, folder: Path, arguments: Sequence[str], module: str) -> str:
+        (folder / "prepared.ll").write_bytes(module.encode())
+        # Without names for all, the libraries' values keep some that may clash.
+        to_ir = ["-emit-llvm", "-fno-discard-value-names", "prepared.ll"]
+        self.clang.run([*arguments, *to_ir, "-o", "optimised.ll"], folder)
+        return (folder / "optimised.ll").read_text("utf-8")
+
+    def _translated(self, folder: Path, arguments: Sequence[str], module: str) -> str:
+        """The PTX of optimised IR."""
+        (folder / "optimised.ll").write_bytes(module.encode())
+        to_ptx = ["-Xclang", "-disable-llvm-passes", "optimised.ll", "-o", "clang.ptx"]
+        self.clang.run([*arguments, *to_ptx], folder)
+        return ptx.without_comments((folder / "clang.ptx").read_text("utf-8"))
 
     def _assemble(self, arguments: Sequence[str], code: str) -> tuple[bytes, str]:
         with self.toolbox.scratch() as folder:
