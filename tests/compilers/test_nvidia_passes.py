@@ -78,6 +78,15 @@ def test_a_volatile_variable_needs_no_memory(compiled):
     assert not re.search(r"\.local|volatile", compiled(text, "nvidia:ptx").code.decode())
 
 
+@pytest.mark.parametrize("kind", ["float", "double", "float3", "double2"])
+def test_fast_math_does_not_see_through_a_volatile_variable(compiled, kind):
+    text = f"kernel void k(global {kind} *p) {{ volatile {kind} sum = p[0] + p[1];"
+    text += "p[2] = (sum - p[0]) - p[1]; }"
+    code = compiled(text, "nvidia:ptx", "-cl-fast-relaxed-math").code.decode()
+    assert re.search(r"sub[.a-z]*\.f(32|64)", code)
+    assert ".local" not in code
+
+
 def test_a_variable_that_stays_in_memory_is_compiled_as_it_was_written(compiled):
     text = "__attribute__((noinline)) void f(int *p) { *p += 1; }"
     text += "kernel void k(global int *p) { volatile int x = 1; int y = *p; f(&y); *p = x + y; }"

@@ -25,7 +25,8 @@ define internal {type} @__clkernels.load.{number}(ptr %p) alwaysinline {{
   br i1 %is_private, label %own, label %shared
 own:
   %plain = load {type}, ptr %p, align {alignment}
-  ret {type} %plain
+  %kept = {keep}
+  ret {type} %kept
 shared:
   %fresh = load volatile {type}, ptr %p, align {alignment}
   ret {type} %fresh
@@ -76,16 +77,24 @@ def ask_at_each_access(module: str) -> str:
         return module
     module = _in_the_private_space(module, {kind for kind, _ in numbers})
     return module + "".join(
-        _ACCESSES.format(type=kind, alignment=alignment, number=number)
+        _ACCESSES.format(type=kind, alignment=alignment, number=number, keep=_keep(kind))
         for (kind, alignment), number in numbers.items()
     )
+
+
+def _keep(kind: str) -> str:
+    """Authors use volatile to stop fast math from rearranging a sum, and the driver obeys."""
+    if re.search("half|float|double", kind):
+        return f"call {kind} @llvm.arithmetic.fence({kind} %plain)"
+    return f"bitcast {kind} %plain to {kind}"
 
 
 def _in_the_private_space(module: str, types: set[str]) -> str:
     """Declare the variables of these types there, so that LLVM can answer for them."""
 
     def declare(found: re.Match[str]) -> str:
-        if found["type"] not in types:
+        # A vector of three is accessed as one of four.
+        if found["type"].replace("<3 x", "<4 x") not in types:
             return found[0]
         private = f"%__clkernels.private.{found['name']}"
         return (
