@@ -156,12 +156,14 @@ def _values(kind, dtype, position, random):
     values = np.frombuffer(random.bytes(ELEMENTS * dtype.itemsize), dtype).copy()
     if dtype.kind == "f":
         values[np.isnan(values)] = np.nan  # OpenCL leaves signalling NaNs open
-        values[-2048:] = random.normal(size=2048) * 10.0 ** random.integers(-2, 3, 2048)
+        small = ELEMENTS // 4
+        values[-small:] = random.normal(size=small) * 10.0 ** random.integers(-2, 3, small)
     else:
-        values[-1024:] = random.integers(-40, 40, 1024).astype(dtype)
+        small = ELEMENTS // 8
+        values[-small:] = random.integers(-40, 40, small).astype(dtype)
     # x and y meet in every pair of edge values.
     edges = _edge_values(dtype)
-    pairs = np.arange(min(len(edges) ** 2, 4096))
+    pairs = np.arange(min(len(edges) ** 2, ELEMENTS // 2))
     picks = (pairs % len(edges), pairs // len(edges), random.permutation(pairs))[position]
     values[: len(pairs)] = edges[picks % len(edges)]
     return values

@@ -8,6 +8,7 @@ each new instruction, so `--every` samples the programs of the last two.
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -97,6 +98,8 @@ def main():
     arguments = parser.parse_args()
     if not (arguments.checkout / "test/mockgpu/amd/emu.py").exists():
         parser.error(f"{arguments.checkout} is no checkout of tinygrad")
+    if not shutil.which("clang"):
+        parser.error("the emulator compiles with clang, which is not on PATH")
     subprocess.run([sys.executable, "-m", "tests.runtimes"], check=True)
     os.environ["CLKERNELS_ROCM_DEVICE_LIBS"] = str(launch.DEVICE_LIBRARIES)
     target, harness.ELEMENTS = f"amd:{arguments.gpu}", 512
@@ -127,7 +130,11 @@ def main():
 
         try:
             return support.in_fresh_process(verdicts, function, folder, names, **settings)
-        except subprocess.SubprocessError:
+        except subprocess.SubprocessError as error:
+            if (
+                getattr(error, "returncode", 0) > 0
+            ):  # no signal, so no fault of the emulator
+                return [(f"{names}: raised an exception", "wrong")]
             if len(names) == 1:
                 return [(names[0], "programs that crash or stall the emulator")]
         return [
