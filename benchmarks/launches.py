@@ -1,7 +1,8 @@
 """Steady speed of every kernel that the six applications launch, on their own data.
 
 Each workflow runs with plain pyopencl. At a kernel's largest launch, its buffers are
-saved, and the source build and the prebuilt one take turns on them.
+saved, and the source build and the prebuilt one take turns on them. A star marks a
+program that names a late define.
 """
 
 import math
@@ -25,8 +26,8 @@ prepare = applications.prepare
 class Twins:
     """Gives each kernel of a source build a prebuilt twin with the same arguments."""
 
-    def __init__(self, cl, loader):
-        self.cl, self.loader = cl, loader
+    def __init__(self, cl, loader, late_defines):
+        self.cl, self.loader, self.late_defines = cl, loader, late_defines
         self.programs, self.results = {}, {}
         self.enqueue = cl.enqueue_nd_range_kernel
         cl.enqueue_nd_range_kernel = cl._cl.enqueue_nd_range_kernel = self.launch
@@ -69,9 +70,11 @@ class Twins:
         if "twin" in vars(kernel) and math.prod(size) > self.results.get(key, [0])[0]:
             queue.finish()
             shape = (size, *rest[:2], None, *rest[3:])
+            text = self.programs[key[0]][0].source
             self.results[key] = (
                 math.prod(size),
                 key[1],
+                any(name in text for name in self.late_defines),
                 self.take_turns(queue, kernel, shape),
             )
         return self.enqueue(queue, kernel, size, *rest, **named)
@@ -102,7 +105,7 @@ class Twins:
 def run(name, folder):
     import pyopencl as cl
 
-    twins = Twins(cl, import_loader(folder))
+    twins = Twins(cl, import_loader(folder), applications.LATE_DEFINES[name])
     from . import workflows
 
     getattr(workflows, name)(SIZES.get(name, SIZE))()
@@ -112,8 +115,7 @@ def run(name, folder):
 def measure(folders):
     halves = {half: [] for half in HALVES}
     for name, folder in folders.items():
-        is_late = bool(applications.LATE_DEFINES[name])
-        for kernel, turns in in_fresh_process(run, name, folder):
+        for kernel, is_late, turns in in_fresh_process(run, name, folder):
             plain, ours = map(median, zip(*turns, strict=True))
             low, _, high = quantiles(a / b for a, b in turns)
             row = [name + "*" * is_late, f"`{kernel}`", ms(plain), ms(ours)]

@@ -102,6 +102,16 @@ def test_accesses_of_an_unknown_form_stay_volatile():
     assert volatiles.ask_at_each_access(module) == module
 
 
+def test_only_plain_divisions_of_32_bits_go_to_the_library():
+    kept = "  %a = sdiv i64 %x, %y\n  %b = udiv <2 x i32> %v, %w\n"
+    kept += "  %c = sdiv exact i32 %x, %y\n  %d = urem i32 %x, 7\n"
+    assert tuning.divide_in_steps(kept) == kept
+    assert tuning.divide_in_steps("  %r = srem i32 -5, %y\n") == (
+        "  %r = call i32 @__clkernels_srem(i32 -5, i32 %y)\n"
+        "declare i32 @__clkernels_srem(i32, i32)\n"
+    )
+
+
 def test_printf_takes_literals_only():
     head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\n'
     head += "declare i32 @printf(ptr, ...)\n"

@@ -111,6 +111,15 @@ REGISTERS = "".join(
     for n in PRESSURES
 )
 
+# In a program with a late define, the library divides.
+DIVISION = """
+kernel void k(global const int *xs, global const int *ys, global int8 *out) {
+  size_t i = get_global_id(0);
+  int x = xs[i], y = ys[i];
+  out[i] = (int8)(x / y, x % y, (uint)x / y, (uint)x % y, x / N, x % N, x / 7, 1000 % y);
+}
+"""
+
 MACROS = (
     *("cl_khr_fp64", "cl_khr_fp16", "cl_khr_3d_image_writes", "cl_nv_pragma_unroll"),
     *("cl_khr_int64_base_atomics", "cl_khr_byte_addressable_store", "cl_amd_media_ops"),
@@ -250,6 +259,12 @@ BUILDERS = {
     "language": lambda t: support.prebuilt_programs("language", language_programs, t),
     "overloads": lambda t: support.prebuilt_programs("overloads", overload_programs, t),
     "late": lambda t: support.prebuilt("late", late_uses.write_project, t),
+    "division": lambda t: support.prebuilt_programs(
+        "division",
+        lambda: [Entry("division", DIVISION, ["-DN=3"], [])],
+        t,
+        "late-defines = ['N']",
+    ),
     "corpus": corpus_load.prepare,
     "example": example,
 }

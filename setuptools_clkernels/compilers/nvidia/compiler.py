@@ -114,6 +114,8 @@ class Nvidia(Compiler):
             module = (folder / "program.ll").read_text("utf-8")
             kernels = ir.read_kernels(module)
             prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
+            if program.late_types:
+                prepared = tuning.divide_in_steps(prepared)
             # Earlier GPUs have no instructions for half, which the driver fuses.
             oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
             second = [*TARGET, f"-march={oldest}", "-O3", *arithmetic.back_end_arguments()]

@@ -23,6 +23,9 @@ _COMPARISON_OF_BYTES = re.compile(
     r"^  (%[\w.]+) = icmp (?:samesign )?(eq|ne|[us][gl][te]) i8 (%[\w.]+), (%[\w.]+)$",
     re.MULTILINE,
 )
+_DIVISION = re.compile(
+    r"^(  %[\w.]+ = )([us](?:div|rem)) i32 (%[\w.]+|-?\d+), (%[\w.]+)$", re.MULTILINE
+)
 
 
 def optimise(generate: Callable[[Sequence[str]], str]) -> str:
@@ -52,6 +55,17 @@ def compare_bytes_as_words(module: str) -> str:
         )
 
     return _COMPARISON_OF_BYTES.sub(widened, module)
+
+
+def divide_in_steps(module: str) -> str:
+    """Unoptimised IR, with each division of 32-bit integers as a call of the library's.
+
+    A source build divides by a macro's value in a few instructions. With a late define,
+    ptxas would work out the reciprocal anew at each turn of a loop.
+    """
+    names = sorted({found[2] for found in _DIVISION.finditer(module)})
+    calls = _DIVISION.sub(r"\1call i32 @__clkernels_\2(i32 \3, i32 \4)", module)
+    return calls + "".join(f"declare i32 @__clkernels_{name}(i32, i32)\n" for name in names)
 
 
 def quick_to_assemble(ptx: str) -> str:
