@@ -42,10 +42,11 @@ class Twins:
         def build_both(program, options=None, *arguments, **named):
             if isinstance(program, self.loader.Program):
                 return build(program, options, *arguments, **named)
-            twin = self.loader.Program(program._context, program._source).build(options)
+            text = program._source
+            twin = self.loader.Program(program._context, text).build(options)
             build(program, options, *arguments, **named)
             if self.loader.origin(twin).format != "source":
-                self.programs[program.int_ptr] = program, twin
+                self.programs[program.int_ptr] = program, twin, text
             return program
 
         return build_both
@@ -70,7 +71,7 @@ class Twins:
         if "twin" in vars(kernel) and math.prod(size) > self.results.get(key, [0])[0]:
             queue.finish()
             shape = (size, *rest[:2], None, *rest[3:])
-            text = self.programs[key[0]][0].source
+            text = self.programs[key[0]][2]
             self.results[key] = (
                 math.prod(size),
                 key[1],
