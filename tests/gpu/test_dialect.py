@@ -78,7 +78,7 @@ def test_integers_divide_exactly_beside_a_late_define(
     ys >>= random.integers(0, 32, count)
     xs[::2] -= xs[::2] % (ys[::2] | 1) + random.integers(0, 2, count // 2)  # near multiples
     xs[: edges.size**2], ys[: edges.size**2] = map(np.ravel, np.meshgrid(edges, edges))
-    ys[ys == 0] = 1  # OpenCL leaves that open, and the driver's remainder varies with its use
+    ys[ys == 0] = 1  # OpenCL leaves division by zero open
     copied = cl.mem_flags.COPY_HOST_PTR
     inputs = [cl.Buffer(queue.context, copied, hostbuf=np.int32(v)) for v in (xs, ys)]
     results = []
