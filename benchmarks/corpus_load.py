@@ -27,11 +27,24 @@ def entries(folder):
     return [corpus.Entry(*e) for e in json.loads(Path(folder, "entries.json").read_text())]
 
 
-def load_all(folder, plain):
+def refused_from_source(folder):
+    """Debian's build of AMD's runtime lacks the image functions, for one."""
+    import pyopencl as cl
+
+    context, names = cl.create_some_context(interactive=False), []
+    for entry in entries(folder):
+        try:
+            cl.Program(context, entry.text).build(entry.options)
+        except cl.RuntimeError:
+            names.append(entry.name)
+    return names
+
+
+def load_all(folder, plain, left_out=()):
     """For each program: seconds until it is loaded, and until its kernels are; format."""
     import pyopencl as cl
 
-    programs, loader = entries(folder), None
+    programs, loader = [e for e in entries(folder) if e.name not in left_out], None
     context = cl.create_some_context(interactive=False)
     results = {}
     for entry in programs:
@@ -53,10 +66,12 @@ def load_all(folder, plain):
 
 
 def measure(folder):
+    refused = in_fresh_process(refused_from_source, folder)
+
     def run(plain, caches):
-        results = in_fresh_process(load_all, folder, plain, caches=caches).values()
-        loaded, with_kernels, formats = zip(*results, strict=True)
-        return sum(loaded), sum(with_kernels), Counter(formats)
+        results = in_fresh_process(load_all, folder, plain, refused, caches=caches)
+        loaded, with_kernels, _ = zip(*results.values(), strict=True)
+        return sum(loaded), sum(with_kernels)
 
     runs = {}
     for plain in (True, False):
@@ -72,4 +87,6 @@ def measure(folder):
             )
             rows.append([caches, what, ms(plain), ms(ours), f"{plain / ours:.1f}x"])
     print_table(["caches", "until", "pyopencl", "prebuilt", "sooner"], rows)
-    print("Formats:", dict(runs["empty", False][0][2]), end="\n\n")
+    print(f"Not timed, as the driver refuses their source: {len(refused)} programs")
+    everything = in_fresh_process(load_all, folder, False).values()
+    print("Formats of all:", dict(Counter(found[2] for found in everything)), end="\n\n")
