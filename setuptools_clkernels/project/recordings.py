@@ -27,7 +27,8 @@ MAIN = ""  # the program's own text, among a recording's files
 LOCAL = "local"  # the profile of a recording made without --as
 ANY_TARGET = "*"
 
-_FILE_NAME = re.compile(r"(sources|headers|parts)/\w[\w.-]*", re.ASCII)
+_PARTS = "text"  # not "parts", which the usual .gitignore for Python leaves out
+_FILE_NAME = re.compile(rf"(sources|headers|{_PARTS})/\w[\w.-]*", re.ASCII)
 _SHORTEST_PART, _MEAN_PART = 6, 24  # in lines
 
 
@@ -145,7 +146,7 @@ def _parts(text: str) -> Iterator[str]:
 
 
 def _part_name(text: str) -> str:
-    return f"parts/{text_digest(text)[:12]}.cl"
+    return f"{_PARTS}/{text_digest(text)[:12]}.cl"
 
 
 def _write(file: Path, text: str) -> None:
@@ -202,8 +203,8 @@ def _read_part(folder: Path, name: str) -> str:
     if not (_FILE_NAME.fullmatch(name) and file.resolve().is_relative_to(folder.resolve())):
         raise SourceError(f"{name} is outside its folder")
     if (text := sources.read_source(file)) is None:
-        raise SourceError(f"{name} is missing")
-    if name.startswith("parts/") and name != _part_name(text):
+        raise SourceError(f"{name} is missing; git may be ignoring it")
+    if name.startswith(f"{_PARTS}/") and name != _part_name(text):
         # The package would no longer find the program, and nobody would know why.
         raise SourceError(f"{name} was edited; keep formatters out of this folder")
     return text

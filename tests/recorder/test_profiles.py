@@ -170,7 +170,7 @@ def test_a_file_in_the_folders_place_is_refused_before_the_run(work):
 
 def test_check_and_prune(work):
     record(work, "--as", "nvidia,amd", script=(10, 5))
-    (work / "rec/parts/notes.txt").write_text("the author's")
+    (work / "rec/text/notes.txt").write_text("the author's")
     before = files(work)
     assert "lacks 0" in record(work, "--as", "nvidia", "--check")
     assert "lacks 1\n  fill (LOCAL=49152, SIZE=11)" in record(
@@ -210,11 +210,25 @@ for n in range(20):
     assert "20 programs recorded" in record(work)
     stored = sum(t.count(b"\n") for name, t in files(work).items() if name.endswith(".cl"))
     assert stored < 20 * 600 / 4
-    part = next(work.root.glob("rec/parts/*"))
+    part = next(work.root.glob("rec/text/*"))
     part.write_bytes(part.read_bytes().replace(b"\n", b"\r\n"))  # as git may on Windows
     assert len(list(recordings.read_folder(work.root, "rec"))) == 20
     part.write_text("// tidied\n")
     assert f"{part.name} was edited" in work.build("spirv", status=1)
+
+
+def test_a_recording_is_committed_whole_under_the_usual_gitignore(work):
+    folders = "build dist downloads eggs env instance lib parts sdist target var wheels"
+    work.write({".gitignore": "".join(f"{name}/\n" for name in folders.split())})
+    record(work)
+    for arguments in (
+        ["init"],
+        ["add", "rec"],
+        ["checkout-index", "-a", "--prefix=clone/"],
+    ):
+        subprocess.run(["git", *arguments], cwd=work.root, capture_output=True, check=True)
+    recorded, cloned = (recordings.load_all(work / f) for f in ("rec", "clone/rec"))
+    assert [stored.recording for stored in cloned] == [s.recording for s in recorded] != []
 
 
 def test_a_saved_profile_and_bad_ones(work):
