@@ -79,7 +79,8 @@ MYPKG = {
     "demo.py": """
         import numpy as np, pyopencl as cl, mypkg
         def run(size):
-            queue = cl.CommandQueue(cl.create_some_context(False))
+            context = cl.create_some_context(False)  # Intel's CPU driver needs it kept
+            queue = cl.CommandQueue(context)
             return mypkg.mirror(cl.array.to_device(queue, np.arange(size, dtype="f4"))).get()
         if __name__ == "__main__":
             run(1000)

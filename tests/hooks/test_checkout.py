@@ -103,7 +103,8 @@ def test_without_the_plugin_it_still_imports_and_builds_texts(checkout):
     checkout.write({"src/sitecustomize.py": NO_PLUGIN})
     code = f"""
         patch_pyopencl()
-        kernel = Program(cl.create_some_context(False), {FILL!r}).build("-DVALUE=3").fill
+        context = cl.create_some_context(False)  # Intel's CPU driver needs it kept
+        kernel = Program(context, {FILL!r}).build("-DVALUE=3").fill
         try:
             load_kernel("fill")
         except ClKernelsError as error:

@@ -7,7 +7,11 @@ SOURCE = "#include <h.h>\n" + FILL
 BUILD = f"""
     context, text = default_context(), {SOURCE!r}
     def built(options, text=text, kind=Program):
-        return outcome(kind(context, text).build(options).fill)
+        program = kind(context, text).build(options)
+        kernel = program.fill
+        if kind is Program:
+            del program  # only its kernels know their origin alone, on Intel's CPU driver
+        return outcome(kernel)
 """
 
 
