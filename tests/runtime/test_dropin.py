@@ -115,7 +115,9 @@ def test_a_miss_reads_no_header_if_nothing_fits(work):
     answer(found, any(name.endswith("h.h") for name in opened))
     """
     assert work.python(code) == [["native", 12], True]
-    assert work.python(code, CLKERNELS_FORMATS="source") == [["source", 12], False]
+    # pyopencl's own cache would read it.
+    found = work.python(code, CLKERNELS_FORMATS="source", PYOPENCL_NO_CACHE="1")
+    assert found == [["source", 12], False]
 
 
 def test_a_patched_miss_keeps_its_reason_when_pyopencl_has_it_cached(work, intel):
