@@ -9,8 +9,10 @@ BUILD = f"""
     def built(options, text=text, kind=Program):
         program = kind(context, text).build(options)
         kernel = program.fill
+        # Our kernels know their origin by themselves. On Intel's CPU driver, those of
+        # pyopencl's class need their program kept.
         if kind is Program:
-            del program  # only its kernels know their origin alone, on Intel's CPU driver
+            del program
         return outcome(kernel)
 """
 
