@@ -5,7 +5,7 @@ DEMO := .env/demo
 TOOLS := .env/tools
 WITH_DRIVER := DRIVERS_FOLDER=.env/drivers $(DEMO)/bin/python example_project/tests/with_driver.py
 
-.PHONY: demo test test-runtimes lint benchmarks check-cibuildwheel check-windows
+.PHONY: demo test test-runtimes lint benchmarks held-out check-cibuildwheel check-windows
 .PRECIOUS: .env/%/installed
 
 demo: $(DEMO)/installed
@@ -14,6 +14,10 @@ demo: $(DEMO)/installed
 benchmarks: $(DEMO)/installed
 	$(DEMO)/bin/python -m pip install -qq --group applications
 	$(WITH_DRIVER) $(DEMO)/bin/python -m benchmarks $(NAMES)
+
+held-out: .env/held-out/installed
+	$(<D)/bin/python -m pip install -qq --group held-out
+	$(<D)/bin/python -m benchmarks held_out
 
 test: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m tests.drivers

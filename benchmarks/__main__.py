@@ -6,7 +6,10 @@ import os
 import warnings
 
 DEFAULT = ("first_result", "kernels")
-OTHERS = ("corpus_load", "second_start", "loader", "scaling", "applications", "launches")
+OTHERS = (
+    *("corpus_load", "second_start", "loader", "scaling"),
+    *("applications", "launches", "held_out"),
+)
 TARGET_OF_PLATFORM = {
     "NVIDIA CUDA": "nvidia",
     "AMD Accelerated Parallel Processing": "amd",
