@@ -35,7 +35,8 @@ def run(*folders):
 
     twins = Twins(cl, *map(import_loader, folders))
     context = cl.create_some_context(interactive=False)
-    pixels = np.random.default_rng(0).random((HEIGHT, WIDTH, 4), np.float32)
+    noise = np.random.default_rng(0).random((HEIGHT, WIDTH, 4), np.float32)
+    pixels = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=noise)
     for text in json.loads(Path(folders[0], "texts.json").read_bytes()):
         _launch_all(cl, context, pixels, text)
     return list(twins.timings.values())
@@ -69,7 +70,7 @@ def _launch_all(cl, context, pixels, text):
         parameters = [_parameter(cl, kernel, n) for n in range(kernel.num_args)]
         kinds = [kind for kind, _ in parameters]
         if "image2d_t" in kinds and all(map(_can_be_made_up, kinds)):
-            arguments = [_argument(cl, context, pixels, *p) for p in parameters]
+            arguments = [_argument(cl, queue, pixels, *p) for p in parameters]
             twinned = cl.Kernel(program, kernel.function_name)
             twinned(queue, (WIDTH, HEIGHT), GROUP, *arguments).wait()
 
@@ -87,13 +88,16 @@ def _can_be_made_up(kind):
     return re.fullmatch(r"image2d_t|float4?\*|(float|int|uint)[24]?", kind)
 
 
-def _argument(cl, context, pixels, kind, name):
+def _argument(cl, queue, pixels, kind, name):
     if kind == "image2d_t":
         form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
-        flags = cl.mem_flags.COPY_HOST_PTR
-        return cl.create_image(context, flags, form, (WIDTH, HEIGHT), hostbuf=pixels)
+        image = cl.create_image(queue.context, 0, form, (WIDTH, HEIGHT))
+        cl.enqueue_copy(queue, image, pixels, offset=0, origin=(0, 0), region=image.shape)
+        return image
     if kind.endswith("*"):
-        return cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=pixels)
+        buffer = cl.Buffer(queue.context, 0, pixels.size)
+        cl.enqueue_copy(queue, buffer, pixels)
+        return buffer
     element = kind.rstrip("24")
     value = FRACTION if element == "float" else SMALL_INTEGER
     if re.search(r"width|wd$|(^|_)w$", name):

@@ -141,7 +141,8 @@ def reikna():
     thread = cluda.ocl_api().Thread(_queue())
 
     def run(computation, *inputs):
-        output = thread.empty_like(computation.parameter.output)
+        first, *_ = computation.signature.parameters.values()
+        output = thread.empty_like(first.annotation.type)
         computation.compile(thread)(output, *inputs)
         return output
 
