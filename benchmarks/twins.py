@@ -1,7 +1,8 @@
 """Times the kernels that an unchanged program launches, against their prebuilt twins.
 
 The program runs with plain pyopencl. At a kernel's largest launch, its buffers are saved,
-and the source build and the prebuilt one take turns on them.
+and the source build and the prebuilt one take turns on them. So does a second source
+build, which shows how much two copies of the same code differ.
 """
 
 import math
@@ -20,7 +21,7 @@ FEWEST_TURNS, MOST_TURNS, SECONDS_FOR_TURNS = 11, 101, 0.1
 class Timing(NamedTuple):
     kernel: str
     program: str  # a checksum, since generated kernels share their names
-    turns: list  # each has the seconds of the source build, and then of each twin
+    turns: list  # each has the seconds of source, of each twin, and of source again
 
 
 class Twins:
@@ -45,6 +46,7 @@ class Twins:
             build(program, options, *arguments, **named)
             twins = [x.Program(context, text).build(options) for x in self.loaders]
             if self.loaders[0].origin(twins[0]).format != "source":
+                twins.append(build(self.cl.Program(context, text), options))
                 checksum = f"{zlib.crc32(f'{text}{options}'.encode()):08x}"
                 self.programs[program.int_ptr] = program, checksum, twins
             return program
@@ -113,15 +115,19 @@ def report(timings_of_packages):
     found = []
     for package, timings in timings_of_packages.items():
         for kernel, program, turns in timings:
-            plain, ours = map(median, zip(*turns, strict=True))
-            low, speed, high = quantiles(a / b for a, b in turns)
-            row = [package, f"`{kernel}`", program, ms(plain), ms(ours), f"{speed:.2f}x"]
-            if plain >= SHORTEST:
-                found.append((speed, [*row, f"{low:.2f} to {high:.2f}"]))
-    speeds, rows = zip(*sorted(found), strict=True)
-    header = ["package", "kernel", "program", "source", "prebuilt", "speed", "quartiles"]
-    print_table(header, rows)
-    print(
-        f"{len(speeds)} kernels: geometric mean {geometric_mean(speeds):.3f}x,",
-        f"median {median(speeds):.2f}x, from {speeds[0]:.2f}x to {speeds[-1]:.2f}x\n",
-    )
+            seconds = median(plain for plain, _, _ in turns)
+            low, speed, high = quantiles(plain / ours for plain, ours, _ in turns)
+            control = median(plain / again for plain, _, again in turns)
+            row = [package, f"`{kernel}`", program, ms(seconds), f"{speed:.3f}x"]
+            row += [f"{low:.2f} to {high:.2f}", f"{control:.3f}x"]
+            if seconds >= SHORTEST:
+                found.append((speed, control, row))
+    speeds, controls, rows = zip(*sorted(found), strict=True)
+    header = ["package", "kernel", "program", "source", "speed", "quartiles"]
+    print_table([*header, "source again"], rows)
+    for name, ratios in ("prebuilt", speeds), ("source again", controls):
+        print(
+            f"{len(ratios)} kernels, {name}: geometric mean {geometric_mean(ratios):.3f}x,",
+            f"median {median(ratios):.2f}x, from {min(ratios):.2f}x to {max(ratios):.2f}x,",
+            f"{sum(ratio < 0.95 for ratio in ratios)} under 0.95x\n",
+        )
