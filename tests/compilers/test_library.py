@@ -95,6 +95,10 @@ def renamed_library(family):
     text = text.replace("extern __constant int __clkernels_relaxed_math;", "")
     shims = [
         "constant int __clkernels_relaxed_math = 0;",
+        "int __nv_sad(int x, int y, int z) { return abs_diff(x, y) + z; }",
+        "uint __nv_usad(uint x, uint y, uint z) { return abs_diff(x, y) + z; }",
+        "int __nv_mulhi(int x, int y) { return mul_hi(x, y); }",
+        "uint __nv_umulhi(uint x, uint y) { return mul_hi(x, y); }",
         "long __nv_mul64hi(long x, long y) { return mul_hi(x, y); }",
         "ulong __nv_umul64hi(ulong x, ulong y) { return mul_hi(x, y); }",
         "float __nv_rsqrtf(float x) { return rsqrt(x); }",

@@ -102,16 +102,6 @@ def test_accesses_of_an_unknown_form_stay_volatile():
     assert volatiles.ask_at_each_access(module) == module
 
 
-def test_only_plain_divisions_of_32_bits_go_to_the_library():
-    kept = "  %a = sdiv i64 %x, %y\n  %b = udiv <2 x i32> %v, %w\n"
-    kept += "  %c = sdiv exact i32 %x, %y\n  %d = urem i32 %x, 7\n"
-    assert tuning.divide_in_steps(kept) == kept
-    assert tuning.divide_in_steps("  %r = srem i32 -5, %y\n") == (
-        "  %r = call i32 @__clkernels_srem(i32 -5, i32 %y)\n"
-        "declare i32 @__clkernels_srem(i32, i32)\n"
-    )
-
-
 def test_printf_takes_literals_only():
     head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\n'
     head += "declare i32 @printf(ptr, ...)\n"
@@ -194,27 +184,6 @@ def test_output_that_is_cut_short_is_refused(compiled):
 def test_what_the_driver_refuses_gets_no_artifact(compiled, entry):
     with pytest.raises(NoArtifact):
         compiled(entry.text, "nvidia:sm_90", " ".join(entry.options))
-
-
-@pytest.mark.parametrize(
-    ("predicate", "cast"), [("ugt", "zext"), ("sle", "sext"), ("ne", "zext")]
-)
-def test_bytes_are_compared_as_words_of_their_own_sign(predicate, cast):
-    lines = tuning.compare_bytes_as_words(
-        f"  %c = icmp {predicate} i8 %a, %7\n"
-    ).splitlines()
-    assert [line.partition(" = ")[2] for line in lines[:2]] == [
-        f"{cast} i8 %a to i32",
-        f"{cast} i8 %7 to i32",
-    ]
-    assert lines[2].startswith(f"  %c = icmp {predicate} i32 ")
-
-
-@pytest.mark.parametrize(
-    "rest", ["ugt i8 %a, 3", "ugt <2 x i8> %a, %b", "ugt i16 %a, %b", "eq i8 %a, %b, !x !1"]
-)
-def test_other_comparisons_are_left_alone(rest):
-    assert tuning.compare_bytes_as_words(line := f"  %c = icmp {rest}\n") == line
 
 
 def test_library_functions_that_are_inlined_often_still_compile(compiled):

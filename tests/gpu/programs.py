@@ -6,7 +6,7 @@ from itertools import product
 from benchmarks import corpus, corpus_load, support
 from benchmarks.corpus import Entry
 from tests import late_uses
-from tests.gpu import dialect
+from tests.gpu import dialect, shortcuts
 from tests.overloads.harness import batches
 
 RANGES = """
@@ -235,9 +235,8 @@ def language_programs():
     texts = {"ranges": RANGES, "arguments": ARGUMENTS, "printf": PRINTF}
     texts.update(predefined=PREDEFINED, unfused=UNFUSED, registers=REGISTERS)
     texts.update({image: image_program(image) for image in IMAGE_TYPES})
-    entries = [
-        Entry(name, text, [], []) for name, text in texts.items()
-    ] + dialect.entries()
+    entries = [Entry(name, text, [], []) for name, text in texts.items()]
+    entries += dialect.entries() + shortcuts.entries()
     return entries + [
         Entry(f"fused{n}", FUSED, o.split(), []) for n, o in enumerate(OPTIONS)
     ]

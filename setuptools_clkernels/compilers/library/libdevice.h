@@ -1,5 +1,9 @@
 // What this library calls in NVIDIA's libdevice, besides those that math.cl forwards.
 
+int __nv_sad(int, int, int);
+uint __nv_usad(uint, uint, uint);
+int __nv_mulhi(int, int);
+uint __nv_umulhi(uint, uint);
 long __nv_mul64hi(long, long);
 ulong __nv_umul64hi(ulong, ulong);
 float __nv_rsqrtf(float);

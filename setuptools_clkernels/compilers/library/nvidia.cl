@@ -19,6 +19,7 @@
 #include "nvidia/division.cl"
 #include "nvidia/math_native.cl"
 #include "nvidia/math.cl"
+#include "nvidia/power.cl"
 #include "nvidia/math_parts.cl"
 #include "nvidia/half_storage.cl"
 #include "nvidia/image.cl"

@@ -44,6 +44,8 @@ class Arithmetic(NamedTuple):
             *("-mllvm", f"-nvvm-reflect-add=__CUDA_FTZ={int(self.flushes_denormals)}"),
             # "on" fuses only what the front end marked, and so honours a pragma.
             f"-ffp-contract={'on' if self.limits_contraction else 'fast'}",
+            # The driver also fuses a built-in's last product with the program's sum.
+            *(() if self.limits_contraction else ("-mllvm", "-nvptx-fma-level=2")),
             *self._denormals(),
         ]
 

@@ -127,7 +127,9 @@ class Nvidia(Compiler):
                 optimise = partial(self._optimised, folder, [*arguments, *libraries])
                 optimised = volatiles.optimise_with_free_privates(prepared, optimise)
                 widened = tuning.compare_bytes_as_words(optimised)
-                return self._translated(folder, arguments, widened)
+                return self._translated(
+                    folder, arguments, tuning.move_blocks_in_pieces(widened)
+                )
 
             return encode([ptx.finish(tuning.optimise(generate), kernels), requires])
 

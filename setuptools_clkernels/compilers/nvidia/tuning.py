@@ -10,19 +10,33 @@ _LLVM_OPTIONS = (
     "-sink-common-insts=false",
     # Unroll as the driver does: by four, with the odd turns first, and even where
     # counting the turns takes a division.
-    "-unroll-partial-threshold=200",
+    "-unroll-partial-threshold=300",
     "-unroll-max-count=4",
     "-unroll-runtime-epilog=false",
     "-unroll-remainder",
     "-scev-cheap-expansion-budget=24",
     # ptxas reduces the strength of addresses better, with fewer registers.
     "-disable-lsr",
+    # Work that is moved down to its first use then waits for the loads before it.
+    "-disable-machine-sink",
+    # Keep `out[i] += ...` in a register through a loop. The loop first checks that its
+    # pointers do not overlap, and runs as written if they do.
+    "-enable-loop-versioning-licm",
+    "-licm-versioning-invariant-threshold=1",
 )
 _UNROLL_FURTHER = "-unroll-threshold-aggressive=3000"
 _COMPARISON_OF_BYTES = re.compile(
     r"^  (%[\w.]+) = icmp (?:samesign )?(eq|ne|[us][gl][te]) i8 (%[\w.]+), (%[\w.]+)$",
     re.MULTILINE,
 )
+_BLOCK = re.compile(
+    r"^  (?:tail )?call void (@llvm\.mem(?:cpy|set)\.[\w.]+)\(([^,]+), ([^,]+), "
+    r"i64 (\d+), i1 false\).*$",
+    re.MULTILINE,
+)
+_POINTER = re.compile(r"(ptr(?: addrspace\(\d\))?) .*\balign (\d+) (?:.* )?([%@][\w.]+)")
+# LLVM copies or fills 128 bytes or more in a loop, a byte at a time.
+_LOOPED_BYTES, _PIECE_BYTES, _MOST_BYTES_IN_PIECES = 128, 64, 4096
 _DIVISION = re.compile(
     r"^(  %[\w.]+ = )([us](?:div|rem)) i32 (%[\w.]+|-?\d+), (%[\w.]+)$", re.MULTILINE
 )
@@ -55,6 +69,31 @@ def compare_bytes_as_words(module: str) -> str:
         )
 
     return _COMPARISON_OF_BYTES.sub(widened, module)
+
+
+def move_blocks_in_pieces(module: str) -> str:
+    """The optimised IR, with each large copy or fill as several that move whole words."""
+
+    def split(found: re.Match[str]) -> str:
+        function, *operands, size = found.groups()
+        pointers = [_POINTER.fullmatch(x) for x in operands if x.startswith("ptr")]
+        if not (all(pointers) and _LOOPED_BYTES <= int(size) <= _MOST_BYTES_IN_PIECES):
+            return found[0]
+        lines = []
+        for offset in range(0, int(size), _PIECE_BYTES):
+            moved = list(operands)
+            for position, pointer in enumerate(filter(None, pointers)):
+                kind, alignment, base = pointer.groups()
+                name = f"%__clkernels.piece.{found.start()}.{offset}.{position}"
+                lines.append(f"  {name} = getelementptr i8, {kind} {base}, i64 {offset}")
+                moved[position] = f"{kind} align {min(int(alignment), _PIECE_BYTES)} {name}"
+            length = min(_PIECE_BYTES, int(size) - offset)
+            lines.append(
+                f"  call void {function}({', '.join(moved)}, i64 {length}, i1 false)"
+            )
+        return "\n".join(lines)
+
+    return _BLOCK.sub(split, module)
 
 
 def divide_in_steps(module: str) -> str:

@@ -3,8 +3,6 @@
 
 #define STEP __attribute__((always_inline))
 
-uint __nv_umulhi(uint, uint);
-
 // A little less than 2^32 / y: an estimate, lowered by two ulps, and one step of Newton's method.
 static STEP uint reciprocal_of(uint y) {
   float estimate = 1 / __nvvm_ui2f_rp(y);

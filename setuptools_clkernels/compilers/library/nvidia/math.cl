@@ -34,35 +34,9 @@ RELAXABLE(log) RELAXABLE(log2) RELAXABLE(log10)
 OVER_PI(float, M_1_PI_F, (float)(M_1_PI - M_1_PI_F))
 OVER_PI(double, M_1_PI, -1.9678676675182486e-17)
 
-#define KNOWN(x, value) (__builtin_constant_p(x) && x == value)
-#define POWERS(T, S, U)                                                              \
-  T REAL(T, __nv_pow)(T, T);                                                         \
-  BINARY(T, pow, T, T, return KNOWN(y, 2) ? x * x : REAL(T, __nv_pow)(x, y))         \
-  BINARY(T, pown, T, int,                                                            \
-         if (KNOWN(y, 3)) return x * x * x;                                          \
-         if (sizeof(T) == 8 || abs(y) <= 1 << 24) return pow(x, (T)y);               \
-         /* A float holds so large an exponent only in two parts. */                 \
-         return pow(x, (T)(y - y % 256)) * pow(x, (T)(y % 256)))                     \
-  BINARY(T, powr, T, T,                                                              \
-         if (sizeof(T) == 4 && __clkernels_relaxed_math)                             \
-           return native_powr((float)x, (float)y);                                   \
-         bool undefined = !(x >= 0) || isnan(y) || (x == 1 && isinf(y)) ||           \
-                          (y == 0 && (x == 0 || isinf(x)));                          \
-         return undefined ? NAN : pow(fabs(x), y))                                   \
-  BINARY(T, rootn, T, int,                                                           \
-         if (y == 0 || (x < 0 && y % 2 == 0)) return NAN;                            \
-         T exponent = 1 / (T)y, root = abs(y) == 1 ? (y < 0 ? 1 / x : x)             \
-                                                   : pow(fabs(x), exponent);         \
-         /* Make up for what rounding took from the exponent. */                     \
-         if (abs(y) > 1 && isfinite(root) && root != 0)                              \
-           root = fma(root, fma(-exponent, (T)y, (T)1) * exponent * log(fabs(x)), root); \
-         return y % 2 ? copysign(root, x) : root)
-EACH_REAL(POWERS)
-
 // The driver gives these full precision too.
 #define HALF(f) UNARY(float, half_##f, float, return f(x))
 HALF(sin) HALF(cos) HALF(tan) HALF(exp) HALF(exp2) HALF(exp10)
 HALF(log) HALF(log2) HALF(log10) HALF(sqrt) HALF(rsqrt)
 UNARY(float, half_recip, float, return 1 / x)
 BINARY(float, half_divide, float, float, return x / y)
-BINARY(float, half_powr, float, float, return powr(x, y))

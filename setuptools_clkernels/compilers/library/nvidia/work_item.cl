@@ -31,9 +31,14 @@ BUILTIN size_t get_global_size(uint axis) {
 BUILTIN size_t get_global_offset(uint axis) {
   return (int)(first_item(axis) - (uint)first_group(axis) * group_size(axis));
 }
+// Most kernels keep only the low half, which is quicker to work out alone. With the
+// size read first, ptxas picks the quicker way to read the group's number.
 BUILTIN size_t get_global_id(uint axis) {
-  return (size_t)group_in_grid(axis) * group_size(axis) + item_in_group(axis) +
-         first_item(axis);
+  uint size = group_size(axis), group = group_in_grid(axis), item = item_in_group(axis);
+  int first = first_item(axis);
+  uint low = group * size + (item + first);
+  ulong whole = (ulong)group * size + item + first;
+  return (whole & 0xffffffff00000000) | low;
 }
 
 BUILTIN size_t get_enqueued_local_size(uint axis) { return get_local_size(axis); }

@@ -16,7 +16,7 @@
   EACH_VECTOR(WITH_SCALAR_BOUNDS, clamp, T)                                        \
   UNARY(T, degrees, T, return x * (T)(180 / M_PI))                                 \
   UNARY(T, radians, T, return x * (T)(M_PI / 180))                                 \
-  UNARY(T, sign, T, return isnan(x) ? 0 : x == 0 ? x : copysign((T)1, x))          \
+  UNARY(T, sign, T, return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? x : 0)                \
   TERNARY(T, mix, return x + (y - x) * z)                                          \
   BINARY(T, step, T, T, return y < x ? 0 : 1)                                      \
   TERNARY(T, smoothstep, T t = clamp((z - x) / (y - x), (T)0, (T)1);               \

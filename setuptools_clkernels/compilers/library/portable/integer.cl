@@ -2,7 +2,9 @@
 
 #define INTEGER(T, S, U)                                                              \
   UNARY(U, abs, T, return x < 0 ? -(U)x : (U)x)                                       \
-  BINARY(U, abs_diff, T, T, return x > y ? (U)x - (U)y : (U)y - (U)x)                 \
+  BINARY(U, abs_diff, T, T,                                                           \
+         if (BITS(T) == 64) return x > y ? (U)x - (U)y : (U)y - (U)x;                 \
+         return IS_SIGNED(T) ? __nv_sad(x, y, 0) : __nv_usad(x, y, 0))                \
   BINARY(T, max, T, T, return x < y ? y : x)                                          \
   BINARY(T, min, T, T, return y < x ? y : x)                                          \
   TERNARY(T, clamp, return min(max(x, y), z))                                         \
@@ -15,8 +17,8 @@
   BINARY(T, sub_sat, T, T, T difference;                                              \
          return !__builtin_sub_overflow(x, y, &difference) ? difference               \
                 : y < 0 ? HIGHEST(T) : LOWEST(T))                                     \
-  BINARY(T, hadd, T, T, return (x >> 1) + (y >> 1) + (x & y & 1))                     \
-  BINARY(T, rhadd, T, T, return (x >> 1) + (y >> 1) + ((x | y) & 1))                  \
+  BINARY(T, hadd, T, T, return (x & y) + ((x ^ y) >> 1))                              \
+  BINARY(T, rhadd, T, T, return (x | y) - ((x ^ y) >> 1))                             \
   BINARY(T, rotate, T, T, uint by = y & (BITS(T) - 1);                                \
          return (U)x << by | (U)x >> (-by & (BITS(T) - 1)))                           \
   UNARY(T, popcount, T, return BITS(T) < 64 ? __builtin_popcount((U)x)                \
@@ -29,7 +31,8 @@ EACH_INTEGER(INTEGER)
 
 // Products of the types that have one twice as wide, W.
 #define WIDENING(T, U, W)                                                            \
-  BINARY(T, mul_hi, T, T, return (W)x * (W)y >> BITS(T))                             \
+  BINARY(T, mul_hi, T, T, if (BITS(T) < 32) return (W)x * (W)y >> BITS(T);           \
+         return IS_SIGNED(T) ? __nv_mulhi(x, y) : __nv_umulhi(x, y))                 \
   TERNARY(T, mad_sat, return clamp((W)((W)x * (W)y + z), (W)LOWEST(T), (W)HIGHEST(T))) \
   BINARY(W, upsample, T, U, return (ulong)x << BITS(T) | y)
 WIDENING(char, uchar, short)

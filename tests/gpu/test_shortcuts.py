@@ -1,0 +1,72 @@
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from tests.gpu import shortcuts
+from tests.gpu.test_language import output
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def on_device(queue, array):
+    return cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
+
+
+def test_loops_whose_pointers_may_overlap(both, queue):
+    random, items = np.random.default_rng(0), 8192
+    at = on_device(queue, random.integers(0, 64, (items, 4), "i4"))
+    words = random.integers(0, 2**32, (items, shortcuts.WORDS_OF_AN_ITEM), "u4")
+
+    def after(program, name):
+        buffer, result = on_device(queue, words), np.empty_like(words)
+        cl.Kernel(program, name)(queue, (items,), None, at, buffer, buffer, buffer)
+        cl.enqueue_copy(queue, result, buffer)
+        return result
+
+    ours, theirs = both(shortcuts.LOOPS)
+    for name in (f"loop{number}" for number in range(shortcuts.LOOP_COUNT)):
+        expected = after(theirs, name)
+        assert (expected != words).any(), name
+        assert (after(ours, name) == expected).all(), name
+
+
+def test_large_copies_and_fills(both, queue):
+    data = np.random.default_rng(0).integers(0, 256, 50_000, "u1")
+    programs = both(shortcuts.BLOCKS)
+    for _, count in shortcuts.BLOCK_KINDS:
+        ours, theirs = (
+            output(queue, program, f"block{count}", data, ((1,), None), np.int32(3))
+            for program in programs
+        )
+        assert (theirs != data).any()
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(("kind", "bits"), [("float", "u4"), ("double", "u8")])
+def test_constant_powers_are_within_an_ulp(both, queue, kind, bits):
+    real, random = np.dtype(bits.replace("u", "f")), np.random.default_rng(0)
+    x = random.integers(0, np.iinfo(bits).max, 1 << 16, bits).view(real)
+    x[:4096] = random.normal(size=4096)
+    x[:8] = 0.0, -0.0, np.inf, -np.inf, np.nan, 3, -10, 49
+    empty = np.zeros((len(x), len(shortcuts.EXPONENTS)), real)
+    shape, before = (x.shape, None), [on_device(queue, x)]
+    ours, theirs = (
+        output(queue, program, f"powers_{kind}", empty, shape, before=before)
+        for program in both(shortcuts.POWERS)
+    )
+    exact = np.power(x.astype(np.longdouble)[:, None], shortcuts.EXPONENTS).astype(real)
+    np.testing.assert_array_equal(np.isnan(ours), np.isnan(theirs))
+    numbers = ~np.isnan(theirs)
+    np.testing.assert_array_equal(np.signbit(ours[numbers]), np.signbit(theirs[numbers]))
+    np.testing.assert_array_max_ulp(ours[numbers], exact[numbers], 1)
+    np.testing.assert_array_equal(ours[:8], exact[:8])
+
+
+def test_the_last_product_of_a_built_in_is_fused_as_the_driver_does(both, queue):
+    values = np.random.default_rng(0).normal(size=(4096, 2)).astype("f4")
+    shape, before = ((4096,), None), [on_device(queue, values)]
+    ours, theirs = (
+        output(queue, program, "sums", values, shape, before=before)
+        for program in both(shortcuts.SUMS_OF_BUILT_INS)
+    )
+    np.testing.assert_array_equal(ours, theirs)
