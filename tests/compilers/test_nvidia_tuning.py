@@ -107,3 +107,31 @@ def test_bytes_are_compared_as_words_of_their_own_sign(predicate, cast):
 )
 def test_other_comparisons_are_left_alone(rest):
     assert tuning.compare_bytes_as_words(line := f"  %c = icmp {rest}\n") == line
+
+
+def test_only_a_kernel_with_a_private_array_is_unrolled_further(compiled):
+    loops = "for (int i = 0; i < n; i++) for (int j = 0; j < 128; j++) *x += "
+    with_array = "kernel void a(global int *x, constant int *y, int n) { int own[128];"
+    with_array += "for (int j = 0; j < 128; j++) own[j] = y[j];"
+    with_array += f"{loops} (own[j] ^ i) % 7 + y[i + j]; }}"
+    without = "kernel void b(global int *x, constant int *y, int n) {"
+    without += f"{loops} (y[j] ^ i) % 7 + y[i + j]; }}"
+    together = ptx_of(compiled, with_array + without)
+    assert ".local" not in together
+    alone = ptx_of(compiled, without).count("ld.const")
+    assert together.partition(".entry b")[2].count("ld.const") == alone < 128
+
+
+def test_builds_that_declare_different_things_do_not_swap_kernels():
+    def module(table, *stacks):
+        kernels = (
+            f".entry k{n}(\n.local __local_depot{n}[{s}];\n" for n, s in enumerate(stacks)
+        )
+        return f".const table = {table};\n" + "".join(kernels)
+
+    def best(*builds):
+        remaining = iter(builds)
+        return tuning.optimise(lambda _options: next(remaining))
+
+    assert best(module(1, 64, 8), module(1, 0, 16)) == module(1, 0, 8)
+    assert best(module(1, 64, 8), module(2, 0, 16)) == module(2, 0, 16)

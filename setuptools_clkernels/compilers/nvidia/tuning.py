@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
+from .ptx import kernel_names, split_functions
+
 _LLVM_OPTIONS = (
     # Merging `c ? v.x : v.y` into one lane read would index v through local memory.
     "-sink-common-insts=false",
@@ -47,9 +49,13 @@ def optimise(generate: Callable[[Sequence[str]], str]) -> str:
     ptx = generate(_LLVM_OPTIONS)
     if not _stack_bytes(ptx):
         return ptx
-    # Unrolling further costs registers. It pays only if it frees a private array from
-    # the stack.
-    return min(ptx, generate([*_LLVM_OPTIONS, _UNROLL_FURTHER]), key=_stack_bytes)
+    # Unrolling further costs registers, and so the largest work-groups. It pays only in
+    # a kernel where it frees a private array from the stack.
+    further = generate([*_LLVM_OPTIONS, _UNROLL_FURTHER])
+    if _outline(further) != _outline(ptx):
+        return min(ptx, further, key=_stack_bytes)
+    pairs = zip(split_functions(ptx), split_functions(further), strict=True)
+    return "".join(min(pair, key=_stack_bytes) for pair in pairs)
 
 
 def compare_bytes_as_words(module: str) -> str:
@@ -113,6 +119,11 @@ def quick_to_assemble(ptx: str) -> str:
     Unrolling again what LLVM has unrolled doubles that wait, and gains no speed.
     """
     return re.sub(r"(?m)^(\.entry [^{]*)\{", r'\1.pragma "nounroll";\n{', ptx)
+
+
+def _outline(ptx: str) -> list[list[str] | str]:
+    """All but the kernels' code. Two builds that agree in this can swap kernels."""
+    return [kernel_names(part) or part for part in split_functions(ptx)]
 
 
 def _stack_bytes(ptx: str) -> int:
