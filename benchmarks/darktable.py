@@ -19,6 +19,7 @@ FOLDER = Path(os.environ.get("DARKTABLE_KERNELS", "/usr/share/darktable/kernels"
 OPTIONS = ["-cl-fast-relaxed-math", "-DNVIDIA=1"]  # darktable's own, for NVIDIA
 WIDTH, HEIGHT, GROUP = 4000, 3008, (16, 16)
 SMALL_INTEGER, FRACTION = 2, 0.4
+READ_PAST_THE_PIXELS = "lens_distort_"  # they take a buffer of six floats a pixel
 _NUMBERS = {"float": np.float32, "int": np.int32, "uint": np.uint32}
 
 
@@ -67,6 +68,8 @@ def _launch_all(cl, context, pixels, text):
     program = cl.Program(context, text).build(OPTIONS)
     described = cl.Program(context, text).build([*OPTIONS, "-cl-kernel-arg-info"])
     for kernel in described.all_kernels():
+        if kernel.function_name.startswith(READ_PAST_THE_PIXELS):
+            continue
         parameters = [_parameter(cl, kernel, n) for n in range(kernel.num_args)]
         kinds = [kind for kind, _ in parameters]
         if "image2d_t" in kinds and all(map(_can_be_made_up, kinds)):
