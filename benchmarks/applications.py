@@ -29,7 +29,10 @@ LATE_DEFINES = {
 
 
 def command(name, size):
-    code = f"from benchmarks import workflows; workflows.{name}({size})()"
+    return as_profile(f"from benchmarks import workflows; workflows.{name}({size})()")
+
+
+def as_profile(code):
     return ["--as", PROFILE, "--", sys.executable, "-Wignore", "-c", code]
 
 
@@ -41,17 +44,24 @@ def clkernels(*arguments):
     ).stdout
 
 
+def prebuilt_recording(name, arguments, late_defines=()):
+    """`arguments`: those of `clkernels record`, after its folder."""
+
+    def record(project):
+        clkernels("record", "--into", project / "recorded", *arguments)
+        settings = f"recordings = ['recorded']\nlate-defines = {list(late_defines)}"
+        (project / "pyproject.toml").write_text(f"[tool.clkernels]\n{settings}")
+        return project
+
+    return prebuilt(name, record)
+
+
 def prepare():
     folders = {}
     for name, late_defines in LATE_DEFINES.items():
-
-        def record(project, name=name, late_defines=late_defines):
-            clkernels("record", "--into", project / "recorded", *command(name, RECORDED))
-            settings = f"recordings = ['recorded']\nlate-defines = {late_defines}"
-            (project / "pyproject.toml").write_text(f"[tool.clkernels]\n{settings}")
-            return project
-
-        folder = folders[name] = prebuilt(f"applications/{name}", record)
+        folder = folders[name] = prebuilt_recording(
+            f"applications/{name}", command(name, RECORDED), late_defines
+        )
         if not (folder / "coverage.json").exists():
             report = clkernels("coverage", folder, "--json", *command(name, OTHER))
             (folder / "coverage.json").write_bytes(report)

@@ -3,7 +3,6 @@
 They are read from where darktable is installed, or from the folder DARKTABLE_KERNELS.
 """
 
-import json
 import os
 import re
 import zlib
@@ -11,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from . import corpus_load
 from .corpus import Entry
-from .support import import_loader, prebuilt_programs
+from .support import import_loader
 from .twins import Twins
 
 FOLDER = Path(os.environ.get("DARKTABLE_KERNELS", "/usr/share/darktable/kernels"))
@@ -25,21 +25,18 @@ _NUMBERS = {"float": np.float32, "int": np.int32, "uint": np.uint32}
 
 def prepare(*, held_out):
     name = "held-out/darktable" if held_out else "darktable"
-    folder = prebuilt_programs(name, lambda: entries(held_out))
-    if not (folder / "texts.json").exists():
-        (folder / "texts.json").write_text(json.dumps([e.text for e in entries(held_out)]))
-    return folder
+    return corpus_load.prepare(None, name, lambda: entries(held_out))
 
 
-def run(*folders):
+def run(folder):
     import pyopencl as cl
 
-    twins = Twins(cl, *map(import_loader, folders))
+    twins = Twins(cl, import_loader(folder))
     context = cl.create_some_context(interactive=False)
     noise = np.random.default_rng(0).random((HEIGHT, WIDTH, 4), np.float32)
     pixels = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=noise)
-    for text in json.loads(Path(folders[0], "texts.json").read_bytes()):
-        _launch_all(cl, context, pixels, text)
+    for entry in corpus_load.entries(folder):
+        _launch_all(cl, context, pixels, entry.text)
     return list(twins.timings.values())
 
 

@@ -15,17 +15,17 @@ def prepare():
     return applications.prepare(), darktable.prepare(held_out=False)
 
 
-def run(name, *folders):
+def run(name, folder):
     import pyopencl as cl
 
-    twins = Twins(cl, *map(import_loader, folders))
+    twins = Twins(cl, import_loader(folder))
     from . import workflows
 
     getattr(workflows, name)(SIZES.get(name, SIZE))()
     return list(twins.timings.values())
 
 
-def measure(prepared):
+def measure(prepared, run=run):
     folders, of_darktable = prepared
     report({name: in_fresh_process(run, name, folders[name]) for name in folders})
     report({"darktable": in_fresh_process(darktable.run, of_darktable)})

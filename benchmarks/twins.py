@@ -21,14 +21,14 @@ FEWEST_TURNS, MOST_TURNS, SECONDS_FOR_TURNS = 11, 101, 0.1
 class Timing(NamedTuple):
     kernel: str
     program: str  # a checksum, since generated kernels share their names
-    turns: list  # each has the seconds of source, of each twin, and of source again
+    turns: list  # each has the seconds of source, of prebuilt, and of source again
 
 
 class Twins:
-    """Patches pyopencl. With several loaders, it compares settings of the compiler."""
+    """Patches pyopencl, so that each kernel has its twins, with the same arguments."""
 
-    def __init__(self, cl, *loaders):
-        self.cl, self.loaders = cl, loaders
+    def __init__(self, cl, loader):
+        self.cl, self.loader = cl, loader
         self.programs, self.largest, self.timings = {}, {}, {}
         self.enqueue = cl.enqueue_nd_range_kernel
         cl.enqueue_nd_range_kernel = cl._cl.enqueue_nd_range_kernel = self.launch
@@ -40,13 +40,13 @@ class Twins:
     def building(self, build):
         def build_all(program, options=None, *arguments, **named):
             text = vars(program).get("_source")
-            if not text or isinstance(program, tuple(x.Program for x in self.loaders)):
+            if not text or isinstance(program, self.loader.Program):
                 return build(program, options, *arguments, **named)
             context = program._context
             build(program, options, *arguments, **named)
-            twins = [x.Program(context, text).build(options) for x in self.loaders]
-            if self.loaders[0].origin(twins[0]).format != "source":
-                twins.append(build(self.cl.Program(context, text), options))
+            ours = self.loader.Program(context, text).build(options)
+            if self.loader.origin(ours).format != "source":
+                twins = [ours, build(self.cl.Program(context, text), options)]
                 checksum = f"{zlib.crc32(f'{text}{options}'.encode()):08x}"
                 self.programs[program.int_ptr] = program, checksum, twins
             return program
