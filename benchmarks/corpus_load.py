@@ -9,15 +9,17 @@ from statistics import median
 from time import perf_counter
 
 from . import corpus
-from .support import import_loader, in_fresh_process, ms, prebuilt_programs, print_table
+from .support import import_loader, in_fresh_process, ms, prebuilt, print_table
 
 RUNS = 3
 
 
-def prepare(targets=None, name="corpus", programs=corpus.entries):
+def prepare(
+    targets=None, name="corpus", programs=corpus.entries, write=corpus.write_project
+):
     """The programs' texts are kept too, for a machine that cannot fetch or make them."""
     programs = cache(programs)
-    folder = prebuilt_programs(name, programs, targets)
+    folder = prebuilt(name, lambda project: write(project, programs()), targets)
     if not (folder / "entries.json").exists():
         (folder / "entries.json").write_text(json.dumps(programs()))
     return folder

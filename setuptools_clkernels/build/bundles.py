@@ -23,7 +23,7 @@ from .store import Packed
 
 _ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
 # The releases that made wrong code, and for which targets.
-_FAULTY = {"0.1.0": ("spirv", "nvidia", "amd")}
+_FAULTY = dict.fromkeys(("0.1.0", "0.2.0"), ("spirv", "nvidia", "amd"))
 
 
 class Bundled(NamedTuple):

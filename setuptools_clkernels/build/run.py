@@ -134,11 +134,10 @@ def _refuse_mistakes(
         some = suspects[start : start + 8]
         logs = _in_parallel(lambda program: plain_mistake(program, toolbox), some)
         for program, log in zip(some, logs, strict=True):
-            own = (str(f) for _, f in failures[program] if isinstance(f, CompileError))
+            own = (f for _, f in failures[program] if isinstance(f, CompileError))
             if log:
-                errors.append(
-                    f"{program} does not compile:\n{program.locate(next(own, log))}"
-                )
+                failure = next(own, CompileError(log))
+                errors.append(f"{program} does not compile:\n{_describe(program, failure)}")
         if errors:
             rest = len(suspects) - start - len(some) + max(len(errors) - 3, 0)
             more = f"\n...and {rest} more programs have no artifact" if rest else ""
@@ -146,14 +145,19 @@ def _refuse_mistakes(
 
 
 def _explain(program: SourceProgram, failures: list[tuple[str, NoArtifact]]) -> list[str]:
-    targets = defaultdict(list)
+    by_cause = defaultdict(list)
     for target, failure in failures:
-        targets[program.locate(str(failure))].append(target)
+        by_cause[str(failure)].append((target, failure))
     return [
-        f"{program} has no artifact for {', '.join(names)}, where users will get a "
-        f"source build: {cause}"
-        for cause, names in targets.items()
+        f"{program} has no artifact for {', '.join(target for target, _ in own)}, where "
+        f"users will get a source build: {_describe(program, own[0][1])}"
+        for own in by_cause.values()
     ]
+
+
+def _describe(program: SourceProgram, failure: NoArtifact) -> str:
+    repeat = f"\nTo repeat it: {failure.command}" if failure.command else ""
+    return program.locate(str(failure)) + repeat
 
 
 def _explain_late_defines(

@@ -17,6 +17,8 @@ class MissingToolError(Exception):
 class NoArtifact(Exception):  # noqa: N818
     """Why one program got no artifact for one target."""
 
+    command: str = ""  # for a shell, where a compiler failed: it fails so again
+
 
 class CompileError(NoArtifact):
     """The compiler found fault with the source. The message is its log."""

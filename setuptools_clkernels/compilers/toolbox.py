@@ -23,6 +23,7 @@ from ..runtime.opencl.cache import Cache
 from ..runtime.source.identity import digest
 from ..runtime.store.entries import encode
 from .base import NoArtifact, ToolError
+from .failed_runs import FailedRuns
 
 CACHE_BYTES = 2048 * limits.MIB
 COMMANDS_FILE = "commands.sh"
@@ -38,6 +39,7 @@ class Toolbox:
         self.keep = keep and keep.resolve()
         self._verbose = verbose
         self._cache = Cache("builds-1", CACHE_BYTES)
+        self._failed_runs = FailedRuns(self._cache.folder.with_name("failures-1"))
         # For this build only: the cause may be a full disk, and pass.
         self._failures: dict[str, NoArtifact] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -52,6 +54,7 @@ class Toolbox:
     def __exit__(self, *_exception: object) -> None:
         self._temporary.cleanup()
         self._cache.trim()
+        self._failed_runs.trim()
 
     @contextlib.contextmanager
     def job(self, *names: str) -> Iterator[None]:
@@ -102,6 +105,27 @@ class Toolbox:
         if finished.was_killed:
             raise ToolError(f"{name} was killed by signal {-finished.status}")
         return finished
+
+    def check(
+        self,
+        command: Sequence[str | Path],
+        folder: Path,
+        refusal: Callable[[str], NoArtifact],
+        environment: Mapping[str, str | None] | None = None,
+    ) -> str:
+        """The tool's log. If it fails, raises `refusal` of that, with a command to repeat it."""
+        try:
+            status, log = self.run(command, folder, environment)
+            if status:
+                raise refusal(log)
+        except NoArtifact as failure:
+            words = list(map(str, command))
+            with contextlib.suppress(OSError):  # the failure itself matters more
+                if not self._kept_folder():
+                    folder, words = self._failed_runs.keep(folder, words, self._shared)
+                failure.command = f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+            raise
+        return log
 
     def _note(self, command: str) -> None:
         if self._verbose:

@@ -32,9 +32,7 @@ def main():
     parser.add_argument("suite", choices=runner.SUITES)
     parser.add_argument("--prepare", action="store_true", help="only compile")
     arguments = parser.parse_args()
-    folder = corpus_load.prepare(
-        None, arguments.suite, runner.SUITES[arguments.suite].entries
-    )
+    folder = runner.prepare(arguments.suite)
     names = [entry.name for entry in corpus_load.entries(folder)]
     if not names:
         parser.error(f"{arguments.suite} is not installed")

@@ -2,23 +2,33 @@
 
 import pyopencl as cl
 
-from benchmarks import corpus_load, support
-from tests.conformance import csmith, piglit, vectors
+from benchmarks import corpus, corpus_load, support
+from tests.conformance import careless, csmith, piglit, vectors
 
-SUITES = {"piglit": piglit, "csmith": csmith, "vectors": vectors}
+SUITES = {"piglit": piglit, "csmith": csmith, "vectors": vectors, "careless": careless}
+
+
+def prepare(suite, targets=None, **amount):
+    """A folder with the suite's programs, prebuilt. `amount` is for its `entries`."""
+    own = SUITES[suite]
+    write = getattr(own, "write_project", corpus.write_project)
+    return corpus_load.prepare(targets, suite, lambda: own.entries(**amount), write)
 
 
 def verdicts(suite, folder, names):
+    return list(each_verdict(suite, folder, names))
+
+
+def each_verdict(suite, folder, names):
+    late_values = getattr(SUITES[suite], "late_values", lambda _entry: {})
     loader = support.import_loader(folder)
     queue = cl.CommandQueue(loader.default_context())
-    found = []
     for entry in (entry for entry in corpus_load.entries(folder) if entry.name in names):
         try:
-            program = loader.load_program(entry.name)
+            program = loader.load_program(entry.name, defines=late_values(entry))
         except loader.NoArtifactError:
-            found.append((entry.name, "programs with no artifact"))
+            yield entry.name, "programs with no artifact"
             continue
-        found.append((entry.name, f"programs as {loader.origin(program).format}"))
+        yield entry.name, f"programs as {loader.origin(program).format}"
         for case, verdict in SUITES[suite].check(entry, program, queue):
-            found.append((f"{entry.name}: {case}", verdict))
-    return found
+            yield f"{entry.name}: {case}", verdict

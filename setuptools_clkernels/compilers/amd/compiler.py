@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.source.identity import digest
@@ -10,7 +12,8 @@ from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import functions
 from ..clang.macro_tables import table
-from ..clang.tool import Clang
+from ..clang.meaning import Habits
+from ..clang.tool import UNOPTIMISED, Clang
 from ..toolbox import Toolbox
 from . import ir
 from .libraries import find_libraries
@@ -32,6 +35,7 @@ def dialect(processor: str) -> Dialect:
         releases=["amd 3649."],
         # The tested release preprocesses with no processor named. Others do name it.
         unsettled=r"__(gfx|GFX|amdgcn_|AMDGCN_|HAS_|GNUC)\w*|FP_FAST_FMA\w*",
+        habits=Habits(narrowest_cast=32, casts_through_signed=True),
     )
 
 
@@ -65,30 +69,21 @@ class Amd(Compiler):
         # Version 5 is what the drivers make themselves; a generic target needs 6.
         version = 6 if processor.endswith("-generic") else 5
         common = [*own.arguments, "-O3", f"-mcode-object-version={version}"]
-        # In one run, printf fails to link or library calls are not inlined.
-        first = [*common, *flags, "-cl-kernel-arg-info"]
-        first += [f"--rocm-device-lib-path={self.libraries}"]
-        first += [
-            "-Xclang",
-            "-mlink-builtin-bitcode-postopt",
-            "-mllvm",
-            "-amdgpu-prelink",
-        ]
-        second = [*common, "-nogpulib", "-mllvm", "-amdgpu-internalize-symbols"]
+        to_ir = [*common, "-S", "-emit-llvm"]
+        # Linked before it is optimised, printf fails; after, with no second run, calls stay.
+        optimise = [*to_ir, "-nogpulib", "-mllvm", "-amdgpu-prelink"]
+        link = [*to_ir, *flags, *UNOPTIMISED, f"--rocm-device-lib-path={self.libraries}"]
+        back_end = [*common, "-nogpulib", "-mllvm", "-amdgpu-internalize-symbols", "-c"]
         with self.toolbox.scratch() as folder:
-            first += ["-S", "-emit-llvm", "-o", "program.ll"]
             front_end = FrontEnd(self.clang, program, own, folder)
             requires = front_end.requirements()
-            first += front_end.flags_for_late_defines(self.libraries / "opencl.bc")
-            front_end.compile(first)
-            module = (folder / "program.ll").read_text("utf-8")
-            kernels = [
-                function.name for function in functions(module) if function.is_kernel
-            ]
-            (folder / "prepared.ll").write_bytes(ir.prepare(module).encode())
-            self.clang.run([*second, "-c", "prepared.ll", "-o", "program.o"], folder)
-            link = ["-shared", "--no-undefined", "program.o", "-o", "program.co"]
-            self.clang.run(link, folder, "ld.lld")
-            code = (folder / "program.co").read_bytes()
+            stages = front_end.stages([*common, *flags, "-cl-kernel-arg-info"])
+            kernels = [f.name for f in functions(stages.text) if f.is_kernel]
+            stages.run("3-optimised.ll", optimise)
+            stages.run("4-linked.ll", link)
+            stages.edit("5-prepared.ll", partial(ir.prepare, own.habits))
+            stages.run("6-program.o", back_end)
+            stages.run("7-program.co", ["-shared", "--no-undefined"], "ld.lld")
+            code = stages.last.read_bytes()
         requires = requires._replace(architecture=processor)
         return Compiled(target, "native", code, kernels, requires)

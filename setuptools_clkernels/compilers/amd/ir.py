@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ..base import UnsupportedError
+from ..clang.meaning import Habits, define_casts
 
 _OLD_ATOMIC = re.compile(
     r'^  %\S+ = atomicrmw \w+ ptr addrspace\(1\) .* syncscope\("agent-one-as"\) monotonic, '
@@ -14,7 +15,7 @@ _OLD_ATOMIC = re.compile(
 _ORDINARY_MEMORY = ", !amdgpu.no.fine.grained.memory !{}, !amdgpu.no.remote.memory !{}"
 
 
-def prepare(module: str) -> str:
+def prepare(habits: Habits, module: str) -> str:
     """The module with each global atomic marked as the libraries of ROCm 7 mark it.
 
     Older libraries leave that out, and this clang then makes a loop of most atomics.
@@ -24,4 +25,7 @@ def prepare(module: str) -> str:
     formats = re.findall(r'^!\d+ = !\{!"\d+:\d+:(.*)"\}$', module, re.MULTILINE)
     if any(re.search(r"%[-+ #\d.]*s", text.replace("%%", "")) for text in formats):
         raise UnsupportedError("it gives printf a string, which LLVM miscompiles for AMD")
+    module = define_casts(
+        habits, module
+    )  # the libraries' convert_ functions are plain casts
     return _OLD_ATOMIC.sub(lambda atomic: atomic[0] + _ORDINARY_MEMORY, module)

@@ -12,6 +12,7 @@ from ...runtime.source.directives import BRANCHES, OPENS, Directive
 
 PASTE = "##"
 _TOKEN = re.compile(r"\w+|##|%:%:")
+LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 # Enabling an extension changes no valid program, except for doubles: literals follow it.
 _IDLE_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
 
@@ -82,7 +83,9 @@ def expression_of(branch: Directive) -> str | None:
 
 
 def tokens(text: str) -> set[str]:
-    return {PASTE if token == "%:%:" else token for token in _TOKEN.findall(text)}
+    """The words of a text with no comments, outside its strings."""
+    found = _TOKEN.findall(LITERAL.sub(" ", text))
+    return {PASTE if token == "%:%:" else token for token in found}
 
 
 def reach(

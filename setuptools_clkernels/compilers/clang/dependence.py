@@ -23,7 +23,6 @@ from .dialects import (
     Cost,
     Doubt,
     Environment,
-    hide_gates,
 )
 from .macro_tables import known_names
 
@@ -136,7 +135,7 @@ class _Analysis:
                 lines.append(f"#{directive.name} {directive.rest}")
             if place in self.conditions or directive.name == "else":
                 lines.append(f"@ {_TAKEN} {place}")
-        return hide_gates("\n".join([*lines, ""]))
+        return "\n".join([*lines, ""])
 
     def _read(self, output: str) -> Iterator[_Visit]:
         visit = _Visit(Chain(), [], {})

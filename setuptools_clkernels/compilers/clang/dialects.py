@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ...runtime.source.options import Options
 from ..base import NotTried
 from .macro_tables import DEFAULT, OPERATOR, Macros, MacroTable, known_names
+from .meaning import Habits
 
 FEATURE = re.compile(
     r"cl_(khr|ext|amd|nv|intel|arm|qcom|img|APPLE|pocl)_\w+|__opencl_c_\w+"
@@ -85,6 +86,7 @@ class Dialect:
     flags: str = ""  # a pattern for options of its own
     refused_flags: Collection[str] = ()
     refuses: str = ""  # a pattern for warnings of clang's that are errors there
+    habits: Habits = Habits()  # noqa: RUF009  (a tuple)
 
 
 class Environment:
@@ -190,27 +192,21 @@ class Environment:
             name in self.macros and bool(_OF_THE_BUILD.fullmatch(name))
         )
 
-    def corrections(self, clangs: Collection[str]) -> str:
-        """Directives that turn the macros of clang and our headers into the driver's."""
+    def corrections(self, clangs: Collection[str], mentioned: Collection[str]) -> str:
+        """Directives that turn the macros of clang and our headers into the driver's.
+
+        clang goes by its `__opencl_` macros to declare built-ins, and a driver may have a
+        built-in and not its macro. So one stays, unless it is `mentioned` by the program.
+        """
         lines = []
         for name in sorted({*clangs, *known_names(), *self.macros}):
-            value, spelled = self.macros.get(name), hide_gates(name)
+            value = self.macros.get(name)
             if value is None:
-                lines.append(f"#undef {spelled}")
+                if name in mentioned or not name.startswith("__opencl_"):
+                    lines.append(f"#undef {name}")
             elif isinstance(value, int):
-                lines.append(f"#undef {spelled}\n#define {spelled} {value}")
-                if spelled != name:
-                    lines.append(f"#undef {name}\n#define {name} {value}")
+                lines.append(f"#undef {name}\n#define {name} {value}")
             else:
                 # It stands for itself where we lack its text: enough for #ifdef.
-                lines.append(f"#ifndef {spelled}\n#define {spelled} {spelled}\n#endif")
+                lines.append(f"#ifndef {name}\n#define {name} {name}\n#endif")
         return "\n".join([*lines, ""])
-
-
-def hide_gates(directive: str) -> str:
-    """Rename the macros by which clang decides which built-ins to declare.
-
-    A driver may have a built-in and not its macro. So clang keeps the real names, and
-    the program's directives see copies with the driver's values.
-    """
-    return re.sub(r"\b__opencl_", "__clkernels_opencl_", directive)

@@ -9,14 +9,25 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ...project.programs import SourceProgram
-from ...runtime.source import directives
 from ...runtime.source.compilable import OWN_FILE, compilable
+from ...runtime.source.directives import scan
 from ...runtime.source.options import Options
 from ...runtime.store.entries import Requirements, encode
-from ..base import CompileError, NotTried
-from . import dependence, folding, late_defines, overloads
-from .dialects import Dialect, Environment, hide_gates
-from .tool import LIBRARY, Clang, language, linking, short_log, source_errors, unfinished
+from ..base import CompileError, NoArtifact, NotTried
+from . import dependence, late_arithmetic, late_defines, meaning, overloads
+from .conditions import reach, tokens
+from .dialects import Dialect, Environment
+from .llvm_ir import with_helpers_inlined
+from .stages import Stages
+from .tool import (
+    LIBRARY,
+    UNOPTIMISED,
+    Clang,
+    language,
+    short_log,
+    source_errors,
+    unfinished,
+)
 
 # Only these reach a tool. -cl-kernel-arg-info is left out: OpenCL promises that
 # information for source builds alone.
@@ -40,8 +51,7 @@ MODELLED_FLAGS = frozenset(
         "-w",
     )
 )
-EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
-RELAXING_FLAGS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
+_LOOSE_ARITHMETIC = re.compile(r"-cl-(.*math.*|denorms-are-zero|no-signed-zeros)")
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
 
 
@@ -64,12 +74,8 @@ class FrontEnd:
     def __init__(
         self, clang: Clang, program: SourceProgram, dialect: Dialect, folder: Path
     ) -> None:
-        self.clang, self.program, self.dialect, self.folder = (
-            clang,
-            program,
-            dialect,
-            folder,
-        )
+        self.clang, self.program = clang, program
+        self.dialect, self.folder = dialect, folder
         self.environment = Environment(dialect, program.options)
 
     def requirements(self) -> Requirements:
@@ -80,7 +86,7 @@ class FrontEnd:
             # A text that includes itself must not repeat the options' definitions.
             again = probe.partition(_END_OF_OPTIONS)[2]
             self._write({"again.h": again, "probe.cl": text})
-            command = [*self._arguments(), "-nogpulib", "-E", "-P", "probe.cl"]
+            command = [*self._arguments(), "-E", "-P", "probe.cl"]
             return self.clang.answer(command, self.folder, "conditions.txt")
 
         def analyse() -> bytes:
@@ -96,12 +102,7 @@ class FrontEnd:
 
         def ask(text: str, arguments: Sequence[str]) -> str:
             self._write({"probe.cl": text})
-            command = [
-                *self._arguments(),
-                "-nogpulib",
-                "-fsyntax-only",
-                "-fno-spell-checking",
-            ]
+            command = [*self._arguments(), "-fsyntax-only", "-fno-spell-checking"]
             return self.clang.answer(
                 [*command, *arguments, "probe.cl"], self.folder, "names.txt"
             )
@@ -111,49 +112,59 @@ class FrontEnd:
 
         return self._cached("overloads", find).decode()
 
-    def compile(self, arguments: Sequence[str], *, is_final: bool = True) -> None:
-        """Compile the author's text. Raises CompileError if clang finds fault with it.
+    def stages(self, arguments: Sequence[str], *, is_final: bool = True) -> Stages:
+        """The first two stages of every back end: clang's plain IR, and OpenCL's meaning.
 
         `is_final`: no driver will optimise the code once it has its late defines.
+        Raises CompileError if clang finds fault with the text.
         """
-        late = late_defines.declarations(self.program.late_types, is_final=is_final)
-        self._write({"program.cl": self._text})
-        common = self._arguments(self.hidden_overloads + late)
-        if late or self.clang.toolbox.keep:
-            self._check([*common, "-nogpulib", "-E", "program.cl", "-o", "preprocessed.cl"])
-        if late:
-            late_defines.check_uses(
-                (self.folder / "preprocessed.cl").read_text("utf-8", "replace")
+        self.check_late_defines()
+        return self._translate("", arguments, is_final)
+
+    def check_late_defines(self) -> None:
+        """Raise CompileError, with the line, for a use that needs the value in advance."""
+
+        def check() -> bytes:
+            late_defines.check_uses(self._preprocess())
+            arguments = ["-O1", "-ffp-contract=off", "-gline-tables-only"]
+            arguments += [
+                f for f in self.program.options.flags if f.startswith("-cl-single")
+            ]
+            stages = self._translate("late-", arguments, is_final=True)
+            stages.edit(
+                "late-3-inlined.ll", partial(with_helpers_inlined, obey_noinline=False)
             )
-        self._check([*common, *arguments, "program.cl"])
-
-    def flags_for_late_defines(self, library: Path) -> list[str]:
-        """What keeps arithmetic on late defines as exact as a source build has it.
-
-        `library` has the built-ins. Raises CompileError if no flag can.
-        """
-        common = ["-O2", "-nogpulib", "-S", "-emit-llvm", "-o", "folding.ll"]
-        result = self.folder / "folding.ll"
-
-        def translate(is_open: bool) -> str:
-            self.compile([*common, "-Xclang", "-disable-llvm-passes"], is_final=is_open)
-            return result.read_text("utf-8")
-
-        def optimise(module: str) -> str:
-            self._write({"question.ll": module})
-            command = [*self.dialect.arguments, *common, *linking(library), "question.ll"]
-            self.clang.run(command, self.folder)
-            return result.read_text("utf-8")
-
-        if not (
-            self.program.late_types and folding.folds_more_with_values(translate, optimise)
-        ):
-            return []
-        if any(flag in RELAXING_FLAGS for flag in self.program.options.flags):
-            raise CompileError(
-                "with fast math, only a compiler divides it or takes its root exactly"
+            stages.run(
+                "late-4-optimised.ll",
+                [*self.dialect.arguments, "-O1", "-nogpulib", "-S", "-emit-llvm"],
             )
-        return [EXACT_DIVISION]
+            is_strict = not any(map(_LOOSE_ARITHMETIC.match, self.program.options.flags))
+            if place := late_arithmetic.place_of_early_arithmetic(
+                stages.text, is_strict=is_strict
+            ):
+                raise CompileError(
+                    f"{place}: a source build may do this arithmetic in advance, to other bits"
+                )
+            return b""
+
+        if self.program.late_types:
+            self._cached("late defines", check)
+        elif self.clang.toolbox.keep:
+            self._preprocess()
+
+    def _preprocess(self) -> str:
+        self._compile(["-E", "-o", "preprocessed.cl"], is_final=True)
+        return (self.folder / "preprocessed.cl").read_text("utf-8", "replace")
+
+    def _translate(self, prefix: str, arguments: Sequence[str], is_final: bool) -> Stages:
+        first = f"{prefix}1-front-end.ll"
+        plain_ir = [*meaning.ARGUMENTS, *UNOPTIMISED, "-S", "-emit-llvm", "-o", first]
+        self._compile([*arguments, *plain_ir], is_final)
+        stages = Stages(self.clang, self.folder / first)
+        stages.edit(
+            f"{prefix}2-meaning.ll", partial(meaning.state_meaning, self.dialect.habits)
+        )
+        return stages
 
     def errors(self, before: str = "", *, may_hide: bool = False) -> str:
         """What clang has against the text when the directives `before` precede it.
@@ -162,13 +173,16 @@ class FrontEnd:
         """
         self._write({"program.cl": before + self._text})
         command = self._arguments("" if may_hide else self.hidden_overloads)
-        command += ["-nogpulib", "-fsyntax-only", "-Wno-everything"]
+        command += ["-fsyntax-only", "-Wno-everything"]
         status, log = self.clang.attempt([*command, "program.cl"], self.folder)
         if status and not source_errors(log):
             raise unfinished(log)
         return log if status else ""
 
-    def _check(self, arguments: Sequence[str]) -> None:
+    def _compile(self, arguments: Sequence[str], is_final: bool) -> None:
+        def refusal(log: str) -> NoArtifact:
+            return CompileError(short_log(log)) if source_errors(log) else unfinished(log)
+
         flags = self.program.options.flags
         # Drivers built on older clangs only warn of what this one calls errors.
         warnings = ["-Wno-everything"]
@@ -177,33 +191,35 @@ class FrontEnd:
         if self.dialect.refuses:
             warnings += ["-Wc23-extensions", "-Wbit-int-extension"]
             warnings += ["-Wno-error=c23-extensions"]
-        status, log = self.clang.attempt(
-            [*arguments, *warnings, "-ferror-limit=5"], self.folder
+        late = late_defines.declarations(self.program.late_types, is_final=is_final)
+        command = [*self._arguments(self.hidden_overloads + late), *arguments, *warnings]
+        self._write({"program.cl": self._text})
+        log = self.clang.run(
+            [*command, "-ferror-limit=5", "program.cl"], self.folder, refusal=refusal
         )
-        if status:
-            raise CompileError(short_log(log)) if source_errors(log) else unfinished(log)
         pattern = rf"^(\S.*: )warning: (.*(?:{self.dialect.refuses}).*)"
         if self.dialect.refuses and (found := re.search(pattern, log, re.MULTILINE)):
             raise CompileError(f"{found[1]}the driver's compiler lacks this: {found[2]}")
 
     @cached_property
     def _text(self) -> str:
-        text, pieces, position = self.program.text, [], 0
-        if "__opencl_" in text:
-            for directive in directives.scan(text).directives:
-                pieces += [text[position : directive.start]]
-                pieces += [hide_gates(text[directive.start : directive.end])]
-                position = directive.end
-        body = compilable(
-            "".join(pieces) + text[position:], Options(), self.folder, is_cwd=True
-        )
-        return hide_gates(self.environment.definitions()) + body
+        body = compilable(self.program.text, Options(), self.folder, is_cwd=True)
+        return self.environment.definitions() + body
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return tokens(scan(self.environment.definitions() + self.program.text).code)
 
     def _arguments(self, declarations: str = "") -> list[str]:
         """clang's arguments, with our headers before the program and out of its reach."""
         standard = self.program.options.standard or self.dialect.default_standard
         common = [*language(self.environment.features), *self.dialect.arguments]
-        common += [f"-cl-std={standard}", "-Xclang", "-fdeclare-opencl-builtins"]
+        common += [
+            "-nogpulib",
+            f"-cl-std={standard}",
+            "-Xclang",
+            "-fdeclare-opencl-builtins",
+        ]
         if self.dialect.header:
             common += ["-include", str(LIBRARY / self.dialect.header)]
         listed = self.clang.toolbox.shared_file(
@@ -211,14 +227,14 @@ class FrontEnd:
         )
         names = re.findall(r"^#define (\w+)", listed.read_text("utf-8"), re.MULTILINE)
         prelude = f"#pragma clang system_header\n{declarations}"
-        self._write({"prelude.h": prelude + self.environment.corrections(names)})
+        mentioned = reach(self._words, {}, [n for n in names if n.startswith("__opencl_")])
+        self._write({"prelude.h": prelude + self.environment.corrections(names, mentioned)})
         return [*common, "-include", "prelude.h"]
 
     def _predefined(self, arguments: Sequence[str]) -> bytes:
         self._write({"empty.cl": ""})
         self.clang.run(
-            [*arguments, "-nogpulib", "-w", "-E", "-dM", "empty.cl", "-o", "macros.h"],
-            self.folder,
+            [*arguments, "-w", "-E", "-dM", "empty.cl", "-o", "macros.h"], self.folder
         )
         return (self.folder / "macros.h").read_bytes()
 

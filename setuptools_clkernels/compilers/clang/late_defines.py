@@ -12,12 +12,13 @@ from collections.abc import Mapping
 from ...project.late import FUNCTION
 from ...runtime.source.late import marker
 from ..base import CompileError
+from .conditions import LITERAL
 
+BITS = "__clkernels_bits_"  # and the slot's number: the word that the loader sets
 _AS_VALUE = {
     "float": "__builtin_astype((uint)*p, float)",
     "double": "__builtin_astype(*p, double)",
 }
-_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _INDEXED = re.compile(rf"{FUNCTION}\w+ ?\( ?\) ?\)\s*(\[|<:|$)")
 
 
@@ -25,9 +26,9 @@ def declarations(types: Mapping[str, str], *, is_final: bool) -> str:
     """`is_final`: the code is optimised before it has the values, so none may be folded."""
     weak = "__attribute__((weak)) " if is_final else ""
     return "".join(
-        f"{weak}__constant ulong __clkernels_bits_{n} = {marker(int(n))}UL;\n"
+        f"{weak}__constant ulong {BITS}{n} = {marker(int(n))}UL;\n"
         f"__attribute__((const, always_inline)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
-        f"  __constant ulong *p = &__clkernels_bits_{n};\n"
+        f"  __constant ulong *p = &{BITS}{n};\n"
         f"  return {_AS_VALUE.get(kind, '*p')};\n}}\n"
         for n, kind in types.items()
     )
@@ -41,7 +42,7 @@ def check_uses(preprocessed: str) -> None:
             file, number = place[2], int(place[1]) - 1
             continue
         number += 1
-        if any(FUNCTION in string for string in _STRING.findall(line)):
+        if any(FUNCTION in string for string in LITERAL.findall(line)):
             raise CompileError(f"{file}:{number}: it is made into a string")
         if "__builtin_constant_p" in line:
             raise CompileError(f"{file}:{number}: __builtin_constant_p may ask about it")

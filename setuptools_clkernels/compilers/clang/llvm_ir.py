@@ -11,19 +11,20 @@ from ..base import UnsupportedError
 _DEFINITION = re.compile(r"^define .*\n(?:entry:\n)?", re.MULTILINE)
 _HEADER = re.compile(
     r'define (?P<head>[^@]*) @(?P<symbol>[\w$.]+|"[^"]*")\((?P<parameters>.*)\)'
-    r"(?P<address>(?: \w*unnamed_addr)?) #(?P<group>\d+)(?P<tail>[^()]*) \{\n(?P<label>.*\n|)"
+    r"(?P<attributes>[\w ]*?) #(?P<group>\d+)(?P<tail>[^()]*) \{\n(?P<label>.*\n|)"
 )
+_KERNEL_BODY = "__clang_ocl_kern_imp_"  # clang moves each kernel's body to a function
+_LINKAGES = ("dso_local", "internal", "available_externally", "weak", "hidden", "protected")
 
 
 class Function(NamedTuple):
     head: str  # linkage, calling convention and result
     symbol: str  # as it is spelled
     parameters: Sequence[str]
-    address: str
+    attributes: str  # those outside its group
     group: str  # the number of its group of attributes
     tail: str  # metadata
     label: str  # of its first block, if that has a name
-    attributes: str = ""  # to add
     first_lines: str = ""  # to add
 
     @property
@@ -35,12 +36,12 @@ class Function(NamedTuple):
 
     @property
     def is_kernel(self) -> bool:
-        return self.head.split()[-2:] in (["ptx_kernel", "void"], ["amdgpu_kernel", "void"])
+        return self.head.endswith("_kernel void")
 
     def __str__(self) -> str:
         return (
-            f"define {self.head} @{self.symbol}({', '.join(self.parameters)}){self.address} "
-            f"{self.attributes} #{self.group}{self.tail} {{\n{self.label}{self.first_lines}"
+            f"define {self.head} @{self.symbol}({', '.join(self.parameters)}){self.attributes} "
+            f"#{self.group}{self.tail} {{\n{self.label}{self.first_lines}"
         )
 
 
@@ -50,6 +51,23 @@ def functions(module: str) -> list[Function]:
 
 def edit_functions(module: str, edit: Callable[[Function], Function]) -> str:
     return _DEFINITION.sub(lambda found: str(edit(_parse(found[0]))), module)
+
+
+def with_helpers_inlined(module: str, *, obey_noinline: bool) -> str:
+    """The module with each function but the kernels internal, and marked to be inlined."""
+    asking = re.findall(r"(?m)^attributes #(\d+) = \{.* noinline ", module)
+
+    def redefine(function: Function) -> Function:
+        if function.is_kernel:
+            return function
+        is_apart = function.group in asking and not function.name.startswith(_KERNEL_BODY)
+        inlining = " noinline" if is_apart and obey_noinline else " alwaysinline"
+        words = [word for word in function.head.split() if word not in _LINKAGES]
+        head = " ".join(["internal", *words])
+        return function._replace(head=head, attributes=function.attributes + inlining)
+
+    module = re.sub(r"(?m)^(attributes #\d+ = \{.*) noinline ", r"\1 ", module)
+    return edit_functions(module, redefine)
 
 
 def _parse(text: str) -> Function:

@@ -13,7 +13,7 @@ from pathlib import Path
 from ...project.programs import SourceProgram
 from ..base import NoArtifact
 from .conditions import Outline, expression_of, reach, tokens
-from .dialects import RESERVED, THE_SAME_EVERYWHERE, Dialect, hide_gates
+from .dialects import RESERVED, THE_SAME_EVERYWHERE, Dialect
 from .front_end import FrontEnd
 from .macro_tables import known_names, table
 from .tool import Clang, short_log, source_errors
@@ -93,7 +93,7 @@ def _tested_names(program: SourceProgram) -> list[str]:
 
 def _setting(name: str, value: int | None) -> str:
     head = f"{name}(...)" if name.startswith(("__has_", "__is_")) else name
-    return hide_gates(f"#undef {name}\n" + (f"#define {head} {value}\n" if value else ""))
+    return f"#undef {name}\n" + (f"#define {head} {value}\n" if value else "")
 
 
 def _is_excused(error: str, program: SourceProgram) -> bool:

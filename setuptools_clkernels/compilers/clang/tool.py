@@ -6,14 +6,15 @@ import importlib.metadata
 import importlib.util
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from ...processes import Finished
-from ..base import MissingToolError, UnsupportedError
+from ..base import MissingToolError, NoArtifact, UnsupportedError
 from ..toolbox import Toolbox
 
 LIBRARY = Path(__file__).parents[1] / "library"
+UNOPTIMISED = ("-Xclang", "-disable-llvm-passes")
 
 # What every device that these targets serve has.
 COMMON_FEATURES = (
@@ -36,6 +37,7 @@ COMMON_FEATURES = (
 
 # clang reads these, and they would make its output differ between machines.
 _AMBIENT = ("CCC_OVERRIDE_OPTIONS", "CPATH", "C_INCLUDE_PATH", "ROCM_PATH", "HIP_PATH")
+_ENVIRONMENT = dict.fromkeys(_AMBIENT)
 _ALWAYS = ("--no-default-config", "-fno-crash-diagnostics", "-fno-color-diagnostics")
 
 
@@ -59,6 +61,8 @@ class Clang:
                 "-fno-convergent-functions",
                 "-fdenormal-fp-math=dynamic",
             ]
+            # An argument may have lanes that are not set.
+            command += ["-Xclang", "-no-enable-noundef-analysis"]
             command += ["-c", "-emit-llvm", str(LIBRARY / f"{name}.cl"), "-o", "a.bc"]
             with self.toolbox.scratch() as folder:
                 self.run(command, folder)
@@ -66,21 +70,22 @@ class Clang:
 
         return self.toolbox.shared_file([name, self.version], ".bc", compile_library)
 
-    def run(self, arguments: Sequence[str], folder: Path, tool: str = "clang") -> None:
-        """A stage that must succeed. A failure here is a limit of the tool."""
-        status, log = self.attempt(arguments, folder, tool=tool)
-        if status:
-            raise unfinished(log)
-
-    def attempt(
+    def run(
         self,
         arguments: Sequence[str],
         folder: Path,
-        into: str | None = None,
         tool: str = "clang",
-    ) -> Finished:
+        refusal: Callable[[str], NoArtifact] | None = None,
+    ) -> str:
+        """A stage that must succeed, and its log. By default a failure is the tool's limit."""
         command = [str(self.zig), tool, *(_ALWAYS if tool == "clang" else ()), *arguments]
-        return self.toolbox.run(command, folder, dict.fromkeys(_AMBIENT), into)
+        return self.toolbox.check(command, folder, refusal or unfinished, _ENVIRONMENT)
+
+    def attempt(
+        self, arguments: Sequence[str], folder: Path, into: str | None = None
+    ) -> Finished:
+        command = [str(self.zig), "clang", *_ALWAYS, *arguments]
+        return self.toolbox.run(command, folder, _ENVIRONMENT, into)
 
     def answer(self, arguments: Sequence[str], folder: Path, into: str) -> str:
         """What clang prints about a text, which may well have errors in it."""

@@ -95,10 +95,7 @@ class Intel(Compiler):
             requires = FrontEnd(self.clang, program, dialect, folder).requirements()
             text = compilable(program.text, program.options, folder, is_cwd=True)
             (folder / "program.cl").write_bytes(text.encode())
-            status, log = self.toolbox.run([self.ocloc, *command], folder)
-            if status:
-                kind = CompileError if source_errors(log) else UnsupportedError
-                raise kind(short_log(log.partition("\nBuild failed")[0]))
+            self.toolbox.check([self.ocloc, *command], folder, _refusal)
             # Releases differ on the suffix.
             outputs = (folder / name for name in ("program.bin", "program"))
             code = whole_elf(next(file for file in outputs if file.exists()).read_bytes())
@@ -122,6 +119,11 @@ class Intel(Compiler):
 
         file = self.toolbox.shared_file([self.version, ip_version, standard], ".json", ask)
         return dict(json.loads(file.read_bytes()))
+
+
+def _refusal(log: str) -> CompileError | UnsupportedError:
+    kind = CompileError if source_errors(log) else UnsupportedError
+    return kind(short_log(log.partition("\nBuild failed")[0]))
 
 
 def _kernel_names(zebin: bytes) -> list[str]:

@@ -2,10 +2,14 @@
 
 int __nv_sad(int, int, int);
 uint __nv_usad(uint, uint, uint);
+int __nv_mul24(int, int);
+uint __nv_umul24(uint, uint);
 int __nv_mulhi(int, int);
 uint __nv_umulhi(uint, uint);
 long __nv_mul64hi(long, long);
 ulong __nv_umul64hi(ulong, ulong);
+float __nv_fmul_rn(float, float);
+double __nv_dmul_rn(double, double);
 float __nv_rsqrtf(float);
 double __nv_rsqrt(double);
 

@@ -16,7 +16,6 @@
 #include "nvidia/atomic_c11.cl"
 #include "nvidia/collective.cl"
 #include "nvidia/address_space.cl"
-#include "nvidia/division.cl"
 #include "nvidia/math_native.cl"
 #include "nvidia/math.cl"
 #include "nvidia/power.cl"

@@ -57,6 +57,15 @@
 #define WITH_SCALAR_BOUNDS(N, f, T) \
   BUILTIN T##N f(T##N x, T y, T z) { return f(x, (T##N)y, (T##N)z); }
 
+// `*p = x`, which for a 3-element vector would also overwrite what lies after it.
+#define STORE(N, p, x) ((*(p))WHOLE_##N = (x)WHOLE_##N)
+#define WHOLE_
+#define WHOLE_2
+#define WHOLE_3 .xyz
+#define WHOLE_4
+#define WHOLE_8
+#define WHOLE_16
+
 // The C name of a function for one real type: REAL(float, __nv_sin) is __nv_sinf.
 #define REAL(T, name) REAL_##T(name)
 #define REAL_float(name) name##f

@@ -7,18 +7,16 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.store.entries import Requirements, encode
 from ..base import Compiled, Compiler, MissingToolError, ReplacedError, UnsupportedError
 from ..clang.front_end import FrontEnd, modelled_flags
-from ..clang.tool import Clang, executable, linking, package_file, short_log
+from ..clang.tool import UNOPTIMISED, Clang, executable, linking, package_file, short_log
 from ..elf import whole_elf
 from ..toolbox import Toolbox
-from . import ir, ptx, tuning, volatiles
-from .arithmetic import Arithmetic
+from . import flags, ir, ptx
 from .dialect import DIALECT, TARGET
 from .registers import assemble_within_limits
 
@@ -30,15 +28,6 @@ _MIN_CUDA = {
     **dict.fromkeys((103, 121), (12, 9)),
 }
 _PTX_MIN_CUDA = (10, 0)  # PTX 6.3
-
-_TO_PLAIN_IR = (
-    *("-emit-llvm", "-O3", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"),
-    # The driver's older compiler forgives type punning and unset variables.
-    *("-fno-strict-aliasing", "-Xclang", "-no-enable-noundef-analysis"),
-    "-ffp-contract=fast-honor-pragmas",
-    # Without this, a loop with a stride known only at run time is not unrolled.
-    "-ffinite-loops",
-)
 
 
 class Nvidia(Compiler):
@@ -68,26 +57,16 @@ class Nvidia(Compiler):
         return [request]
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        flags = modelled_flags(program, DIALECT)
+        options = modelled_flags(program, DIALECT)
         stage = ["ptx", program.key, self.version]
         code, fields = json.loads(self.toolbox.cached(stage, lambda: self._ptx(program))[0])
         requires, kernels = Requirements(*fields), ptx.kernel_names(code)
-        own_flags = [flag for flag in flags if flag.startswith("-cl-nv-")]
-        settings = dict(flag.partition("=")[::2] for flag in own_flags)
-        level = settings.get("-cl-nv-opt-level", "3")
-        most_registers = int(settings.get("-cl-nv-maxrregcount", 0))
-
-        def assemble(code: str, architecture: str) -> tuple[str, bytes]:
-            run = partial(self._assemble, [f"-arch={architecture}", f"-O{level}"])
-            ships_ptx = target.architecture == "ptx"
-            return assemble_within_limits(code, run, most_registers, ships_ptx=ships_ptx)
-
         if target.architecture == "ptx":
             # Assembled too, since clang lets through what only ptxas would refuse.
-            code, _ = assemble(tuning.quick_to_assemble(code), "sm_90")
+            code, _ = self._assemble(ptx.quick_to_assemble(code), "ptx", options)
             oldest = re.findall(r"\.target (sm_\d+)", code)[0]
             requires = requires._replace(architecture=oldest, min_cuda=_PTX_MIN_CUDA)
-            for_driver = [flag for flag in own_flags if "verbose" not in flag]
+            for_driver = [flag for flag in options if flags.for_ptxas([flag])]
             return Compiled(
                 target, "ptx", code.encode() + b"\0", kernels, requires, for_driver
             )
@@ -95,65 +74,53 @@ class Nvidia(Compiler):
             raise ReplacedError(
                 "a cubin that calls printf crashes the driver", "nvidia:ptx"
             )
-        _, cubin = assemble(ptx.retarget(code, target.architecture), target.architecture)
-        min_cuda = _MIN_CUDA[int(target.architecture.removeprefix("sm_"))]
-        requires = requires._replace(architecture=target.architecture, min_cuda=min_cuda)
+        architecture = target.architecture
+        _, cubin = self._assemble(ptx.retarget(code, architecture), architecture, options)
+        min_cuda = _MIN_CUDA[int(architecture.removeprefix("sm_"))]
+        requires = requires._replace(architecture=architecture, min_cuda=min_cuda)
         return Compiled(target, "native", cubin, kernels, requires)
 
     def _ptx(self, program: SourceProgram) -> bytes:
         """The PTX that all architectures share, and its requirements, as JSON."""
-        text = program.text + program.options.signature
-        library = self.clang.library("nvidia", [*DIALECT.arguments, *_TO_PLAIN_IR])
+        options = program.options.flags
+        own = [*DIALECT.arguments, "-O3", *UNOPTIMISED, *flags.for_front_end([])]
+        libraries = linking(self.clang.library("nvidia", own), self.libdevice)
         with self.toolbox.scratch() as folder:
             front_end = FrontEnd(self.clang, program, DIALECT, folder)
             requires = front_end.requirements()
-            flags = [*program.options.flags, *front_end.flags_for_late_defines(library)]
-            arithmetic = Arithmetic.of(flags, text)
-            first = [*_TO_PLAIN_IR, *arithmetic.front_end_arguments()]
-            front_end.compile([*first, "-S", "-o", "program.ll"])
-            module = (folder / "program.ll").read_text("utf-8")
+            stages = front_end.stages(
+                ["-O3", "-fno-discard-value-names", *flags.for_front_end(options)]
+            )
+            module = stages.text
             kernels = ir.read_kernels(module)
-            prepared = ir.prepare(module, kernels, relaxed_math=arithmetic.is_relaxed)
-            if program.late_types:
-                prepared = tuning.divide_in_steps(prepared)
             # Earlier GPUs have no instructions for half, which the driver fuses.
             oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
-            second = [*TARGET, f"-march={oldest}", "-O3", *arithmetic.back_end_arguments()]
-            libraries = linking(library, self.libdevice)
+            back_end = [*TARGET, f"-march={oldest}", "-O3", "-S", "-fno-verbose-asm"]
+            back_end += flags.for_back_end(options, may_fuse_all=ir.may_fuse_all(module))
+            is_relaxed = flags.is_relaxed(options)
+            stages.edit("3-declared.ll", partial(ir.prepare, kernels, is_relaxed))
+            stages.run("4-optimised.ptx", [*back_end, *libraries])
+            stages.edit("5-conventions.ptx", partial(ptx.finish, kernels))
+            return encode([stages.text, requires])
 
-            def generate(options: Sequence[str]) -> str:
-                words = (word for option in options for word in ("-mllvm", option))
-                arguments = [*second, *words, "-S"]
-                optimise = partial(self._optimised, folder, [*arguments, *libraries])
-                optimised = volatiles.optimise_with_free_privates(prepared, optimise)
-                widened = tuning.compare_bytes_as_words(optimised)
-                return self._translated(
-                    folder, arguments, tuning.move_blocks_in_pieces(widened)
-                )
+    def _assemble(
+        self, code: str, architecture: str, options: Sequence[str]
+    ) -> tuple[str, bytes]:
+        """The PTX with its limits on registers, and the cubin."""
+        ships_ptx = architecture == "ptx"
+        arguments = [f"-arch={'sm_90' if ships_ptx else architecture}"]
+        run = partial(self._ptxas, [*arguments, *flags.for_ptxas(options)])
+        if any(flag.startswith("-cl-nv-maxrregcount") for flag in options):
+            return code, run(code)[0]
+        return assemble_within_limits(code, run, ships_ptx=ships_ptx)
 
-            return encode([ptx.finish(tuning.optimise(generate), kernels), requires])
+    def _ptxas(self, arguments: Sequence[str], code: str) -> tuple[bytes, str]:
+        def refusal(log: str) -> UnsupportedError:
+            log = re.sub(r"6-header\.ptx, line \d+; ", "", log)
+            return UnsupportedError(short_log(re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)))
 
-    def _optimised(self, folder: Path, arguments: Sequence[str], module: str) -> str:
-        (folder / "prepared.ll").write_bytes(module.encode())
-        # Without names for all, the libraries' values keep some that may clash.
-        to_ir = ["-emit-llvm", "-fno-discard-value-names", "prepared.ll"]
-        self.clang.run([*arguments, *to_ir, "-o", "optimised.ll"], folder)
-        return (folder / "optimised.ll").read_text("utf-8")
-
-    def _translated(self, folder: Path, arguments: Sequence[str], module: str) -> str:
-        """The PTX of optimised IR."""
-        (folder / "optimised.ll").write_bytes(module.encode())
-        to_ptx = ["-Xclang", "-disable-llvm-passes", "optimised.ll", "-o", "clang.ptx"]
-        self.clang.run([*arguments, *to_ptx], folder)
-        return ptx.without_comments((folder / "clang.ptx").read_text("utf-8"))
-
-    def _assemble(self, arguments: Sequence[str], code: str) -> tuple[bytes, str]:
         with self.toolbox.scratch() as folder:
-            (folder / "program.ptx").write_bytes(code.encode())
-            command = [*arguments, "-v", "program.ptx", "-o", "program.cubin"]
-            status, log = self.toolbox.run([self.ptxas, *command], folder)
-            if status:
-                log = re.sub(r"program\.ptx, line \d+; ", "", log)
-                log = re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)
-                raise UnsupportedError(short_log(log))
-            return whole_elf((folder / "program.cubin").read_bytes()), log
+            (folder / "6-header.ptx").write_bytes(code.encode())
+            command = [*arguments, "-v", "6-header.ptx", "-o", "7-program.cubin"]
+            log = self.toolbox.check([self.ptxas, *command], folder, refusal)
+            return whole_elf((folder / "7-program.cubin").read_bytes()), log

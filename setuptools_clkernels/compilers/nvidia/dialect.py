@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..clang.dialects import Dialect
 from ..clang.macro_tables import table
+from ..clang.meaning import Habits
 
 TARGET = ("-target", "nvptx64-nvidia-nvcl", "--cuda-feature=+ptx63", "-nogpulib")
 
@@ -27,4 +28,5 @@ DIALECT = Dialect(
     refused_flags=["-cl-uniform-work-group-size"],
     refuses=r"label (followed by|at end of)|omitting the parameter name|\[\[\]\] attributes"
     r"|'_BitInt'|#elifn?def",
+    habits=Habits(narrowest_cast=16, sets_all_bits_on_division_by_zero=True),
 )

@@ -10,14 +10,17 @@ import re
 from typing import NamedTuple
 
 from ..base import UnsupportedError
-from ..clang.llvm_ir import Function, edit_functions, functions
+from ..clang.llvm_ir import Function, edit_functions, functions, with_helpers_inlined
 from .printf import lower_printf
 
 _SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 _REFERENCES = {"read_only": "texref", "write_only": "surfref"}
-_KERNEL_BODY = "__clang_ocl_kern_imp_"  # clang moves each kernel's body to a function
 _LITERAL_SAMPLER = "__translate_sampler_initializer"
-_LINKAGES = ("dso_local", "internal", "available_externally", "weak")
+# clang gives these names to the load and the store of a 3-element vector, made four wide.
+_WIDENED_LOAD = r"(?m)^  (%loadVecN\d*) = load (volatile )?<4 x (\w+)>(.*)"
+_WIDENED_STORE = (
+    r"(?m)^  store (volatile )?<4 x (\w+)> (%extractVec\d*)(?!.*\.addr\d*,)(,.*)"
+)
 
 # OpenCL C has no way to write these: the second is local memory outside a kernel.
 _DEFINITIONS = """
@@ -83,30 +86,38 @@ def computes_with_half(module: str) -> bool:
     )
 
 
-def prepare(module: str, kernels: list[EntryPoint], *, relaxed_math: bool) -> str:
+def may_fuse_all(module: str) -> bool:
+    """clang marks each sum and product so, unless a pragma forbids it."""
+    return not re.search(r"(?m)^  %\S+ = f(add|sub|mul) (?![a-z ]*\bcontract )", module)
+
+
+def prepare(kernels: list[EntryPoint], is_relaxed: bool, module: str) -> str:
     """The module with only its kernels visible and all else inlined, as the driver has it.
 
     Each image and sampler parameter also becomes a constant, its position. LLVM carries
     that to the instructions that use it, where `ptx` swaps it for the parameter's name.
     """
-    kept_apart = re.findall(r"^attributes #(\d+) = \{.* noinline ", module, re.MULTILINE)
+    # PTX cannot pass an image or a sampler to a function.
     has_literal = re.search(rf"^declare [^@]*@{_LITERAL_SAMPLER}\(", module, re.MULTILINE)
-    if has_literal or any(kernel.opaque_parameters for kernel in kernels):
-        kept_apart = []  # PTX cannot pass an image or a sampler to a function
+    has_images = has_literal or any(kernel.opaque_parameters for kernel in kernels)
     by_name = {kernel.name: kernel for kernel in kernels}
-
-    def redefine(function: Function) -> Function:
-        if function.is_kernel:
-            return _as_entry(function, by_name[function.name])
-        apart = function.group in kept_apart and not function.name.startswith(_KERNEL_BODY)
-        words = [word for word in function.head.split() if word not in _LINKAGES]
-        inlining = "noinline" if apart else "alwaysinline"
-        return function._replace(head=" ".join(["internal", *words]), attributes=inlining)
-
-    module = re.sub(r"(?m)^(attributes #\d+ = \{.*) noinline ", r"\1 ", module)
-    module = edit_functions(module, redefine)
+    module = with_helpers_inlined(module, obey_noinline=not has_images)
+    module = edit_functions(
+        module, lambda f: _as_entry(f, by_name[f.name]) if f.is_kernel else f
+    )
     module = re.sub(r"(?m)^(@\S+ = )dso_local ", r"\1internal ", module)
-    return lower_printf(module) + _DEFINITIONS.format(relaxed_math=int(relaxed_math))
+    module = lower_printf(_with_three_lanes(module))
+    return module + _DEFINITIONS.format(relaxed_math=int(is_relaxed))
+
+
+def _with_three_lanes(module: str) -> str:
+    """The driver leaves alone what lies after a 3-element vector, where clang overwrites it."""
+    load = r"  \1.three = load \2<3 x \3>\4\n"
+    load += r"  \1 = shufflevector <3 x \3> \1.three, <3 x \3> poison, "
+    load += "<4 x i32> <i32 0, i32 1, i32 2, i32 0>"
+    store = r"  \3.three = shufflevector <4 x \2> \3, <4 x \2> poison, "
+    store += r"<3 x i32> <i32 0, i32 1, i32 2>\n  store \1<3 x \2> \3.three\4"
+    return re.sub(_WIDENED_STORE, store, re.sub(_WIDENED_LOAD, load, module))
 
 
 def _as_entry(function: Function, kernel: EntryPoint) -> Function:
@@ -120,6 +131,6 @@ def _as_entry(function: Function, kernel: EntryPoint) -> Function:
     size = kernel.required_size
     return function._replace(
         parameters=parameters,
-        attributes=f'"nvvm.reqntid"="{size}"' if size else "",
+        attributes=f' "nvvm.reqntid"="{size}"' if size else "",
         first_lines=first_lines,
     )

@@ -24,15 +24,6 @@ def kernel_names(ptx: str) -> list[str]:
     return _ENTRY.findall(ptx)
 
 
-def without_comments(ptx: str) -> str:
-    return re.sub(r"[ \t]*//.*", "", ptx[ptx.index(".version") :])
-
-
-def split_functions(ptx: str) -> list[str]:
-    """The text before the first function, then each function."""
-    return re.split(r"(?m)^(?=\.entry |\.func )", ptx)
-
-
 def calls_printf(ptx: str) -> bool:
     return any(name == "vprintf" for name, _ in _FUNCTION.findall(ptx))
 
@@ -43,11 +34,20 @@ def retarget(ptx: str, architecture: str) -> str:
     return re.sub(r"\.target sm_\d+", f".target {architecture}", ptx, count=1)
 
 
-def finish(ptx: str, kernels: list[EntryPoint]) -> str:
+def quick_to_assemble(ptx: str) -> str:
+    """For PTX that the user's driver assembles while the user waits.
+
+    Unrolling again what LLVM has unrolled doubles that wait, and gains no speed.
+    """
+    return re.sub(r"(?m)^(\.entry [^{]*)\{", r'\1.pragma "nounroll";\n{', ptx)
+
+
+def finish(kernels: list[EntryPoint], ptx: str) -> str:
     """clang's PTX with images, samplers and attributes as the driver declares them.
 
     Raises UnsupportedError if it calls a function that nothing defines.
     """
+    ptx = ptx[ptx.index(".version") :]
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
     if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):
@@ -61,7 +61,7 @@ def finish(ptx: str, kernels: list[EntryPoint]) -> str:
         _bind_images(part, by_name[entry[1]], samplers)
         if (entry := _ENTRY.match(part))
         else part
-        for part in split_functions(ptx)
+        for part in re.split(r"(?m)^(?=\.entry |\.func )", ptx)
     )
     if _HANDLE.search(body):
         raise UnsupportedError("it uses an image in a function that cannot be inlined")

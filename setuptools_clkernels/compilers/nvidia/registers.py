@@ -9,8 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from .ptx import kernel_names
-
 # For groups of 1,024, 896, 768, 640, 512 and 384. Any kernel runs with 256.
 _LIMITS = (64, 72, 80, 96, 128, 168)
 # The driver's own code may need somewhat fewer registers than ours, so a limit is
@@ -26,16 +24,13 @@ Assemble = Callable[[str], tuple[bytes, str]]
 
 
 def assemble_within_limits(
-    ptx: str, assemble: Assemble, most: int = 0, *, ships_ptx: bool = False
+    ptx: str, assemble: Assemble, *, ships_ptx: bool = False
 ) -> tuple[str, bytes]:
     """The PTX with a limit in each kernel's header, and its cubin.
 
-    The limit is `most` if that is given, or else the lowest that costs little spilling.
+    The limit is the lowest that costs little spilling.
     `ships_ptx`: another ptxas will assemble it, so a limit is needed even where it is met.
     """
-    if most:
-        ptx = _limited(ptx, dict.fromkeys(kernel_names(ptx), most))
-        return ptx, assemble(ptx)[0]
     cubin, log = assemble(ptx)
     required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
     assembled = ptx

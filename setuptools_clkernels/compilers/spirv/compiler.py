@@ -8,7 +8,7 @@ from ...runtime.opencl.spirv import WRAP_EXTENSION
 from ...runtime.source.options import Options
 from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
-from ..clang.tool import Clang, linking
+from ..clang.tool import UNOPTIMISED, Clang, linking
 from ..toolbox import Toolbox
 from . import rusticl
 from .dialect import DIALECT
@@ -17,7 +17,7 @@ from .layout import check_layout
 from .mending import mend, prepare
 
 # Optimised IR is often not valid SPIR-V, and -O0 would forbid the driver to inline.
-_TARGET = (*DIALECT.arguments, "-O2", "-Xclang", "-disable-llvm-passes")
+_TARGET = (*DIALECT.arguments, "-O2", *UNOPTIMISED)
 # These are used up by the front end. The driver gets the others again.
 _FRONT_END_ONLY = ("-cl-single", "-cl-strict")
 
@@ -43,16 +43,16 @@ class Spirv(Compiler):
             if front_end.hidden_overloads:
                 # Rusticl lets a program's overload hide the standard ones.
                 requires = requires._replace(drivers=["intel "])
-            first = [*_TARGET, *flags, *linking(self.clang.library("spirv", _TARGET))]
-            front_end.compile(
-                [*first, "-S", "-emit-llvm", "-o", "program.ll"], is_final=False
+            library = linking(self.clang.library("spirv", _TARGET))
+            stages = front_end.stages([*_TARGET, *flags, *library], is_final=False)
+            stages.edit("3-prepared.ll", prepare)
+            ir = stages.text
+            # The loader takes this extension out again for a driver that lacks it.
+            stages.run(
+                "4-program.spv",
+                [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}", "-c"],
             )
-            ir = prepare((folder / "program.ll").read_text("utf-8"))
-            (folder / "prepared.ll").write_bytes(ir.encode())
-            # The loader takes this out again for a driver that lacks it.
-            second = [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}"]
-            self.clang.run([*second, "-c", "prepared.ll", "-o", "clang.spv"], folder)
-            module = mend((folder / "clang.spv").read_bytes())
+            module = mend(stages.last.read_bytes())
         check_layout(module)
         kernels, needed = read_interface(module)
         features = {**requires.features, **dict.fromkeys(needed, True)}

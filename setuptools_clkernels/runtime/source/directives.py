@@ -104,10 +104,14 @@ def include_guard(found: Scan) -> str | None:
 
 
 def depths_of_pragma_once(directives: list[Directive]) -> set[int]:
-    """How many conditions each `#pragma once` stands within."""
-    depth, depths = 0, set()
+    """How many conditions each `#pragma once` stands within.
+
+    An earlier `#include` counts as one, since it may lead back here before the pragma.
+    """
+    depth, depths, has_included = 0, set(), False
     for directive in directives:
         depth += depth_change(directive)
+        has_included |= directive.name == "include"
         if (directive.name, directive.rest) == ("pragma", "once"):
-            depths.add(depth)
+            depths.add(depth + has_included)
     return depths

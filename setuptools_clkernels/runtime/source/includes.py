@@ -90,6 +90,7 @@ class _Inliner:
         self.changes: list[tuple[int, str, int, str]] = []
         self.tracked: set[str] = set()
         self.has_computed_include = self.restores_macros = self.loses_lines = False
+        self.macro_reads_line = False
         self.defines = " ".join(value for _, value in options.defines)
         for name, value in options.defines:
             self._define(f"{name} {value}", "", f'\n#line 1 "{MAIN}"\n')
@@ -126,7 +127,7 @@ class _Inliner:
         if self.loses_lines and ("__LINE__" in code or "__FILE__" in code):
             raise SourceError(
                 "__LINE__ and __FILE__ are not supported together with a #line that "
-                "stands within #if or takes a macro"
+                "stands within #if or takes a macro, or a __has_include of several lines"
             )
 
     def _emit(self, text: str) -> None:
@@ -136,22 +137,34 @@ class _Inliner:
         self.pieces.append(text)
 
     def _copy(self, file: File, found: list[Directive], label: str, line: int) -> None:
-        position = depth = 0
+        position = 0
+        nested: list[int] = []  # for each open #if, how many more were opened for it here
         for directive in found:
             self._emit(file.text[position : directive.start])
-            line += file.text.count("\n", position, directive.end)
+            line += file.text.count("\n", position, directive.start)
+            if directive.name in OPENS:
+                nested.append(0)
+            elif directive.name == "endif" and nested:
+                self._emit("#endif\n" * nested.pop())
+            elif directive.name == "elif" and nested and self._may_read_line(directive):
+                # The skipped branch before it skips its #line too.
+                self._emit(f'#else\n#line {max(line - 1, 1)} "{label}"\n#if 0\n')
+                nested[-1] += 1
+            line += file.text.count("\n", directive.start, directive.end)
             position = directive.end
-            depth += directives.depth_change(directive)
             self._directive(file, directive, line, label)
             if directive.name == "line" or directive.name.isdecimal():
                 given = f"{directive.name} {directive.rest}"
                 place = re.fullmatch(
                     r'(?:line )?([0-9]{1,10})\s*(?:"(.*)"[\s0-9]*)?', given
                 )
-                self.loses_lines |= depth > 0 or not place
+                self.loses_lines |= bool(nested) or not place
                 if place:
                     line, label = int(place[1]) - 1, place[2] or label
         self._emit(file.text[position:])
+
+    def _may_read_line(self, condition: Directive) -> bool:
+        return self.macro_reads_line or "__LINE__" in condition.rest
 
     def _directive(self, file: File, directive: Directive, line: int, label: str) -> None:
         name, rest = directive.name, directive.rest
@@ -166,6 +179,7 @@ class _Inliner:
                 self._emit(f"#define {self._once_macro(file)}")
             self._emit("\n" * file.text.count("\n", directive.start, directive.end))
         elif re.search(_ASKS_FOR_A_FILE, rest) and not _is_fallback(directive):
+            self.loses_lines |= "\n" in file.text[directive.start : directive.end]
             self._emit(f"#{name} {self._answer_has_include(file, rest)}{resume}")
         else:
             self._emit(file.text[directive.start : directive.end])
@@ -188,6 +202,7 @@ class _Inliner:
 
     def _define(self, definition: str, path: str, resume: str) -> None:
         macro = Macro.parse(definition)
+        self.macro_reads_line |= "__LINE__" in macro.body
         if macro not in self.numbers:
             self.macros[macro.name].append(macro)
             self.numbers[macro] = len(self.macros[macro.name])
@@ -240,16 +255,16 @@ class _Inliner:
     def _inline(self, header: File, name: str) -> str:
         """Write the header here, or say what is wrong with it."""
         path, guard = header.path, header.guard
-        if header.path not in self.labels:
+        if not (is_known := path in self.labels):
             self._label(header, name)
-        elif (guard or header.once) and path not in self.settled:
-            self.repeated_size += len(header.text)
-            if self.repeated_size > _REPEATED_BYTES + _REPEATS * self.distinct_size:
-                raise _TooRepetitiveError
         if guard and (self.restores_macros or not self.setters[guard] <= {path}):
             guard = None
         if path in self.settled and (guard or 0 in header.once):
             return ""
+        if is_known and (header.guard or header.once):
+            self.repeated_size += len(header.text)
+            if self.repeated_size > _REPEATED_BYTES + _REPEATS * self.distinct_size:
+                raise _TooRepetitiveError
         if self.open_headers.count(path) > 2:
             return "includes itself: give it a guard"
         if len(self.open_headers) >= limits.INCLUDE_DEPTH:

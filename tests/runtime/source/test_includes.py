@@ -84,6 +84,9 @@ HEADERS = {
         STRINGS + "#include S(NAME.h)",
         STRINGS + '#define x_b "b.h"\n#include CAT(x_, NAME)',
         "#include QUOTED",
+        '#include "b.h"\n#ifdef DEVICE\n#include "a.h"\n#elif __LINE__ == 4\nyes\n#endif\nx',
+        '#define AT(n) __LINE__ == n\n#if 0\n#include "a.h"\n#if 1\n#endif\n#elif AT(7)\nno\n'
+        "#elif 0 || \\\n AT(9)\nyes\n#else\nneither\n#endif\n__LINE__",
         '#line 100\n#if 1\n#endif\n__LINE__\n#line 7 "x"\n#include "a.h"\n__LINE__ __FILE__',
     ],
 )
@@ -102,6 +105,12 @@ def test_pragma_once_under_a_condition(assert_same_meaning):
     header = "#ifdef DEVICE\n#pragma once\n#endif\nx"
     files = {"main.cl": '#include "x.h"\n#include "x.h"', "x.h": header}
     assert assert_same_meaning(files) == [["x", "x"], ["x"]]
+
+
+def test_pragma_once_holds_only_from_its_line_on(assert_same_meaning):
+    header = 'x\n#ifndef AGAIN\n#define AGAIN\n#include "x.h"\n#endif\ny\n#pragma once'
+    files = {"main.cl": '#include "x.h"\n#include "x.h"', "x.h": header}
+    assert assert_same_meaning(files)[0] == ["x", "x", "y", "y"]
 
 
 def test_a_cycle_without_guards_is_an_error():
@@ -147,6 +156,7 @@ CONDITIONS = [
     *("if DEVICE", "ifdef DEVICE", "ifndef DEVICE", "if 0", "if 1", "ifdef M", "if M == 2"),
     *('if __has_include("B.h")', "if defined(A_H) || __LINE__ > 6", "if __COUNTER__ % 2"),
 ]
+LATER = ("M", "__LINE__ % 2", "__LINE__ % 3 == 1 || M")
 LINES = [
     *("at __LINE__", "count __COUNTER__", "use M N", "__OPENCL_C_VERSION__ __STDC__", ""),
     *("#define M 1", "#undef M", "#undef M\n#define M \\\n 2", "#undef A_H", "#define B_H"),
@@ -185,7 +195,9 @@ def random_lines(chooser, depth=0):
     for _ in range(chooser.randrange(5)):
         if depth < 2 and chooser.random() < 0.3:
             yield f"#{chooser.choice(CONDITIONS)}"
-            for branch in chooser.choice([[], ["#else"], ["#elif M", "#else"]]):
+            for branch in chooser.choice(
+                [[], ["#else"], *[[f"#elif {c}", "#else"] for c in LATER]]
+            ):
                 yield from (*random_lines(chooser, depth + 1), branch)
             yield from (*random_lines(chooser, depth + 1), "#endif")
         else:
@@ -196,7 +208,9 @@ def random_tree(seed):
     chooser, files = random.Random(seed), {}
     for name in ("main.cl", "A.h", "B.h", "C.h", "inc/D.h"):
         body = "\n".join([f"in_{name[-3]}", *random_lines(chooser), *random_lines(chooser)])
-        wrappers = [GUARDED, GUARDED, "#pragma once\n{1}"] if name != "main.cl" else ["{1}"]
+        wrappers = [GUARDED, GUARDED, "#pragma once\n{1}", GUARDED + "#pragma once"]
+        wrappers += ["a\n#ifndef {0}_H\n#define {0}_H\n{1}\n#endif\nb\n#pragma once"]
+        wrappers = ["{1}"] if name == "main.cl" else wrappers
         files[name] = chooser.choice(wrappers).format(name[-3], body)
     return files
 
@@ -213,7 +227,7 @@ def test_random_trees_with_every_directive(assert_same_meaning, monkeypatch, is_
             assert "not supported" in str(refusal) or "as well" in str(refusal)  # noqa: PT017
         except AssertionError as difference:
             raise AssertionError(f"seed {seed}") from difference
-    assert valid > SEEDS / 3  # the others are errors either way, or refused
+    assert valid > SEEDS / 5  # the others are errors either way, or refused
 
 
 def chain_of_headers(count):

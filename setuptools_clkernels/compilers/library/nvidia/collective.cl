@@ -8,8 +8,9 @@ static BUILTIN uint items_in_group(void) {
   return group_size(0) * group_size(1) * group_size(2);
 }
 
-BUILTIN CONVERGENT int work_group_all(int x) { return __nvvm_bar0_and(x); }
-BUILTIN CONVERGENT int work_group_any(int x) { return __nvvm_bar0_or(x); }
+// The driver takes only a positive number for true.
+BUILTIN CONVERGENT int work_group_all(int x) { return __nvvm_bar0_and(x > 0); }
+BUILTIN CONVERGENT int work_group_any(int x) { return __nvvm_bar0_or(x > 0); }
 
 // The value that the lane `distance` below holds. `lanes` has a bit for each that exists.
 static BUILTIN CONVERGENT int from_below(int x, uint distance, uint lanes) {

@@ -30,7 +30,8 @@ RELAXABLE(log) RELAXABLE(log2) RELAXABLE(log10)
   UNARY(T, asinpi, T, return over_pi(asin(x)))                                       \
   UNARY(T, atanpi, T, return over_pi(atan(x)))                                       \
   BINARY(T, atan2pi, T, T, return over_pi(atan2(x, y)))                              \
-  UNARY(T, tanpi, T, T c = cospi(x); return sinpi(x) / (c == 0 ? (T)0 : c))
+  UNARY(T, tanpi, T, T s = sinpi(x), c = cospi(x);                                \
+        return s == 0 ? 0 : s / (c == 0 ? (T)0 : c))
 OVER_PI(float, M_1_PI_F, (float)(M_1_PI - M_1_PI_F))
 OVER_PI(double, M_1_PI, -1.9678676675182486e-17)
 
@@ -38,5 +39,5 @@ OVER_PI(double, M_1_PI, -1.9678676675182486e-17)
 #define HALF(f) UNARY(float, half_##f, float, return f(x))
 HALF(sin) HALF(cos) HALF(tan) HALF(exp) HALF(exp2) HALF(exp10)
 HALF(log) HALF(log2) HALF(log10) HALF(sqrt) HALF(rsqrt)
-UNARY(float, half_recip, float, return 1 / x)
+UNARY(float, half_recip, float, return native_recip(x))
 BINARY(float, half_divide, float, float, return x / y)

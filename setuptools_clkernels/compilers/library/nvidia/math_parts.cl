@@ -6,7 +6,7 @@
   BUILTIN T##N f(T##N x, space Out##N *out) {                                        \
     Out##N second;                                                                   \
     T##N result = f(x, &second);                                                     \
-    *out = second;                                                                   \
+    STORE(N, out, second);                                                           \
     return result;                                                                   \
   }
 #define SHARED_SPACES(N, f, T, Out) \
@@ -15,7 +15,7 @@
   BUILTIN T##N f(T##N x, Out##N *out) {                                              \
     T##N result; Out##N second; Out one;                                             \
     LANES##N(LANE_INTO, f);                                                          \
-    *out = second;                                                                   \
+    STORE(N, out, second);                                                           \
     return result;                                                                   \
   }
 #define WITH_SECOND(f, T, Out, ...)               \
@@ -36,15 +36,13 @@
   WITH_SECOND(modf, T, T,                                                            \
               *out = trunc(x); return copysign(isinf(x) ? 0 : x - trunc(x), x))      \
   WITH_SECOND(fract, T, T, *out = floor(x);                                          \
-              if (isnan(x) || x == 0) return x;                                      \
-              return isinf(x) ? copysign((T)0, x) : fmin(x - floor(x), below_one))   \
+              return isnan(x) ? x : clamp(x - floor(x), (T)0, below_one))            \
   WITH_SECOND(sincos, T, T, T sine;                                                  \
               if (__clkernels_relaxed_math) return *out = cos(x), sin(x);            \
               REAL(T, __nv_sincos)(x, &sine, out); return sine)                      \
-  WITH_SECOND(lgamma_r, T, int, T whole = floor(x);                                  \
-              bool is_odd = whole != 2 * floor(whole / 2);                           \
-              *out = x > 0 ? 1 : x == whole || isnan(x) ? 0 : is_odd ? -1 : 1;       \
-              return lgamma(x))
+  /* The driver's sign is 0 or 1, and 1 where the result's is negative. */          \
+  WITH_SECOND(lgamma_r, T, int,                                                      \
+              *out = signbit(x) && fmod(trunc(x), (T)2) != -1; return lgamma(x))
 PARTS(float, 0x1.fffffep-1f)
 PARTS(double, 0x1.fffffffffffffp-1)
 
@@ -54,7 +52,7 @@ PARTS(double, 0x1.fffffffffffffp-1)
   BUILTIN T##N remquo(T##N x, T##N y, space int##N *out) {                           \
     int##N quotient;                                                                 \
     T##N result = remquo(x, y, &quotient);                                           \
-    *out = quotient;                                                                 \
+    STORE(N, out, quotient);                                                         \
     return result;                                                                   \
   }
 #define REMQUO_SPACES(N, T) REMQUO_INTO(__global, N, T) REMQUO_INTO(__local, N, T)
@@ -62,7 +60,7 @@ PARTS(double, 0x1.fffffffffffffp-1)
   BUILTIN T##N remquo(T##N x, T##N y, int##N *out) {                                 \
     T##N result; int##N quotient; int one;                                           \
     LANES##N(REMQUO_LANE, );                                                         \
-    *out = quotient;                                                                 \
+    STORE(N, out, quotient);                                                         \
     return result;                                                                   \
   }
 #define REMQUO(T, S, U)                                                              \

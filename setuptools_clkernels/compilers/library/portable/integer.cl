@@ -45,18 +45,17 @@ WIDENING(uint, uint, ulong)
 BINARY(long, mul_hi, long, long, return __nv_mul64hi(x, y))
 BINARY(ulong, mul_hi, ulong, ulong, return __nv_umul64hi(x, y))
 TERNARY(ulong, mad_sat, return mul_hi(x, y) ? ULONG_MAX : add_sat(x * y, z))
+// As in the driver, a result that needs just one bit more wraps around.
 TERNARY(long, mad_sat,
         ulong low = (ulong)x * (ulong)y + (ulong)z;
         long high = mul_hi(x, y) + (z >> 63) + (low < (ulong)z);
-        return high == (long)low >> 63 ? (long)low : high < 0 ? LONG_MIN : LONG_MAX)
+        return high > 0 ? LONG_MAX : high < -1 ? LONG_MIN : (long)low)
 
 #define MAD_HI(T, S, U) TERNARY(T, mad_hi, return (U)mul_hi(x, y) + (U)z)
 EACH_INTEGER(MAD_HI)
 
-// The driver drops the top eight bits of each factor, where OpenCL leaves it open.
-#define LOW_24(T, x) (uint)((T)((uint)x << 8) >> 8)
-#define FAST_INTEGER(T)                                       \
-  BINARY(T, mul24, T, T, return LOW_24(T, x) * LOW_24(T, y))  \
-  TERNARY(T, mad24, return (uint)mul24(x, y) + (uint)z)
-FAST_INTEGER(int)
-FAST_INTEGER(uint)
+// Past 24 bits, the driver's mul24 is the GPU's instruction, and its mad24 a full product.
+BINARY(int, mul24, int, int, return __nv_mul24(x, y))
+BINARY(uint, mul24, uint, uint, return __nv_umul24(x, y))
+TERNARY(int, mad24, return (uint)x * y + z)
+TERNARY(uint, mad24, return x * y + z)

@@ -17,5 +17,6 @@
          return fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y))
 EACH_REAL(EXACT_MATH)
 
-UNARY(float, nan, uint, return AS(float, x | 0x7fc00000))
-UNARY(double, nan, ulong, return AS(double, x | 0x7ff8000000000000))
+// The driver ignores the code.
+UNARY(float, nan, uint, return AS(float, 0x7fffffff))
+UNARY(double, nan, ulong, return AS(double, 0xfff8000000000000))

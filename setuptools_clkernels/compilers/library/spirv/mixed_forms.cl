@@ -47,3 +47,13 @@ EACH_SPACE(LOAD_THREE, )
 #define COPIES(N, T) COPY(T##N, __local, __global) COPY(T##N, __global, __local)
 #define COPIES_OF(T, S, U) EACH_WIDTH(COPIES, T)
 EACH_TYPE(COPIES_OF)
+
+// The back end leaves the fourth element unset.
+#define DIMENSIONS(access)                                                               \
+  INSTRUCTION int get_image_width(access image3d_t), get_image_height(access image3d_t), \
+      get_image_depth(access image3d_t);                                                 \
+  BUILTIN int4 get_image_dim(access image3d_t image) {                                   \
+    return (int4)(get_image_width(image), get_image_height(image), get_image_depth(image), 0); \
+  }
+DIMENSIONS(read_only)
+DIMENSIONS(write_only)

@@ -1,0 +1,142 @@
+"""States what OpenCL or the driver defines and LLVM does not, before any optimiser runs.
+
+LLVM draws conclusions from what C leaves open, and may delete a whole kernel for them.
+Each edit here rewrites one instruction of clang's unoptimised IR. docs/architecture.md
+goes through all that LLVM leaves undefined.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from ..base import UnsupportedError
+
+# What clang can state by itself.
+ARGUMENTS = (
+    # A larger array is left unset, since LLVM would fill it a byte at a time.
+    *("-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=127"),
+    *("-Xclang", "-no-enable-noundef-analysis"),
+    # `p - 1` may point outside an array, and `p + n` lie before p for a size_t n.
+    "-fwrapv-pointer",
+    "-fno-delete-null-pointer-checks",
+)
+
+_NUMBER = r"(?:i\d+|half|float|double)"
+_TYPE = rf"(?P<type>{_NUMBER}|<\d+ x {_NUMBER}>)"
+_VALUE = r"(?:<[^>]*>|\w+ \(.*?\)|[^ ,]+)"
+_END = r"(?:, !dbg !\d+)?"
+_DIVISION = re.compile(rf"{_TYPE} (?P<x>{_VALUE}), (?P<y>{_VALUE}){_END}")
+_CAST = re.compile(rf"(?P<value>.*) to {_TYPE}{_END}")
+_VARIABLE = (
+    rf"^  (?P<name>%\S+) = alloca {_TYPE}, align \d+(?:,(?P<space> addrspace\(5\)))?$"
+)
+_UNDEFINED = r'"[^"]*"|(?<= )(?P<word>poison|undef)\b'
+
+
+class Habits(NamedTuple):
+    """What a driver does where OpenCL leaves it the choice."""
+
+    narrowest_cast: int = 0  # a real becomes a smaller integer by way of these many bits
+    casts_through_signed: bool = False  # even on the way to an unsigned one
+    sets_all_bits_on_division_by_zero: bool = False  # else it divides by one
+
+
+def state_meaning(habits: Habits, module: str) -> str:
+    """The IR with a value for each division, cast and variable, whatever the operands.
+
+    Raises UnsupportedError for such an instruction in a form that it does not know.
+    """
+    edits: dict[str, str | Callable[[re.Match[str]], str]] = {
+        # An exact division is that of two pointers' difference, by a size.
+        r"^  (%\S+) = ([us]div|[us]rem) (?!exact)(.*)": partial(_guarded_division, habits),
+        # clang's flag misses a result that is never returned, and what a goto jumps past.
+        _VARIABLE: r"\g<0>\n  store \g<type> zeroinitializer, ptr\g<space> \g<name>",
+        # Literals such as 1 / 0, and lanes that a vector lacks.
+        r"^(?:  |@.* constant ).*\b(?:poison|undef)\b.*": _without_undefined_values,
+        # The zeros of 0 can be counted.
+        r"^(  %\S+ = call \S+ @llvm\.c[lt]tz\..*, i1) true": r"\1 false",
+        # Any byte but 0 is a true bool.
+        r"^(  %\S+ = load .*), !range !\d+, !noundef !\d+": r"\1",
+        r"^(  %\S+ =) trunc (i8 \S+) to i1\b": r"\1 icmp ne \2, 0",
+    }
+    for pattern, edit in edits.items():
+        module = re.sub(pattern, edit, module, flags=re.MULTILINE)
+    return define_casts(habits, module)
+
+
+def define_casts(habits: Habits, module: str) -> str:
+    """The IR with a value of its type for each cast from a real to an integer."""
+    return re.sub(
+        r"(?m)^  (%\S+) = (fpto[us]i) (.*)", partial(_defined_cast, habits), module
+    )
+
+
+def _guarded_division(habits: Habits, found: re.Match[str]) -> str:
+    """Neither 0, nor the -1 by which the lowest number overflows, reaches the instruction."""
+    result, operation, own = found[1], found[2], _new_name(found)
+    kind, x, y = _operands(_DIVISION, found).group("type", "x", "y")
+    if re.fullmatch(r"[1-9]\d*", y):
+        return found[0]
+    test = _with_bits(kind, 1)
+    zero, one, minus_one = (_constant(kind, number) for number in (0, 1, -1))
+    unsafe, value = f"{own}.zero", own
+    lines = [f"{own}.zero = icmp eq {kind} {y}, {zero}"]
+    if operation in ("sdiv", "srem"):
+        lines.append(f"{own}.minus = icmp eq {kind} {y}, {minus_one}")
+        unsafe = f"{own}.unsafe"
+        lines.append(f"{unsafe} = or {test} {own}.zero, {own}.minus")
+    lines.append(f"{own}.divisor = select {test} {unsafe}, {kind} {one}, {kind} {y}")
+    lines.append(f"{own} = {operation} {kind} {x}, {own}.divisor")
+    if operation == "sdiv":
+        lines.append(f"{own}.negated = sub {kind} {zero}, {x}")
+        value = f"{own}.signed"
+        lines.append(
+            f"{value} = select {test} {own}.minus, {kind} {own}.negated, {kind} {own}"
+        )
+    by_zero = minus_one if habits.sets_all_bits_on_division_by_zero else value
+    lines.append(f"{result} = select {test} {own}.zero, {kind} {by_zero}, {kind} {value}")
+    return "  " + "\n  ".join(lines)
+
+
+def _defined_cast(habits: Habits, found: re.Match[str]) -> str:
+    """Out of range it gives what the hardware does, or for a constant 0, as drivers do."""
+    result, operation, own = found[1], found[2], _new_name(found)
+    value, kind = _operands(_CAST, found).group("value", "type")
+    if int(re.findall(r"i(\d+)", kind)[0]) >= habits.narrowest_cast:
+        return f"  {own} = {operation} {value} to {kind}\n  {result} = freeze {kind} {own}"
+    wide = _with_bits(kind, habits.narrowest_cast)
+    operation = "fptosi" if habits.casts_through_signed else operation
+    return (
+        f"  {own} = {operation} {value} to {wide}\n"
+        f"  {own}.fixed = freeze {wide} {own}\n"
+        f"  {result} = trunc {wide} {own}.fixed to {kind}"
+    )
+
+
+def _without_undefined_values(line: re.Match[str]) -> str:
+    return re.sub(_UNDEFINED, lambda m: "zeroinitializer" if m["word"] else m[0], line[0])
+
+
+def _operands(form: re.Pattern[str], instruction: re.Match[str]) -> re.Match[str]:
+    if not (found := form.fullmatch(instruction[3])):
+        raise UnsupportedError(
+            f"clang wrote this in an unknown form: {instruction[0]:.120}"
+        )
+    return found
+
+
+def _new_name(instruction: re.Match[str]) -> str:
+    """The place keeps it apart from this edit's other names, and the length from others'."""
+    return f"%__clkernels.{len(instruction.string)}.{instruction.start()}"
+
+
+def _with_bits(kind: str, bits: int) -> str:
+    return re.sub(r"i\d+", f"i{bits}", kind)
+
+
+def _constant(kind: str, number: int) -> str:
+    element = kind.rstrip(">").rpartition(" ")[2]
+    return str(number) if element == kind else f"splat ({element} {number})"
