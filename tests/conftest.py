@@ -44,7 +44,7 @@ def work(tmp_path):
 
 @pytest.fixture(scope="session")
 def compiled():
-    """Compiles a text for one target in this process, or raises why it cannot."""
+    """Compiles a text or a program for one target in this process, or raises why it cannot."""
     from setuptools_clkernels.compilers import COMPILERS, Toolbox
     from setuptools_clkernels.config import Project, Settings
     from setuptools_clkernels.config.targets import Target
@@ -55,9 +55,8 @@ def compiled():
         return COMPILERS[vendor](toolbox)
 
     def compile_text(text, target, options=""):
-        return compiler(Target(target).vendor).compile(
-            program_of(text, options), Target(target)
-        )
+        program = program_of(text, options) if isinstance(text, str) else text
+        return compiler(Target(target).vendor).compile(program, Target(target))
 
     with Toolbox(Project(ROOT, Settings())) as toolbox:
         yield compile_text

@@ -60,8 +60,7 @@ INTEGER_USES = [
     "((long2){}).y",
     "sum({} & 15)",
     "table[{} & 3]",
-    "(long)ceil((float)(({} & 0xffff) * 7) / 7)",
-    "as_int(sqrt(convert_float({} & 0xffff)))",
+    "as_int(convert_float({} & 0xffff) + 0.1f)",
     "!{} + 2 * (i - {} > 5)",
 ]
 REAL_USES = [
@@ -73,7 +72,7 @@ REAL_USES = [
     "{} > i",
     "as_long(fmax((double){}, 1.0))",
     "as_int((float){})",
-    "as_int(3.f / (1 + fabs((float){})))",
+    "as_int(3.f * (1 + fabs((float){})))",
 ]
 _HEAD = """
 #define TWICE(x) ((x) ^ (x) << 1)

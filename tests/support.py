@@ -1,13 +1,18 @@
 """Small generated projects, and child processes to build and run them in."""
 
+import io
 import json
 import os
+import re
+import struct
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 ROOT = Path(__file__).parents[1]
 FILL = "kernel void fill(global int *out) { out[get_global_id(0)] = VALUE; }\n"
@@ -40,16 +45,28 @@ def require(available, what):
     return available
 
 
-def program_of(text, options=""):
+def program_of(text, options="", late=()):
     """A program as a compiler takes it. It may include pyopencl's headers."""
     from setuptools_clkernels.project.declarations import pyopencl_headers
+    from setuptools_clkernels.project.late import find as find_late
     from setuptools_clkernels.project.programs import SourceProgram
     from setuptools_clkernels.runtime.source import includes, sources
     from setuptools_clkernels.runtime.source.options import parse
 
     main, (parsed, _) = [sources.from_memory(text)], parse(options)
     find = sources.search_disk([str(pyopencl_headers())])
-    return SourceProgram.of("k", main, parsed, includes.expand(main, parsed, find))
+    expansion = includes.expand(main, parsed, find)
+    program = SourceProgram.of("k", main, parsed, expansion)
+    return replace(program, late=find_late(main, parsed, expansion, find, late))
+
+
+def registers_of(cubin):
+    """For each kernel. A cubin has the count in an attribute, beside the kernel's symbol."""
+    elf = ELFFile(io.BytesIO(cubin))
+    symbols, attributes = map(elf.get_section_by_name, (".symtab", ".nv.info"))
+    counts = re.findall(rb"(?s)\x04\x2f\x08\x00(.{8})", attributes.data())
+    pairs = (struct.unpack("<II", count) for count in counts)
+    return {symbols.get_symbol(symbol).name: count for symbol, count in pairs}
 
 
 def require_compiler(target):

@@ -8,6 +8,7 @@ import pytest
 
 from setuptools_clkernels.compilers import UnsupportedError
 from setuptools_clkernels.compilers.amd import ir
+from setuptools_clkernels.compilers.clang.meaning import Habits
 from tests.support import ROOT, require_compiler
 
 OPERATIONS = ("add", "sub", "inc", "dec", "min", "max", "and", "or", "xor", "xchg")
@@ -24,7 +25,7 @@ def test_each_global_atomic_is_one_instruction(work):
     work.declare(source=ATOMICS).cli(
         "build", "--into", "pkg", "--targets", "amd:gfx1100", "--keep", "kept"
     )
-    (module,) = work.root.glob("kept/*/amd-gfx1100/prepared.ll")
+    (module,) = work.root.glob("kept/*/amd-gfx1100/5-prepared.ll")
     target = "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", "-O3"
     assembly = work.run(zig, "clang", *target, "-S", module, "-o", "-")
     assert len(set(re.findall(r"global_atomic_\w+", assembly))) == 16  # inc and dec add
@@ -34,12 +35,12 @@ def test_each_global_atomic_is_one_instruction(work):
 def test_an_atomic_in_another_form_is_left_alone():
     line = "  %3 = atomicrmw add ptr addrspace(1) %0, i32 1 "
     line += 'syncscope("agent-one-as") monotonic, align 4'
-    assert ir.prepare(line).startswith(f"{line}, !amdgpu.no.fine.grained.memory")
+    assert ir.prepare(Habits(), line).startswith(f"{line}, !amdgpu.no.fine.grained.memory")
     for other in (
         line.replace("agent-one-as", "system"),
         f"{line}, !amdgpu.no.remote.memory !1",
     ):
-        assert ir.prepare(other) == other
+        assert ir.prepare(Habits(), other) == other
 
 
 @pytest.mark.parametrize(

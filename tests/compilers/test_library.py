@@ -8,7 +8,6 @@ import warnings
 import zlib
 from itertools import product
 
-import numpy as np
 import pyopencl as cl
 import pytest
 
@@ -17,7 +16,7 @@ from setuptools_clkernels.compilers.clang.tool import LIBRARY
 from setuptools_clkernels.runtime.store.index import Index
 from tests.gpu import programs
 from tests.overloads import catalogue, harness
-from tests.overloads.specification import follows_the_specification
+from tests.overloads.specification import follows_the_specification, nvidia_departs
 from tests.support import require, require_compiler
 
 
@@ -97,6 +96,10 @@ def renamed_library(family):
         "constant int __clkernels_relaxed_math = 0;",
         "int __nv_sad(int x, int y, int z) { return abs_diff(x, y) + z; }",
         "uint __nv_usad(uint x, uint y, uint z) { return abs_diff(x, y) + z; }",
+        "int __nv_mul24(int x, int y) { return mul24(x, y); }",
+        "uint __nv_umul24(uint x, uint y) { return mul24(x, y); }",
+        "float __nv_fmul_rn(float x, float y) { return x * y; }",
+        "double __nv_dmul_rn(double x, double y) { return x * y; }",
         "int __nv_mulhi(int x, int y) { return mul_hi(x, y); }",
         "uint __nv_umulhi(uint x, uint y) { return mul_hi(x, y); }",
         "long __nv_mul64hi(long x, long y) { return mul_hi(x, y); }",
@@ -135,9 +138,8 @@ def differences_on_this_driver(family, folder):
     library = None if folder else renamed_library(family)
 
     def excuse(case, arguments, found):
-        if library and case.function.startswith("convert"):
-            return np.isnan(arguments[0])  # there we follow NVIDIA's driver
-        return follows_the_specification(case, arguments, found)
+        is_right = follows_the_specification(case, arguments, found)
+        return is_right | (bool(library) and nvidia_departs(case, arguments))
 
     batches = sampled_batches(family, is_whole=bool(folder))
     assert batches

@@ -7,16 +7,11 @@ import pytest
 from setuptools_clkernels.compilers import NoArtifact, ToolError, UnsupportedError
 from setuptools_clkernels.compilers.clang import llvm_ir
 from setuptools_clkernels.compilers.elf import whole_elf
-from setuptools_clkernels.compilers.nvidia import (
-    ir,
-    printf,
-    ptx,
-    registers,
-    tuning,
-    volatiles,
-)
+from setuptools_clkernels.compilers.nvidia import ir, printf, ptx
 from setuptools_clkernels.compilers.spirv import mending
-from tests.gpu import dialect
+from tests import open_cases
+from tests.gpu import dialect, programs, shortcuts
+from tests.support import registers_of
 
 KERNEL = (
     "define dso_local ptx_kernel void @k(ptr addrspace(1) %image, ptr byval({ i8, i32 }) %s) "
@@ -37,13 +32,13 @@ def test_headers_of_functions_are_parsed():
 
 def test_prepare_changes_only_headers_and_the_image_parameter():
     group = "attributes #0 = { convergent noinline nounwind }\n"
-    prepared = ir.prepare(KERNEL + HELPER + group, [ENTRY], relaxed_math=False)
+    prepared = ir.prepare([ENTRY], False, KERNEL + HELPER + group)
     assert '"nvvm.reqntid"="8,1,1" #1' in prepared
     assert "entry:\n  %image = inttoptr i64 0 to ptr addrspace(1)\n  ret void" in prepared
     assert re.search(r"define internal <2 x i32> .* alwaysinline #0", prepared)
-    assert "noinline #0" in ir.prepare(HELPER + group, [], relaxed_math=False)
+    assert "noinline #0" in ir.prepare([], False, HELPER + group)
     with pytest.raises(UnsupportedError, match="with no name"):
-        ir.prepare(KERNEL.replace("%image", "%0"), [ENTRY], relaxed_math=False)
+        ir.prepare([ENTRY], False, KERNEL.replace("%image", "%0"))
 
 
 @pytest.mark.parametrize(
@@ -72,10 +67,14 @@ def test_a_volatile_access_stays_one_however_its_pointer_was_made(compiled, body
     assert re.findall(r"\b(?:ld|st)\.volatile(?:\.global)?", code) == expected
 
 
-def test_a_volatile_variable_needs_no_memory(compiled):
-    text = "kernel void k(global float8 *p) { volatile float8 x = *p; volatile char c = 1;"
-    text += "for (int i = 1; i < p->s0; i++) x.s01 += p[i].s23 * c; *p = x; }"
-    assert not re.search(r"\.local|volatile", compiled(text, "nvidia:ptx").code.decode())
+def test_a_volatile_variable_costs_no_other_variable_its_room(compiled):
+    scopes = "".join(
+        f"{{ int a[1024]; for (int j = 0; j < *p; j++) a[p[j + {n}]] = j; *p = a[*p]; }}"
+        for n in range(5)
+    )
+    text = f"kernel void k(global int *p) {{ volatile int x = *p; {scopes} *p += x; }}"
+    code = compiled(text, "nvidia:ptx").code.decode()
+    assert 4096 < int(re.findall(r"__local_depot\d+\[(\d+)\]", code)[0]) < 4200
 
 
 @pytest.mark.parametrize("kind", ["float", "double", "float3", "double2"])
@@ -84,22 +83,6 @@ def test_fast_math_does_not_see_through_a_volatile_variable(compiled, kind):
     text += "p[2] = (sum - p[0]) - p[1]; }"
     code = compiled(text, "nvidia:ptx", "-cl-fast-relaxed-math").code.decode()
     assert re.search(r"sub[.a-z]*\.f(32|64)", code)
-    assert ".local" not in code
-
-
-def test_a_variable_that_stays_in_memory_is_compiled_as_it_was_written(compiled):
-    text = "__attribute__((noinline)) void f(int *p) { *p += 1; }"
-    text += "kernel void k(global int *p) { volatile int x = 1; int y = *p; f(&y); *p = x + y; }"
-    code = compiled(text, "nvidia:ptx").code.decode()
-    assert "isspacep" not in code
-    assert not re.search(r"\.local\.b32\s.*\[%SP\b", code)  # which is a generic address
-
-
-def test_accesses_of_an_unknown_form_stay_volatile():
-    module = "  %x = load atomic volatile i32, ptr %p monotonic, align 4\n"
-    module += "  store volatile %struct.S %s, ptr %p, align 4\n"
-    module += "  %y = load volatile i32, ptr addrspace(1) %g, align 4\n"
-    assert volatiles.ask_at_each_access(module) == module
 
 
 def test_printf_takes_literals_only():
@@ -114,7 +97,8 @@ def test_printf_takes_literals_only():
 
 def finished(body, parameter="\t.param .u64 .ptr .global k_param_0"):
     return ptx.finish(
-        f".address_size 64\n.entry k(\n{parameter}\n)\n{{\n{body}\n}}\n", [ENTRY]
+        [ENTRY],
+        f".version 6.3\n.address_size 64\n.entry k(\n{parameter}\n)\n{{\n{body}\n}}\n",
     )
 
 
@@ -148,16 +132,14 @@ def test_what_the_ptx_pass_does_not_recognise(arguments, cause):
 def test_an_image_that_is_picked_at_run_time(compiled):
     text = """kernel void k(read_only image2d_t a, read_only image2d_t b, global int *out) {
         *out = get_image_width(*out ? a : b); }"""
-    with pytest.raises(NoArtifact):
+    with pytest.raises(UnsupportedError, match="picks an image"):
         compiled(text, "nvidia:ptx")
 
 
 def test_the_edits_of_a_kernels_header():
     code = ".version 6.3\n.target sm_50\n.entry k(\n)\n{\n\tret;\n}\n"
     assert ptx.retarget(code, "sm_90").startswith(".version 8.8\n.target sm_90\n")
-    assert ')\n.pragma "nounroll";\n{\n\tret;' in tuning.quick_to_assemble(code)
-    limited, _ = registers.assemble_within_limits(code, lambda _: (b"", ""), 40)
-    assert limited == code.replace(")", ")\n.maxnreg 40")
+    assert ')\n.pragma "nounroll";\n{\n\tret;' in ptx.quick_to_assemble(code)
 
 
 def test_the_edits_for_spirv():
@@ -192,3 +174,44 @@ def test_library_functions_that_are_inlined_often_still_compile(compiled):
         "kernel void k(global double *x) { *x = bessel_jv(x[1], x[2]) + bessel_yn(3, *x); }"
     )
     assert compiled(text, "nvidia:sm_90").kernels == ["k"]
+
+
+def test_the_usual_constant_powers_are_short(compiled):
+    general = "kernel void k(global float *x) { *x = pow(x[0], x[1]); }"
+    all_ten, one = (compiled(t, "nvidia:ptx").code for t in (shortcuts.POWERS, general))
+    assert all_ten.count(b"fma.") < one.count(b"fma.")
+
+
+@pytest.mark.parametrize(
+    ("before", "may_fuse"),
+    [
+        ("// FP_CONTRACT OFF", True),
+        ("#if 0\n#pragma OPENCL FP_CONTRACT OFF\n#endif", True),
+        ("#pragma OPENCL FP_CONTRACT OFF", False),
+        (open_cases.CASES["pasted_pragma"].before, False),
+    ],
+)
+@pytest.mark.parametrize("product", ["native_log(x[0])", "x[0] * x[2]"])
+def test_a_product_is_fused_where_the_program_allows_it(
+    compiled, before, may_fuse, product
+):
+    text = f"{before}\nkernel void k(global float *x) {{ *x = {product} + x[1]; }}"
+    assert (b"fma." in compiled(text, "nvidia:ptx").code) == may_fuse
+
+
+def test_a_comment_in_inline_assembly_ends_where_it_does(compiled):
+    code = compiled(open_cases.text_of("comment_in_assembly"), "nvidia:ptx").code
+    assert b"*/ add.u32" in code
+
+
+@pytest.mark.parametrize("name", ["fourth_lane_of_a_copy", "fourth_lane_of_a_store"])
+def test_three_lanes_are_stored_as_three(compiled, name):
+    code = compiled(open_cases.text_of(name), "nvidia:ptx").code.decode()
+    assert "st.global" in code
+    assert not re.search(r"st\.global\S*(v4\.b32|v2\.b64)|st\.global.*\+28\]", code)
+
+
+@pytest.mark.parametrize("name", programs.LIMITED)
+def test_a_limit_on_registers_leaves_room_for_the_largest_group(compiled, name):
+    text, option = programs.LIMITED[name]
+    assert registers_of(compiled(text, "nvidia:sm_90", option).code)["live100"] <= 64

@@ -31,6 +31,7 @@ _HEAD = """\
 #define CAST(T, x) (*(volatile global T *)own = (T)(x), *(volatile global T *)own)
 #define CAST_CONSTANT(T, x) 0
 #define LEADING_ZEROS clz
+#define OFFSET ptrdiff_t
 #define UNSET = 0
 #define NO_RESULT return 0;
 #else
@@ -39,6 +40,7 @@ _HEAD = """\
 #define CAST(T, x) (T)(x)
 #define CAST_CONSTANT(T, x) (T)(x)
 #define LEADING_ZEROS __builtin_clz
+#define OFFSET size_t
 #define UNSET
 #define NO_RESULT
 #endif
@@ -174,7 +176,7 @@ class Kernel:
         """One that is outside its array on the way, or wraps around."""
         return self.pick(
             [
-                "size_t back = -(size_t)mode; global const int *p = ints + 8, *q = p + back;"
+                "OFFSET back = -(size_t)mode; global const int *p = ints + 8, *q = p + back;"
                 " r = *q + (q < p);",
                 "int a[4] = {1, 2, 3, i}, *p = a - 1; r = p[1 + mode];",
                 f"r = LEADING_ZEROS({self.integer()} & 1) == 31;",

@@ -12,7 +12,8 @@ def prepare(suite, targets=None, **amount):
     """A folder with the suite's programs, prebuilt. `amount` is for its `entries`."""
     own = SUITES[suite]
     write = getattr(own, "write_project", corpus.write_project)
-    return corpus_load.prepare(targets, suite, lambda: own.entries(**amount), write)
+    name = "-".join([suite, *filter(None, [targets])]).replace(":", "-")
+    return corpus_load.prepare(targets, name, lambda: own.entries(**amount), write)
 
 
 def verdicts(suite, folder, names):

@@ -5,7 +5,7 @@ from itertools import product
 
 from benchmarks import corpus, corpus_load, support
 from benchmarks.corpus import Entry
-from tests import late_uses
+from tests import late_uses, open_cases
 from tests.gpu import dialect, shortcuts
 from tests.overloads.harness import batches
 
@@ -95,28 +95,48 @@ kernel void say(int i) {
 }
 """
 
-# Each kernel keeps about as many values alive as its name says.
-PRESSURES = (40, 52, 56, 60, 64, 68, 76, 88, 100, 120, 150)
-REGISTERS = "".join(
-    f"kernel void live{n}(global float *x, int turns) {{\n  float v[{n}]; x += get_global_id(0);\n"
-    + "".join(f"  v[{i}] = x[{i} * 1024];\n" for i in range(n))
-    + "  for (int t = 0; t < turns; t++) {\n"
-    + "".join(
-        f"    v[{i}] = v[{i}] * v[{(i + 7) % n}] + {'sin' * (i == 3)}(v[{i - 1} + {n} * !{i}]);\n"
+
+def _live(n):
+    """A kernel that keeps about so many values alive."""
+    updates = (
+        f"    v[{i}] = v[{i}] * v[{(i + 7) % n}] + {'sin' * (i == 3)}(v[{(i - 1) % n}]);\n"
         for i in range(n)
     )
-    + "  }\n"
-    + "".join(f"  x[{i} * 1024] = v[{i}];\n" for i in range(n))
-    + "}\n"
-    for n in PRESSURES
-)
+    return (
+        f"kernel void live{n}(global float *x, int turns) {{\n"
+        f"  float v[{n}]; x += get_global_id(0);\n"
+        + "".join(f"  v[{i}] = x[{i} * 1024];\n" for i in range(n))
+        + f"  for (int t = 0; t < turns; t++) {{\n{''.join(updates)}  }}\n"
+        + "".join(f"  x[{i} * 1024] = v[{i}];\n" for i in range(n))
+        + "}\n"
+    )
 
-# In a program with a late define, the library divides.
+
+PRESSURES = (40, 52, 56, 60, 64, 68, 76, 88, 100, 120, 150)
+REGISTERS = "".join(map(_live, PRESSURES))
+LIMITED = {
+    # The size that a kernel requires outweighs the option.
+    "required": (
+        "__attribute__((reqd_work_group_size(1024, 1, 1))) " + _live(100),
+        "-cl-nv-maxrregcount=128",
+    ),
+    "limited": (_live(100), "-cl-nv-maxrregcount=64"),
+}
+
 DIVISION = """
 kernel void k(global const int *xs, global const int *ys, global int8 *out) {
   size_t i = get_global_id(0);
   int x = xs[i], y = ys[i];
   out[i] = (int8)(x / y, x % y, (uint)x / y, (uint)x % y, x / N, x % N, x / 7, 1000 % y);
+}
+"""
+
+BORDER = """
+kernel void k(write_only image2d_t out, global const float *in) {
+  float4 o;
+  int x = get_global_id(0);
+  if (x & 1) o.x = in[x], o.y = in[0], o.z = -in[x]; else o.xyz = vload3(x, in);
+  write_imagef(out, (int2)(x, 0), fmax(o, 0.0f));
 }
 """
 
@@ -219,7 +239,7 @@ def image_program(image):
         )
     queries = ["width(image)", "channel_order(image)", "channel_data_type(image)"]
     queries += ["height(image)", "dim(image).y"] * ("1d" not in image)
-    queries += ["depth(image)", "dim(image).z"] * ("3d" in image)
+    queries += ["depth(image)", "dim(image).z", "dim(image).w"] * ("3d" in image)
     queries += ["array_size(image)"] * ("array" in image)
     for access in ("read_only", "write_only"):
         # Through a function that asks not to be inlined, which PTX cannot honour.
@@ -233,10 +253,11 @@ def image_program(image):
 
 def language_programs():
     texts = {"ranges": RANGES, "arguments": ARGUMENTS, "printf": PRINTF}
-    texts.update(predefined=PREDEFINED, unfused=UNFUSED, registers=REGISTERS)
+    texts.update(predefined=PREDEFINED, unfused=UNFUSED, registers=REGISTERS, border=BORDER)
     texts.update({image: image_program(image) for image in IMAGE_TYPES})
     entries = [Entry(name, text, [], []) for name, text in texts.items()]
-    entries += dialect.entries() + shortcuts.entries()
+    entries += dialect.entries() + shortcuts.entries() + open_cases.entries("nvidia")
+    entries += [Entry(name, text, [option], []) for name, (text, option) in LIMITED.items()]
     return entries + [
         Entry(f"fused{n}", FUSED, o.split(), []) for n, o in enumerate(OPTIONS)
     ]

@@ -8,7 +8,7 @@ from pyopencl import cltypes
 
 from benchmarks import support
 from setuptools_clkernels.compilers.nvidia.dialect import DIALECT
-from tests import predefined
+from tests import open_cases, predefined
 from tests.gpu import programs
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -187,3 +187,32 @@ def test_arithmetic_is_the_drivers_bit_for_bit(both, queue, text, options):
     for column in exact:
         np.testing.assert_array_equal(ours[:, column], theirs[:, column], str(column))
     np.testing.assert_array_max_ulp(ours[:, 7:10], theirs[:, 7:10], 2)
+
+
+@pytest.mark.parametrize("name", open_cases.names("nvidia"))
+def test_what_c_leaves_open(both, queue, name):
+    found = [open_cases.answer_of(p, queue) for p in both(open_cases.text_of(name))]
+    assert found == [open_cases.CASES[name].answer] * 2
+
+
+def test_an_unset_lane_gives_the_drivers_pixels(both, queue):
+    values = np.random.default_rng(0).normal(size=256).astype("f4")
+    source = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+    form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+    found = np.ones((2, 64, 4), "f4")
+    for program, pixels in zip(both(programs.BORDER), found, strict=True):
+        image = cl.create_image(queue.context, 0, form, (64, 1))
+        cl.Kernel(program, "k")(queue, (64,), None, image, source)
+        cl.enqueue_copy(queue, pixels, image, origin=(0, 0), region=(64, 1))
+    np.testing.assert_array_equal(*found)
+    assert found[0, :, 0].any()
+
+
+@pytest.mark.parametrize("name", programs.LIMITED)
+def test_the_largest_group_launches_under_a_limit_on_registers(both, queue, name):
+    data = np.full(1024 * 100, 0.5, "f4")
+    ours, theirs = (
+        output(queue, program, "live100", data, ((1024,), (1024,)), np.int32(1))
+        for program in both(*programs.LIMITED[name])
+    )
+    np.testing.assert_array_max_ulp(ours, theirs, 2)

@@ -2,7 +2,6 @@ import pyopencl as cl
 import pytest
 
 from tests.overloads import harness
-from tests.overloads.specification import follows_the_specification
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 
@@ -14,5 +13,5 @@ def test_every_overload_agrees_with_the_drivers(batch, loader_of, queue):
     assert loader.origin(ours).format == "native"
     theirs = cl.Program(queue.context, batch.text).build()
     results = [harness.run(program, batch, queue) for program in (ours, theirs)]
-    differences = harness.mismatches(batch, *results, excuse=follows_the_specification)
+    differences = harness.mismatches(batch, *results)
     assert not differences, "\n".join(differences)

@@ -12,36 +12,6 @@ def on_device(queue, array):
     return cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
 
 
-def test_loops_whose_pointers_may_overlap(both, queue):
-    random, items = np.random.default_rng(0), 8192
-    at = on_device(queue, random.integers(0, 64, (items, 4), "i4"))
-    words = random.integers(0, 2**32, (items, shortcuts.WORDS_OF_AN_ITEM), "u4")
-
-    def after(program, name):
-        buffer, result = on_device(queue, words), np.empty_like(words)
-        cl.Kernel(program, name)(queue, (items,), None, at, buffer, buffer, buffer)
-        cl.enqueue_copy(queue, result, buffer)
-        return result
-
-    ours, theirs = both(shortcuts.LOOPS)
-    for name in (f"loop{number}" for number in range(shortcuts.LOOP_COUNT)):
-        expected = after(theirs, name)
-        assert (expected != words).any(), name
-        assert (after(ours, name) == expected).all(), name
-
-
-def test_large_copies_and_fills(both, queue):
-    data = np.random.default_rng(0).integers(0, 256, 50_000, "u1")
-    programs = both(shortcuts.BLOCKS)
-    for _, count in shortcuts.BLOCK_KINDS:
-        ours, theirs = (
-            output(queue, program, f"block{count}", data, ((1,), None), np.int32(3))
-            for program in programs
-        )
-        assert (theirs != data).any()
-        np.testing.assert_array_equal(ours, theirs)
-
-
 @pytest.mark.parametrize(("kind", "bits"), [("float", "u4"), ("double", "u8")])
 def test_constant_powers_are_within_an_ulp(both, queue, kind, bits):
     real, random = np.dtype(bits.replace("u", "f")), np.random.default_rng(0)

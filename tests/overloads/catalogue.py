@@ -104,6 +104,8 @@ def math():
         types = ["float" + n] * (3 if name in ("divide", "powr") else 2)
         yield call(f"half_{name}", *types, ulps=8192, inputs="positive")
         yield call(f"native_{name}", *types, ulps=8192, inputs="positive", only_nvidia=True)
+        for family in () if n else ("half", "native"):
+            yield call(f"{family}_{name}", *types, ulps=4, only_nvidia=True)
 
 
 def math_with_pointers():
@@ -114,12 +116,7 @@ def math_with_pointers():
             ("modf", v, (v,), {}),
             ("frexp", ints, (v,), {}),
             ("sincos", v, (v,), {"ulps": 4}),
-            (
-                "lgamma_r",
-                ints,
-                (v,),
-                {"ulps": 16, "absolute": 1e-5, "inputs": "moderate"},
-            ),
+            ("lgamma_r", ints, (v,), {"ulps": 16, "absolute": 1e-5, "inputs": "moderate"}),
             ("remquo", ints, (v, v), {"inputs": "moderate"}),
         ):
             out = f"({space} {second} *){scratch}"
@@ -160,13 +157,15 @@ def integer():
             yield Case("mul24", v, (v, v), "r = mul24(x >> 8, y >> 8);")
             yield Case("mad24", v, (v, v, v), "r = mad24(x >> 8, y >> 8, z);")
             yield call("mul24", v, v, v, only_nvidia=True)
+            yield call("mad24", v, v, v, v, only_nvidia=True)
+        yield call("clamp", v, v, v, v, only_nvidia=True)
 
 
 def common():
     loose = {"inputs": "moderate", "absolute": 1e-4}
     for t, n in product(REALS, WIDTHS):
         v = t + n
-        yield call("sign", v, v)
+        yield call("sign", v, v, inputs="positive")
         yield call("degrees", v, v, ulps=2)
         yield call("radians", v, v, ulps=2)
         for other in dict.fromkeys((v, t)):
@@ -179,7 +178,11 @@ def common():
             code = "r = smoothstep(x, x + 1 + fabs(y), z);"
             yield Case("smoothstep", v, (other, other, v), code, **loose)
         yield call("max", v, v, v, only_nvidia=True)
+        yield call("min", v, v, v, only_nvidia=True)
         yield call("step", v, v, v, only_nvidia=True)
+        yield call("sign", v, v, only_nvidia=True)
+        for name in ("clamp", "mix", "smoothstep"):
+            yield call(name, v, v, v, v, only_nvidia=True)
 
 
 def geometric():
@@ -196,6 +199,8 @@ def geometric():
             yield call("fast_length", t, v, ulps=8192, inputs="moderate")
             yield call("fast_distance", t, v, v, ulps=8192, inputs="moderate")
             yield call("fast_normalize", v, v, ulps=8192, inputs="positive")
+            yield call("fast_length", t, v, ulps=2, only_nvidia=True)
+            yield call("fast_normalize", v, v, ulps=2, only_nvidia=True)
 
 
 def relational():

@@ -44,5 +44,20 @@ def follows_the_specification(case, arguments, found):
     return np.zeros(found.shape, bool)
 
 
+def nvidia_departs(case, arguments):
+    """The inputs on which our library follows NVIDIA's driver, and no other agrees."""
+    x = arguments[0]
+    if case.function.startswith("convert"):
+        return np.isnan(x)
+    if case.function == "mad_sat" and x.dtype == np.int64:
+        a, b, c = (values.astype(object) for values in arguments)
+        return (abs(a * b + c) >= 2**63) & (abs(a * b + c) <= 2**64)
+    if case.function in GEOMETRIC:
+        with np.errstate(all="ignore"):
+            vector = x - arguments[1] if case.function == "distance" else x
+        return ~(np.isfinite(vector).all(1) & vector.any(1))[:, None]
+    return False
+
+
 def _sign_of_gamma(x):
     return 0 if x <= 0 and x == int(x) else int(math.copysign(1, math.gamma(x)))

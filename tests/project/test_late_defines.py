@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import support
+from setuptools_clkernels.compilers import CompileError
 from setuptools_clkernels.runtime.source import late
 from tests import late_uses
-from tests.support import FILL, require_compiler
+from tests.support import FILL, program_of, require_compiler
 
 LATE = "late-defines = ['N', 'M']"
 KNOWN = "defines = { N = 2, M = 3 }"
@@ -120,26 +121,66 @@ def test_what_is_no_plain_literal(literal):
     assert late.value_of(literal) is None
 
 
-@pytest.mark.parametrize(
-    ("use", "is_exact"),
-    [
-        ("ceil(N / 7.0f)", True),
-        ("sqrt(convert_float(max(N, 1)))", True),
-        ("((float2)(N) / 3).y * out[1]", True),
-        ("out[1] / (float)N + sqrt(2.0f) * sqrt((float)out[2])", False),
-    ],
-)
-def test_what_a_compiler_would_divide_exactly_stays_exact(work, use, is_exact):
-    require_compiler("nvidia"), require_compiler("amd")
-    late = "late-defines = ['N']\ndefines = { N = 21 }"
-    work.declare("", late, FILL.replace("VALUE", use))
-    build = "build", "--into", "pkg", "--targets", "nvidia:ptx,amd:gfx1100"
-    work.cli(*build, "--keep", "kept", CLKERNELS_STRICT=1)
-    (ptx,) = work.root.glob("kept/*/nvidia*/**/clang.ptx")
-    (commands,) = work.root.glob("kept/*/amd*/commands.sh")
-    assert ("div.rn" in ptx.read_text() or "sqrt.rn" in ptx.read_text()) == is_exact
-    assert ("correctly-rounded" in commands.read_text()) == is_exact
-    work.declare(
-        "", f"{late}\noptions = ['-cl-fast-relaxed-math']", FILL.replace("VALUE", use)
+EARLY = [
+    "r = ceil(N * 0.1f - 1.0f);",
+    "r = ceil(N / 7.0f);",
+    "r = out[1] / (float)N;",
+    "r = sqrt(convert_float(max(N, 1)));",
+    "r = pow((float)out[1], N);",
+    "r = ((float2)(N) / 3).y * out[1];",
+    "for (int j = 0; j < N; j++) r += (uint)ceil(N / 7.0f);",
+    "for (int j = 0; j < N; j++) r += ceil(j / 7.0f);",
+    "float x = 0; for (int j = 0; j < N; j++) x += 0.7f; r = x * 0.1f - out[1];",
+    "int n = N; if (n == 10) r = ceil(n * 0.1f - 1.0f);",
+    "switch (N) { case 21: r = ceil(N / 7.0f); }",
+    "r = ceil((out[1] * N + 21) / 7.0f);",
+    "float a[40]; for (int j = 0; j < 40; j++) a[j] = j; r = ceil(a[N] / 7);",
+    "float a[] = {1, 2}; a[out[1] & 1] = N; r = ceil(a[0] / 7);",
+    "r = ceil(table[N & 1] / 7);",
+    "r = seventh(N);",
+    "r = halved(N, out[1]) / 7;",
+]
+SAME_BITS = [
+    "r = as_float(out[1]) * N + 0.5f;",
+    "r = (int)(N * 0.1f) + as_int(N + 0.1f);",
+    "r = out[1] / N + sqrt(2.0f) * sqrt((float)out[N]);",
+    "if (out[1] < N) r = out[2] / 7.0f;",
+    "float s = 0, t = 0; for (int j = 0; j < N; j++) s += out[j], t += out[-j]; r = s / t;",
+]
+HELPERS = """
+constant float table[] = {21, 35};
+__attribute__((noinline)) float seventh(int n) { return ceil(n / 7.0f); }
+float halved(float x, int times) { return times ? halved(x * 2, times - 1) + halved(x, 0) : x; }
+"""
+
+
+def late_template(use, options=""):
+    text = f"{HELPERS}kernel void k(global int *out) {{ int r = 0;\n{use}\n*out = r; }}"
+    return program_of(text, f"-DN=21 {options}", late=["N"]).template(["N"])
+
+
+@pytest.mark.parametrize("target", ["nvidia:ptx", "amd:gfx1100", "spirv"])
+def test_arithmetic_that_a_source_build_does_in_advance_fixes_the_define(compiled, target):
+    for use in EARLY:
+        with pytest.raises(CompileError, match=r"^source:[3-6]: .* in advance"):
+            compiled(late_template(use), target)
+
+
+@pytest.mark.parametrize("use", SAME_BITS)
+def test_arithmetic_with_the_same_bits_leaves_it_late(compiled, use):
+    assert compiled(late_template(use), "nvidia:ptx").requires.late == {"0": "int"}
+
+
+def test_under_fast_math_no_sum_or_product_has_sure_bits(compiled):
+    with pytest.raises(CompileError, match="in advance"):
+        compiled(late_template(SAME_BITS[0], "-cl-fast-relaxed-math"), "nvidia:ptx")
+
+
+def test_such_a_define_gives_what_source_gives(work, intel):
+    text = FILL.replace("VALUE", "ceil(N * 0.1f - 1.0f) + 100 * M")
+    assert "define N at compile time" in work.declare(LATE, KNOWN, text).build("spirv")
+    code = (
+        "answer([outcome(load_kernel('fill', defines=d)) for d in ({'N': 10}, {'M': 1})])"
     )
-    assert ("needs the late define N" in work.cli(*build)) == is_exact
+    found = work.python(code, CLKERNELS_FORMATS="spirv,source")
+    assert found == [["source", 300], ["spirv", 100]]

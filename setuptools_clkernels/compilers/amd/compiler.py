@@ -35,7 +35,7 @@ def dialect(processor: str) -> Dialect:
         releases=["amd 3649."],
         # The tested release preprocesses with no processor named. Others do name it.
         unsettled=r"__(gfx|GFX|amdgcn_|AMDGCN_|HAS_|GNUC)\w*|FP_FAST_FMA\w*",
-        habits=Habits(narrowest_cast=32, casts_through_signed=True),
+        habits=Habits(narrowest_cast=32, casts_bytes_as_signed=True),
     )
 
 

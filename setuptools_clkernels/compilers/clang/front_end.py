@@ -17,7 +17,6 @@ from ..base import CompileError, NoArtifact, NotTried
 from . import dependence, late_arithmetic, late_defines, meaning, overloads
 from .conditions import reach, tokens
 from .dialects import Dialect, Environment
-from .llvm_ir import with_helpers_inlined
 from .stages import Stages
 from .tool import (
     LIBRARY,
@@ -131,9 +130,7 @@ class FrontEnd:
                 f for f in self.program.options.flags if f.startswith("-cl-single")
             ]
             stages = self._translate("late-", arguments, is_final=True)
-            stages.edit(
-                "late-3-inlined.ll", partial(with_helpers_inlined, obey_noinline=False)
-            )
+            stages.edit("late-3-question.ll", late_arithmetic.as_question)
             stages.run(
                 "late-4-optimised.ll",
                 [*self.dialect.arguments, "-O1", "-nogpulib", "-S", "-emit-llvm"],

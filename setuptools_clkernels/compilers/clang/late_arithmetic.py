@@ -13,9 +13,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from .late_defines import BITS
+from .llvm_ir import with_helpers_inlined
 from .tool import demangle
 
 _LINE = re.compile(r"^  (?:(%\S+) = )?(?:tail )?(\w+) (.*(?:\n    .*)*)", re.MULTILINE)
+_BRANCH = re.compile(r"^  (br|switch) (i\d+) (%\S+),", re.MULTILINE)
 _NAME = re.compile(r'%(?:[\w.$-]+|"[^"]*")')
 _REAL = re.compile(r"\b(?:half|float|double)\b")
 _RUN_TIME_CALL = re.compile(r"get_(?!(?:enqueued_)?local_size)|atom|work_group_|sub_group_")
@@ -52,6 +54,23 @@ class _Instruction(NamedTuple):
     def callee(self) -> str:
         symbol = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", self.text)
         return demangle(symbol[1]) if symbol else "asm"
+
+
+def as_question(module: str) -> str:
+    """Unoptimised IR, made so that optimising it lays bare how values flow, and no more.
+
+    From `if (N == 21)`, LLVM would learn a value, and itself do what is asked about.
+    """
+
+    def hidden(branch: re.Match[str]) -> str:
+        (opcode, kind, value), name = branch.groups(), f"%__clkernels.{branch.start()}"
+        call = f"call {kind} @__clkernels_hide_{kind}({kind} {value})"
+        return f"  {name} = {call}\n  {opcode} {kind} {name},"
+
+    module = _BRANCH.sub(hidden, module)
+    for kind in ("i1", "i32", "i64"):
+        module += f"declare {kind} @__clkernels_hide_{kind}({kind}) memory(none) nounwind\n"
+    return with_helpers_inlined(module, obey_noinline=False)
 
 
 def place_of_early_arithmetic(module: str, *, is_strict: bool) -> str | None:

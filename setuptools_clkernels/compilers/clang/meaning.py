@@ -40,7 +40,7 @@ class Habits(NamedTuple):
     """What a driver does where OpenCL leaves it the choice."""
 
     narrowest_cast: int = 0  # a real becomes a smaller integer by way of these many bits
-    casts_through_signed: bool = False  # even on the way to an unsigned one
+    casts_bytes_as_signed: bool = False  # on that way, even to a uchar
     sets_all_bits_on_division_by_zero: bool = False  # else it divides by one
 
 
@@ -57,7 +57,7 @@ def state_meaning(habits: Habits, module: str) -> str:
         # Literals such as 1 / 0, and lanes that a vector lacks.
         r"^(?:  |@.* constant ).*\b(?:poison|undef)\b.*": _without_undefined_values,
         # The zeros of 0 can be counted.
-        r"^(  %\S+ = call \S+ @llvm\.c[lt]tz\..*, i1) true": r"\1 false",
+        r"^(  %\S+ = call \S+ @llvm\.ct[lt]z\..*, i1) true": r"\1 false",
         # Any byte but 0 is a true bool.
         r"^(  %\S+ = load .*), !range !\d+, !noundef !\d+": r"\1",
         r"^(  %\S+ =) trunc (i8 \S+) to i1\b": r"\1 icmp ne \2, 0",
@@ -105,10 +105,10 @@ def _defined_cast(habits: Habits, found: re.Match[str]) -> str:
     """Out of range it gives what the hardware does, or for a constant 0, as drivers do."""
     result, operation, own = found[1], found[2], _new_name(found)
     value, kind = _operands(_CAST, found).group("value", "type")
-    if int(re.findall(r"i(\d+)", kind)[0]) >= habits.narrowest_cast:
+    if (bits := int(re.findall(r"i(\d+)", kind)[0])) >= habits.narrowest_cast:
         return f"  {own} = {operation} {value} to {kind}\n  {result} = freeze {kind} {own}"
     wide = _with_bits(kind, habits.narrowest_cast)
-    operation = "fptosi" if habits.casts_through_signed else operation
+    operation = "fptosi" if habits.casts_bytes_as_signed and bits == 8 else operation
     return (
         f"  {own} = {operation} {value} to {wide}\n"
         f"  {own}.fixed = freeze {wide} {own}\n"
