@@ -13,7 +13,7 @@ from statistics import median
 from time import perf_counter
 
 from . import corpus
-from .support import import_loader, in_fresh_process, ms, prebuilt, print_table
+from .support import CLKERNELS, import_loader, in_fresh_process, ms, prebuilt, print_table
 
 RECORDED, OTHER, RUNS = 256, 600, 3
 PROFILE = os.environ.get("PROFILE", "nvidia")
@@ -38,7 +38,7 @@ def as_profile(code):
 
 def clkernels(*arguments):
     """Its status is the workflow's, which may fail on results that mean nothing."""
-    command = [sys.executable, "-m", "setuptools_clkernels", *map(str, arguments)]
+    command = [*CLKERNELS, *map(str, arguments)]
     return subprocess.run(
         command, cwd=corpus.ROOT, stdout=subprocess.PIPE, check=False
     ).stdout

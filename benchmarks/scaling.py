@@ -2,13 +2,12 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from time import perf_counter
 
 from . import corpus
-from .support import print_table
+from .support import CLKERNELS, print_table
 
 
 def prepare():
@@ -16,7 +15,7 @@ def prepare():
 
 
 def build(project, targets):
-    command = [sys.executable, "-m", "setuptools_clkernels", "build", project]
+    command = [*CLKERNELS, "build", project]
     command += ["--targets", targets, "--bundle", project / "out.zip"]
     start = perf_counter()
     process = subprocess.Popen(

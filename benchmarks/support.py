@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,9 @@ from . import corpus
 # With this set, what is built is kept there and reused, so that one machine can
 # compile for another that has a GPU and no compilers.
 PREBUILT_VARIABLE = "CLKERNELS_PREBUILT"
+# With this set, nvidia's code comes from the captures there, which are made if absent.
+CAPTURES_VARIABLE = "CLKERNELS_CAPTURES"
+CLKERNELS = sys.executable, "-m", "setuptools_clkernels"
 
 
 @cache
@@ -29,12 +33,28 @@ def prebuilt(name, write_project, targets=None):
     if not (folder / "_clkernels" / "index.json").exists():
         with tempfile.TemporaryDirectory() as scratch:
             project = write_project(Path(scratch))
-            command = [sys.executable, "-m", "setuptools_clkernels", "build", project]
+            if captures := os.environ.get(CAPTURES_VARIABLE):
+                project = _with_captures(project, Path(captures, name).absolute(), scratch)
+            command = [*CLKERNELS, "build", project]
             command += ["--targets", targets] if targets else []
             subprocess.run([*command, "--into", folder], check=True)
         # As pip does on installing.
         subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
     return folder
+
+
+def _with_captures(original, captures, scratch):
+    import tomlkit
+
+    project = Path(
+        shutil.copytree(original, Path(scratch, "captured"), ignore=lambda *_: ["captured"])
+    )
+    if not captures.exists():
+        subprocess.run([*CLKERNELS, "capture", project, "--into", captures], check=True)
+    document = tomlkit.parse((project / "pyproject.toml").read_text("utf-8"))
+    document["tool"]["clkernels"]["captures"] = [str(captures)]
+    (project / "pyproject.toml").write_text(tomlkit.dumps(document), "utf-8")
+    return project
 
 
 def prebuilt_programs(name, programs, targets=None, extra=""):

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import __version__
 from ..compilers import Compiled, NoArtifact, Toolbox, ToolError, UnsupportedError
+from ..compilers.late import choice
 from ..project.programs import SourceProgram
 from ..runtime import limits
 from ..runtime.source.identity import digest
@@ -24,6 +26,7 @@ class Result(NamedTuple):
     was_cached: bool = False
     # Each late define that this artifact has built in, and why.
     fixed: Sequence[tuple[str, str]] = ()
+    note: str = ""  # for the author, on how it was made
 
 
 def run(job: Job, toolbox: Toolbox) -> Result:
@@ -31,26 +34,18 @@ def run(job: Job, toolbox: Toolbox) -> Result:
     late = job.program.late
     if not (late and job.compiler.takes_late_defines):
         return _attempt(job, job.program, toolbox)
-    fixed = {n: f"{v} is no plain literal" for n, v in late.slots if not late.type_of(v)}
-    names = sorted({name for name, value in late.slots if late.type_of(value)})
 
-    def attempt(chosen: list[str]) -> Result:
-        program = job.program.template(chosen) if chosen else job.program
-        return _attempt(job, program, toolbox, *(["late", *chosen] if chosen else []))
+    @cache
+    def attempt(names: choice.Names) -> Result:
+        variant = ("late", *names) if names else ()
+        return _attempt(job, job.program.template(names), toolbox, *variant)
 
-    result = attempt(names)
-    if names and isinstance(result.outcome, NoArtifact):
-        together, result = result.outcome, attempt([])
-        if isinstance(result.outcome, NoArtifact):
-            return result
-        alone = {name: attempt([name]).outcome for name in names}
-        rest = [name for name in names if isinstance(alone[name], Packed)]
-        if isinstance((partly := attempt(rest)).outcome, Packed):
-            result, names = partly, [name for name in names if name not in rest]
-        for name in names:
-            cause = alone[name] if isinstance(alone[name], NoArtifact) else together
-            fixed[name] = str(cause).partition("\n")[0]
-    return result._replace(fixed=sorted(fixed.items()))
+    def obstacle(names: choice.Names) -> NoArtifact | None:
+        outcome = attempt(names).outcome
+        return outcome if isinstance(outcome, NoArtifact) else None
+
+    names, fixed = choice.open_names(late, obstacle)
+    return attempt(names)._replace(fixed=sorted(fixed.items()))
 
 
 def _attempt(job: Job, program: SourceProgram, toolbox: Toolbox, *variant: str) -> Result:
@@ -71,7 +66,8 @@ def _attempt(job: Job, program: SourceProgram, toolbox: Toolbox, *variant: str) 
         where = f"{Path(place.filename).name}:{place.lineno}"
         return Result(ToolError(f"a bug in setuptools-clkernels, at {where}: {error!r}"))
     header, _, data = entry.partition(b"\n")
-    return Result(Packed(Artifact.from_json(json.loads(header)), data), was_cached)
+    fields, note = json.loads(header)
+    return Result(Packed(Artifact.from_json(fields), data), was_cached, note=note)
 
 
 def _entry(compiled: Compiled) -> bytes:
@@ -96,5 +92,6 @@ def _entry(compiled: Compiled) -> bytes:
         requires=compiled.requires,
         build_flags=compiled.build_flags,
         producer=__version__,
+        from_driver=compiled.from_driver,
     )
-    return encode(artifact.to_json()) + b"\n" + data
+    return encode([artifact.to_json(), compiled.note]) + b"\n" + data

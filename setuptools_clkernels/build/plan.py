@@ -31,7 +31,7 @@ def plan(
     requests = list(map(Target, OFFLINE if asked is None else asked))
     wanting: dict[Target, list[SourceProgram]] = defaultdict(list)
     for program in programs:
-        names = [name for request in requests for name in _narrow(request, program)]
+        names = [name for request in requests for name in narrow(request, program)]
         for name in names:
             wanting[name].append(program)
         if program.targets and not names and asked is None:
@@ -65,7 +65,7 @@ def plan(
     return sorted(jobs.values(), key=lambda job: job.target)
 
 
-def _narrow(request: Target, program: SourceProgram) -> list[Target]:
+def narrow(request: Target, program: SourceProgram) -> list[Target]:
     """What is left of a project's target under a program's own list and its profiles."""
     if program.wants(request):
         return [request]

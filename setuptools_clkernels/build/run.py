@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-from tqdm import tqdm
 
 from ..compilers import CompileError, NoArtifact, ReplacedError, Toolbox, ToolError
 from ..compilers.mistakes import plain_mistake
-from ..errors import BuildError, ConfigError
+from ..errors import BuildError
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..pyproject import read_requires_python
 from . import jobs
 from .bundles import Bundled, read_bundles
+from .parallel import in_parallel
 from .plan import Job, plan
 from .python_versions import too_old
 from .store import Packed
 
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
 _Failures = dict[SourceProgram, list[tuple[str, NoArtifact]]]
 
 
@@ -83,9 +77,11 @@ def build(
     artifacts = defaultdict(
         list, {key: list(own) for key, own in bundled.artifacts.items()}
     )
-    with Toolbox(inputs.project, keep, verbose=verbose) as toolbox:
+    with Toolbox(
+        inputs.project, keep, verbose=verbose, captures=inputs.captures
+    ) as toolbox:
         planned = plan(inputs, inputs.programs[shard], bundled.artifacts, toolbox, warnings)
-        results = _in_parallel(lambda job: jobs.run(job, toolbox), planned)
+        results = in_parallel(lambda job: jobs.run(job, toolbox), planned)
         for job, result in zip(planned, results, strict=True):
             if isinstance(result.outcome, Packed):
                 artifacts[job.program.key].append(result.outcome)
@@ -95,6 +91,7 @@ def build(
         warnings += _explain(program, own)
     warnings += _explain_late_defines(planned, results)
     notes = bundled.account_for_faulty(artifacts, warnings)
+    notes += _account_for_captures(inputs, artifacts, planned, results, warnings)
     if warnings and inputs.project.settings.strict:
         raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
     made = [result for result in results if isinstance(result.outcome, Packed)]
@@ -132,7 +129,7 @@ def _refuse_mistakes(
     # A few at a time: one mistake in a shared header may spoil thousands of programs.
     for start in range(0, len(suspects), 8):
         some = suspects[start : start + 8]
-        logs = _in_parallel(lambda program: plain_mistake(program, toolbox), some)
+        logs = in_parallel(lambda program: plain_mistake(program, toolbox), some)
         for program, log in zip(some, logs, strict=True):
             own = (f for _, f in failures[program] if isinstance(f, CompileError))
             if log:
@@ -172,20 +169,41 @@ def _explain_late_defines(
     return list(messages)
 
 
-def worker_count() -> int:
-    asked = os.environ.get("CLKERNELS_JOBS", "").strip()
-    if asked and not (asked.isdecimal() and int(asked)):
-        raise ConfigError(f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}")
-    return int(asked or min(os.cpu_count() or 1, 32))
-
-
-def _in_parallel(work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out]:
-    pool = ThreadPoolExecutor(worker_count())
-    try:
-        results = pool.map(work, items)
-        # disable=None: only on a terminal.
-        return list(
-            tqdm(results, "compiling", len(items), leave=False, disable=None, delay=1)
+def _account_for_captures(
+    inputs: Inputs,
+    artifacts: Mapping[str, Sequence[Packed]],
+    planned: Sequence[Job],
+    results: Sequence[jobs.Result],
+    warnings: list[str],
+) -> list[str]:
+    """Warn of the programs that lack a capture, and give notes on the others."""
+    fallbacks = defaultdict(list)
+    for job, result in zip(planned, results, strict=True):
+        if result.note:
+            fallbacks[job.program, result.note].append(job.target)
+    makers = {
+        program: own
+        for program in inputs.programs
+        if (
+            own := {
+                p.artifact.from_driver
+                for p in artifacts.get(program.key, ())
+                if p.artifact.vendor == "nvidia"
+            }
         )
-    finally:
-        pool.shutdown(cancel_futures=True)
+    }
+    used = {program for program, own in makers.items() if True in own}
+    lacking = sorted(map(str, makers.keys() - used - {program for program, _ in fallbacks}))
+    if lacking and inputs.project.settings.captures:
+        more = f" and {len(lacking) - 10} more" * (len(lacking) > 10)
+        warnings.append(
+            f"no capture was used for {', '.join(lacking[:10])}{more}, so clang made the code "
+            "for nvidia; run `clkernels capture` on an NVIDIA GPU, and make any bundles again"
+        )
+    notes = [
+        f"{p} has clang's code for {', '.join(t)}: {why}"
+        for (p, why), t in fallbacks.items()
+    ]
+    return notes + [
+        f"{len(used)} of {len(makers)} programs for nvidia used a capture"
+    ] * bool(makers)

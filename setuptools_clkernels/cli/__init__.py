@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import ClKernelsError
-from . import build, coverage, doctor, init, inspect, profile, record, verify
+from . import build, capture, coverage, doctor, init, inspect, profile, record, verify
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +21,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (init, record, coverage, profile, build, inspect, doctor, verify):
+    for module in (
+        init,
+        record,
+        coverage,
+        profile,
+        capture,
+        build,
+        inspect,
+        doctor,
+        verify,
+    ):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)

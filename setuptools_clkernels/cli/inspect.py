@@ -26,6 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
                 "target": artifact.target,
                 "format": artifact.format,
                 "size": artifact.size,
+                "from_driver": artifact.from_driver,
             }
             for name, record in named
             for artifact in record.artifacts
@@ -37,7 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
         for artifact in record.artifacts:
             driver = artifact.requires.identity.get("device version", "")
             size = f"{artifact.size / 1000:9,.1f} kB"
-            print(f"  {artifact.target:16}{artifact.format:7}{size}  {driver}".rstrip())
+            maker = "the vendor's compiler" if artifact.from_driver else "clang"
+            line = f"  {artifact.target:16}{artifact.format:7}{size}  by {maker}  {driver}"
+            print(line.rstrip())
         if not record.artifacts:
             print("  source only")
     return 0

@@ -54,6 +54,8 @@ class Compiled(NamedTuple):
     kernels: Sequence[str]
     requires: Requirements
     build_flags: Sequence[str] = ()
+    from_driver: bool = False  # the vendor's own compiler made it, and not clang
+    note: str = ""  # for the author, on how it was made
 
 
 class Compiler(Protocol):

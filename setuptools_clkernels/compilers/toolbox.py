@@ -17,6 +17,7 @@ from pathlib import Path
 
 from .. import processes
 from ..config import Project
+from ..project.captures import Capture
 from ..runtime import limits
 from ..runtime.errors import DamagedDataError
 from ..runtime.opencl.cache import Cache
@@ -33,9 +34,15 @@ class Toolbox:
     """`keep`: a folder in which to leave each job's files. `verbose`: print commands."""
 
     def __init__(
-        self, project: Project, keep: Path | None = None, *, verbose: bool = False
+        self,
+        project: Project,
+        keep: Path | None = None,
+        *,
+        verbose: bool = False,
+        captures: Mapping[str, Capture] | None = None,
     ) -> None:
         self.project = project
+        self.captures = captures or {}  # by program key
         self.keep = keep and keep.resolve()
         self._verbose = verbose
         self._cache = Cache("builds-1", CACHE_BYTES)

@@ -81,6 +81,9 @@ class Settings:
     recordings: Annotated[
         tuple[PathText, ...], Doc("Folders made by `clkernels record`.")
     ] = ()
+    captures: Annotated[
+        tuple[PathText, ...], Doc("Folders made by `clkernels capture`.")
+    ] = ()
     bundles: Annotated[
         tuple[PathText, ...], Doc("Patterns of files made by `clkernels build`.")
     ] = ()

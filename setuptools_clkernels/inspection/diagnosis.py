@@ -64,11 +64,14 @@ def _choice(record: ProgramRecord, device: Device) -> dict[str, Any]:
     reasons = tuple((artifact.target, reason) for artifact, reason in rejected)
     origin = Origin("source", None, reasons)
     if fitting:
-        origin = Origin(fitting[0].format, fitting[0].target, reasons)
+        origin = Origin(
+            fitting[0].format, fitting[0].target, reasons, fitting[0].from_driver
+        )
     return {
         "program": label(record.names[0], record.options),
         "format": origin.format,
         "target": origin.target,
+        "from_driver": origin.from_driver,
         "passed_over": [{"target": what, "reason": why} for what, why in reasons],
         "summary": str(origin),
     }

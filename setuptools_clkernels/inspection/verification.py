@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from ..build.run import worker_count
+from ..build.parallel import worker_count
 from ..project.programs import label
 from ..runtime.errors import DamagedDataError
 from ..runtime.opencl.devices import Device

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import glob
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..config import Project
 from ..errors import ConfigError
 from ..runtime.store.entries import PYOPENCL_HEADERS
-from . import generators, late, recordings
+from . import captures, generators, late, recordings
+from .captures import Capture
 from .declarations import Declared, read_declarations, relative_path
 from .programs import SourceProgram, merge
 
@@ -21,6 +23,7 @@ class Inputs:
     programs: list[SourceProgram]
     bundles: dict[str, list[Path]]  # by pattern
     files: list[str]  # relative to the project
+    captures: Mapping[str, Capture] = field(default_factory=dict)  # by program key
 
     @property
     def sdist_files(self) -> list[str]:
@@ -79,6 +82,11 @@ def read_inputs(project: Project) -> Inputs:
         )
         for pattern in project.settings.bundles
     }
-    files.update(*bundles.values())
+    captured = [
+        f for own in project.settings.captures for f in captures.files_in(root / own)
+    ]
+    files.update(captured, *bundles.values())
     relative = sorted({relative_path(root, str(file)) for file in files})
-    return Inputs(project, declared, merge(programs), bundles, relative)
+    return Inputs(
+        project, declared, merge(programs), bundles, relative, captures.by_key(captured)
+    )

@@ -77,7 +77,8 @@ class SourceProgram:
 
     def template(self, names: Collection[str]) -> SourceProgram:
         """The program to compile so that the late defines `names` can take any value."""
-        assert self.late
+        if not (self.late and names):
+            return self
         text, options, types = self.late.template(names)
         return replace(self, text=text, options=options, late=None, late_types=types)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError
+from ..files import write_whole
 from ..runtime.errors import SourceError
 from ..runtime.source import sources
 from ..runtime.source.identity import content_key, text_digest
@@ -150,14 +151,8 @@ def _part_name(text: str) -> str:
 
 
 def _write(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f"{file.name}.partial")
-    try:
-        # Reading takes one mark off, so a text that starts with its own gets a second.
-        partial.write_bytes(text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8"))
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    # Reading takes one mark off, so a text that starts with its own gets a second.
+    write_whole(file, text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8"))
 
 
 def _load(file: Path, texts: dict[str, str]) -> Stored:

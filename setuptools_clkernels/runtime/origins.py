@@ -15,11 +15,13 @@ class Origin(NamedTuple):
     format: str  # "native", "ptx", "spirv", "cache" or "source"
     target: str | None = None  # such as "nvidia:sm_90"
     passed_over: tuple[tuple[str, str], ...] = ()  # (what, why)
+    from_driver: bool = True  # the vendor's own compiler made the code, and not clang
 
     def __str__(self) -> str:
         head = f"{self.format} ({self.target})" if self.target else self.format
         reasons = (f"  passed over {what}: {why}" for what, why in self.passed_over)
-        return "\n".join((head, *reasons))
+        maker = "the vendor's own compiler" if self.from_driver else "clang"
+        return "\n".join((head, *[f"  compiled by {maker}"] * bool(self.target), *reasons))
 
 
 # By OpenCL handle, since a kernel can outlive its program's Python object.

@@ -89,6 +89,10 @@ def load_first(
     return first_miss
 
 
+def _targets(chosen: Sequence[Artifact]) -> str:
+    return "+".join(dict.fromkeys(artifact.target for artifact in chosen))
+
+
 class Attempt:
     """Choosing is cheap: nothing is read before `load_best`."""
 
@@ -119,7 +123,7 @@ class Attempt:
 
     def load_best(self) -> Loaded:
         """The loaded program and its origin, or None and why source must serve."""
-        for label, target, load in self._candidates():
+        for label, chosen, load in self._candidates():
             try:
                 program, loaded_format = load()
             except DamagedDataError as error:
@@ -129,13 +133,17 @@ class Attempt:
                 self.passed_over[label, str(error)] = None
             else:
                 if program is not None:
-                    return program, Origin(loaded_format, target, tuple(self.passed_over))
+                    from_driver = all(artifact.from_driver for artifact in chosen)
+                    passed_over = tuple(self.passed_over)
+                    return program, Origin(
+                        loaded_format, _targets(chosen), passed_over, from_driver
+                    )
         return self.miss()
 
     def miss(self) -> tuple[None, Origin]:
         return None, Origin("source", None, tuple(self.passed_over))
 
-    def _candidates(self) -> Iterator[tuple[str, str, _Load]]:
+    def _candidates(self) -> Iterator[tuple[str, list[Artifact], _Load]]:
         """OpenCL makes a program from a binary for each device, or from one module."""
         for variable in _DRIVER_VARIABLES.get(self.described[0].driver, ()):
             if os.environ.get(variable, "").strip():
@@ -146,8 +154,7 @@ class Attempt:
         if all(binaries):
             for rank in range(max(map(len, binaries))):
                 chosen = [own[min(rank, len(own) - 1)] for own in binaries]
-                target = "+".join(dict.fromkeys(a.target for a in chosen))
-                yield target, target, partial(self._from_binaries, chosen)
+                yield _targets(chosen), chosen, partial(self._from_binaries, chosen)
         else:
             self._pass_over_unshared([a for own in binaries for a in own])
         modules = [a for own in self.fitting for a in own if a.format == "spirv"]
@@ -155,9 +162,9 @@ class Attempt:
             self._pass_over_unshared(modules)
             return
         if self._uses_cache():
-            yield "cache", "spirv", partial(self._from_cache, modules[0])
+            yield "cache", modules[:1], partial(self._from_cache, modules[0])
         if "spirv" in self.formats:
-            yield "spirv", "spirv", partial(self._from_spirv, modules[0])
+            yield "spirv", modules[:1], partial(self._from_spirv, modules[0])
         else:
             self.passed_over["spirv", "CLKERNELS_FORMATS does not allow spirv"] = None
 

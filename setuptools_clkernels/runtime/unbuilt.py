@@ -52,6 +52,7 @@ class Origin(NamedTuple):
     format: str
     target: str | None = None
     passed_over: tuple[tuple[str, str], ...] = ()
+    from_driver: bool = True
 
 
 def origin(built: cl.Program | cl.Kernel) -> Origin:

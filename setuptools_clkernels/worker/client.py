@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,15 +29,23 @@ Interface = dict[str, dict[str, Any]]
 class DriverError(Exception):
     """The worker crashed or hung. The message goes on from "the driver"."""
 
-    def __init__(self, message: str, *, timed_out: bool = False) -> None:
+    def __init__(
+        self, message: str, *, timed_out: bool = False, was_killed: bool = False
+    ) -> None:
         super().__init__(message)
         self.timed_out = timed_out
+        self.was_killed = was_killed  # from outside, as by Ctrl-C
 
 
 class HostBuild(NamedTuple):
     binary: bytes
     kernels: list[str]
     log: str | None  # of a build that failed
+
+
+class PtxBuild(NamedTuple):
+    ptx: str  # empty if the driver refused the program
+    log: str
 
 
 def list_devices() -> list[Device]:
@@ -68,6 +77,14 @@ def compile_program(device: Device, program: SourceProgram, seconds: float) -> H
         answer = next(filter(None, (ask(turn=turn) for turn in itertools.count())))
     binary = base64.b64decode(answer.get("binary", ""))
     return HostBuild(binary, answer.get("kernels", []), answer.get("log"))
+
+
+def compile_to_ptx(
+    device: Device, sources: Sequence[tuple[str, str, Options]], seconds: float
+) -> list[PtxBuild]:
+    """What NVIDIA's driver makes of each: declarations to put first, a text and its options."""
+    answer = _ask("compile_to_ptx", seconds, identity=device.identity, sources=sources)
+    return [PtxBuild(*pair) for pair in answer]
 
 
 def source_interface(
@@ -111,6 +128,7 @@ def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any
             "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),
             "PYOPENCL_BUILD_OPTIONS": None,
             "PYOPENCL_NO_CACHE": "1",
+            "CUDA_CACHE_DISABLE": "1",  # a cached build has no log
             # A PoCL binary is a copy of the program's cache folder, whatever is in it.
             "POCL_CACHE_DIR": cache or str(folder / "pocl"),
             "POCL_KERNEL_CACHE": None,
@@ -125,5 +143,8 @@ def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any
         answer = folder / "answer.json"
         if finished.status or not answer.exists():
             last_words = "".join(f": {line}" for line in finished.output.splitlines()[-1:])
-            raise DriverError(f"crashed with status {finished.status}{last_words}")
+            raise DriverError(
+                f"crashed with status {finished.status}{last_words}",
+                was_killed=finished.was_killed,
+            )
         return json.loads(answer.read_bytes())

@@ -14,9 +14,13 @@ import pyopencl as cl
 from ..project.programs import Launch
 from ..runtime.opencl import driver
 from ..runtime.opencl.devices import describe
+from ..runtime.source.compilable import compilable
 from ..runtime.source.options import Options
 from ..runtime.store.entries import Artifact
 from . import pocl, profile
+
+# The errors that say something of a program, and not of the machine.
+_VERDICTS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
 
 
 def list_devices() -> object:
@@ -54,6 +58,24 @@ def compile_program(
     else:
         binary = program.binaries[0]
     return {"binary": base64.b64encode(binary).decode(), "kernels": kernels}
+
+
+def compile_to_ptx(identity: Mapping[str, str], sources: Sequence[Any]) -> object:
+    context = _context(identity)
+
+    def build(declarations: str, text: str, options: Options) -> tuple[str, str]:
+        whole = declarations + compilable(text, options, Path.cwd(), is_cwd=True)
+        arguments = [*options.define_arguments(), *options.flags, "-I.", "-cl-nv-verbose"]
+        try:
+            program = cl.Program(context, whole).build(arguments)
+        except cl.Error as error:
+            if error.code not in _VERDICTS:
+                raise
+            return "", _build_log(error)
+        log = program.get_build_info(context.devices[0], cl.program_build_info.LOG)
+        return program.binaries[0].rstrip(b"\0").decode(), log
+
+    return [build(before, text, Options.of(*options)) for before, text, options in sources]
 
 
 def source_interface(identity: Mapping[str, str], text: str, options: Any) -> object:
@@ -115,6 +137,7 @@ if __name__ == "__main__":
         default_device,
         device_profile,
         compile_program,
+        compile_to_ptx,
         source_interface,
         artifact_interface,
     ]

@@ -14,7 +14,8 @@ from ...runtime.source.directives import scan
 from ...runtime.source.options import Options
 from ...runtime.store.entries import Requirements, encode
 from ..base import CompileError, NoArtifact, NotTried
-from . import dependence, late_arithmetic, late_defines, meaning, overloads
+from ..late import arithmetic, calls
+from . import dependence, meaning, overloads
 from .conditions import reach, tokens
 from .dialects import Dialect, Environment
 from .stages import Stages
@@ -50,7 +51,6 @@ MODELLED_FLAGS = frozenset(
         "-w",
     )
 )
-_LOOSE_ARITHMETIC = re.compile(r"-cl-(.*math.*|denorms-are-zero|no-signed-zeros)")
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
 
 
@@ -118,36 +118,22 @@ class FrontEnd:
         Raises CompileError if clang finds fault with the text.
         """
         self.check_late_defines()
+        if self.clang.toolbox.keep:
+            self._preprocess()
         return self._translate("", arguments, is_final)
 
     def check_late_defines(self) -> None:
         """Raise CompileError, with the line, for a use that needs the value in advance."""
 
         def check() -> bytes:
-            late_defines.check_uses(self._preprocess())
-            arguments = ["-O1", "-ffp-contract=off", "-gline-tables-only"]
-            arguments += [
-                f for f in self.program.options.flags if f.startswith("-cl-single")
-            ]
-            stages = self._translate("late-", arguments, is_final=True)
-            stages.edit("late-3-question.ll", late_arithmetic.as_question)
-            stages.run(
-                "late-4-optimised.ll",
-                [*self.dialect.arguments, "-O1", "-nogpulib", "-S", "-emit-llvm"],
-            )
-            is_strict = not any(map(_LOOSE_ARITHMETIC.match, self.program.options.flags))
-            if place := late_arithmetic.place_of_early_arithmetic(
-                stages.text, is_strict=is_strict
-            ):
-                raise CompileError(
-                    f"{place}: a source build may do this arithmetic in advance, to other bits"
-                )
+            calls.check_uses(self._preprocess())
+            flags = self.program.options.flags
+            stages = self._translate("late-", arithmetic.front_end_arguments(flags), True)
+            arithmetic.check(stages, self.dialect.arguments, flags)
             return b""
 
         if self.program.late_types:
             self._cached("late defines", check)
-        elif self.clang.toolbox.keep:
-            self._preprocess()
 
     def _preprocess(self) -> str:
         self._compile(["-E", "-o", "preprocessed.cl"], is_final=True)
@@ -188,7 +174,7 @@ class FrontEnd:
         if self.dialect.refuses:
             warnings += ["-Wc23-extensions", "-Wbit-int-extension"]
             warnings += ["-Wno-error=c23-extensions"]
-        late = late_defines.declarations(self.program.late_types, is_final=is_final)
+        late = calls.for_clang(self.program.late_types, is_final=is_final)
         command = [*self._arguments(self.hidden_overloads + late), *arguments, *warnings]
         self._write({"program.cl": self._text})
         log = self.clang.run(

@@ -69,6 +69,7 @@ class Host(Compiler):
             result.kernels,
             Requirements(identity=device.identity),
             program.options.flags,
+            from_driver=True,
         )
 
 

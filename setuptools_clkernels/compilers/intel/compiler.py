@@ -100,7 +100,9 @@ class Intel(Compiler):
             outputs = (folder / name for name in ("program.bin", "program"))
             code = whole_elf(next(file for file in outputs if file.exists()).read_bytes())
         requires = requires._replace(architecture=ip_version)
-        return Compiled(target, "native", code, _kernel_names(code), requires)
+        return Compiled(
+            target, "native", code, _kernel_names(code), requires, from_driver=True
+        )
 
     def _macros(self, ip_version: str, standard: str) -> macro_tables.Macros:
         """What this ocloc defines for a device, which another release may not."""

@@ -1,4 +1,4 @@
-"""Source -> LLVM IR -> one PTX -> a cubin for each architecture."""
+"""One PTX, from clang or from a capture, and of that a cubin for each architecture."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...config.targets import Target
+from ...project.captures import Capture
 from ...project.programs import SourceProgram
 from ...runtime.store.entries import Requirements, encode
-from ..base import Compiled, Compiler, MissingToolError, ReplacedError, UnsupportedError
+from .. import captured
+from ..base import Compiled, CompileError, Compiler, MissingToolError, ReplacedError
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import UNOPTIMISED, Clang, executable, linking, package_file, short_log
 from ..elf import whole_elf
@@ -56,29 +58,27 @@ class Nvidia(Compiler):
             raise MissingToolError(f"ptxas does not know it; use {', '.join(known)}")
         return [request]
 
+    def fingerprint(self, program: SourceProgram, target: Target) -> object:
+        capture = self.toolbox.captures.get(program.key)
+        return [self.version, capture and capture.digest]
+
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        options = modelled_flags(program, DIALECT)
+        options, note = modelled_flags(program, DIALECT), ""
+        if capture := self.toolbox.captures.get(program.key):
+            if capture.refusal is not None:
+                raise CompileError(f"NVIDIA's driver refused it:\n{capture.refusal}")
+            with self.toolbox.scratch() as folder:
+                front_end_for = partial(FrontEnd, self.clang, program, folder=folder)
+                requires = captured.requirements(program, capture, DIALECT, front_end_for)
+            try:
+                return self._assemble(capture.ptx, requires, target, options, capture)
+            except CompileError as refusal:
+                note = f"ptxas refuses the capture: {str(refusal).splitlines()[0]}"
         stage = ["ptx", program.key, self.version]
         code, fields = json.loads(self.toolbox.cached(stage, lambda: self._ptx(program))[0])
-        requires, kernels = Requirements(*fields), ptx.kernel_names(code)
-        if target.architecture == "ptx":
-            # Assembled too, since clang lets through what only ptxas would refuse.
-            code, _ = self._assemble(ptx.quick_to_assemble(code), "ptx", options)
-            oldest = re.findall(r"\.target (sm_\d+)", code)[0]
-            requires = requires._replace(architecture=oldest, min_cuda=_PTX_MIN_CUDA)
-            for_driver = [flag for flag in options if flags.for_ptxas([flag])]
-            return Compiled(
-                target, "ptx", code.encode() + b"\0", kernels, requires, for_driver
-            )
-        if ptx.calls_printf(code):
-            raise ReplacedError(
-                "a cubin that calls printf crashes the driver", "nvidia:ptx"
-            )
-        architecture = target.architecture
-        _, cubin = self._assemble(ptx.retarget(code, architecture), architecture, options)
-        min_cuda = _MIN_CUDA[int(architecture.removeprefix("sm_"))]
-        requires = requires._replace(architecture=architecture, min_cuda=min_cuda)
-        return Compiled(target, "native", cubin, kernels, requires)
+        return self._assemble(code, Requirements(*fields), target, options)._replace(
+            note=note
+        )
 
     def _ptx(self, program: SourceProgram) -> bytes:
         """The PTX that all architectures share, and its requirements, as JSON."""
@@ -93,9 +93,7 @@ class Nvidia(Compiler):
             )
             module = stages.text
             kernels = ir.read_kernels(module)
-            # Earlier GPUs have no instructions for half, which the driver fuses.
-            oldest = "sm_53" if ir.computes_with_half(module) else "sm_50"
-            back_end = [*TARGET, f"-march={oldest}", "-O3", "-S", "-fno-verbose-asm"]
+            back_end = [*TARGET, "-march=sm_53", "-O3", "-S", "-fno-verbose-asm"]
             back_end += flags.for_back_end(options, may_fuse_all=ir.may_fuse_all(module))
             is_relaxed = flags.is_relaxed(options)
             stages.edit("3-declared.ll", partial(ir.prepare, kernels, is_relaxed))
@@ -104,20 +102,43 @@ class Nvidia(Compiler):
             return encode([stages.text, requires])
 
     def _assemble(
-        self, code: str, architecture: str, options: Sequence[str]
-    ) -> tuple[str, bytes]:
-        """The PTX with its limits on registers, and the cubin."""
-        ships_ptx = architecture == "ptx"
-        arguments = [f"-arch={'sm_90' if ships_ptx else architecture}"]
-        run = partial(self._ptxas, [*arguments, *flags.for_ptxas(options)])
-        if any(flag.startswith("-cl-nv-maxrregcount") for flag in options):
-            return code, run(code)[0]
-        return assemble_within_limits(code, run, ships_ptx=ships_ptx)
+        self,
+        code: str,
+        requires: Requirements,
+        target: Target,
+        options: Sequence[str],
+        capture: Capture | None = None,
+    ) -> Compiled:
+        """The last stages, at which a capture enters: the header, and ptxas."""
+        if ships_ptx := target.architecture == "ptx":
+            # Assembled too, which shows that the code needs no more than its header claims.
+            architecture, gpu = ptx.oldest_architecture(code), "sm_90"
+            code, min_cuda = ptx.with_header(code, "6.3", architecture), _PTX_MIN_CUDA
+        elif ptx.calls_printf(code):
+            raise ReplacedError(
+                "a cubin that calls printf crashes the driver", "nvidia:ptx"
+            )
+        else:
+            architecture = gpu = target.architecture
+            code, min_cuda = ptx.with_header(code, "8.8", gpu), _MIN_CUDA[int(gpu[3:])]
+        run = partial(self._ptxas, [f"-arch={gpu}", *flags.for_ptxas(options)])
+        if capture or any(flag.startswith("-cl-nv-maxrregcount") for flag in options):
+            cubin = run(code)[0]
+        else:
+            code, cubin = assemble_within_limits(code, run, ships_ptx=ships_ptx)
+        return Compiled(
+            target,
+            *(("ptx", code.encode() + b"\0") if ships_ptx else ("native", cubin)),
+            ptx.kernel_names(code),
+            requires._replace(architecture=architecture, min_cuda=min_cuda),
+            [flag for flag in options if ships_ptx and flags.for_ptxas([flag])],
+            from_driver=bool(capture),
+        )
 
     def _ptxas(self, arguments: Sequence[str], code: str) -> tuple[bytes, str]:
-        def refusal(log: str) -> UnsupportedError:
+        def refusal(log: str) -> CompileError:
             log = re.sub(r"6-header\.ptx, line \d+; ", "", log)
-            return UnsupportedError(short_log(re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)))
+            return CompileError(short_log(re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)))
 
         with self.toolbox.scratch() as folder:
             (folder / "6-header.ptx").write_bytes(code.encode())

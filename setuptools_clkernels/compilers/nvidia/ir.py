@@ -80,12 +80,6 @@ def _hinted_type(hint: str) -> str:
     return f"{'u' * is_unsigned}{_SCALARS.get(element, element)}{width}"
 
 
-def computes_with_half(module: str) -> bool:
-    return bool(
-        re.search(r"^  .* = f(add|sub|mul|div|cmp) [^%]*\bhalf\b", module, re.MULTILINE)
-    )
-
-
 def may_fuse_all(module: str) -> bool:
     """clang marks each sum and product so, unless a pragma forbids it."""
     return not re.search(r"(?m)^  %\S+ = f(add|sub|mul) (?![a-z ]*\bcontract )", module)

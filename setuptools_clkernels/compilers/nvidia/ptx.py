@@ -11,7 +11,7 @@ from ..base import UnsupportedError
 from ..clang.tool import demangle
 from .ir import EntryPoint
 
-_ENTRY = re.compile(r"^\.entry ([\w$]+)\(", re.MULTILINE)
+_ENTRY = re.compile(r"^(?:\.visible )?\.entry ([\w$]+)\(", re.MULTILINE)
 _FUNCTION = re.compile(r"^\.func\s*(?:\(.*?\))?\s*([\w$]+)[^;{]*([;{])", re.MULTILINE)
 # The library writes these in place of an image or a sampler: see nvidia/image.cl.
 _HANDLE = re.compile(r"\b__clkernels_handle_(\d+)\b")
@@ -25,21 +25,20 @@ def kernel_names(ptx: str) -> list[str]:
 
 
 def calls_printf(ptx: str) -> bool:
-    return any(name == "vprintf" for name, _ in _FUNCTION.findall(ptx))
+    return bool(re.search(r"(?m)^(\.extern )?\.func\s*\(.*?\)\s*vprintf\b", ptx))
 
 
-def retarget(ptx: str, architecture: str) -> str:
+def oldest_architecture(ptx: str) -> str:
+    """Earlier GPUs can convert a half, and have no other instruction for it."""
+    computes = re.search(r"(?m)^\s*\{?\s*(?!cvt)[a-z][\w.]*\.f16(x2)?\s", ptx)
+    return "sm_53" if computes else "sm_50"
+
+
+def with_header(ptx: str, version: str, architecture: str) -> str:
     """An old `.target` would also ask for that GPU's thread scheduling."""
-    ptx = ptx.replace(".version 6.3", ".version 8.8", 1)
-    return re.sub(r"\.target sm_\d+", f".target {architecture}", ptx, count=1)
-
-
-def quick_to_assemble(ptx: str) -> str:
-    """For PTX that the user's driver assembles while the user waits.
-
-    Unrolling again what LLVM has unrolled doubles that wait, and gains no speed.
-    """
-    return re.sub(r"(?m)^(\.entry [^{]*)\{", r'\1.pragma "nounroll";\n{', ptx)
+    if not (header := re.search(r"(?m)^\.version \S+\n\.target sm_\w+", ptx)):
+        raise UnsupportedError("the PTX has a header of an unknown form")
+    return f".version {version}\n.target {architecture}{ptx[header.end() :]}"
 
 
 def finish(kernels: list[EntryPoint], ptx: str) -> str:
@@ -47,7 +46,6 @@ def finish(kernels: list[EntryPoint], ptx: str) -> str:
 
     Raises UnsupportedError if it calls a function that nothing defines.
     """
-    ptx = ptx[ptx.index(".version") :]
     functions = _FUNCTION.findall(ptx)
     defined = {"vprintf", *(name for name, ending in functions if ending == "{")}
     if missing := sorted({demangle(name) for name, _ in functions if name not in defined}):

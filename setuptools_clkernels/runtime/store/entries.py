@@ -40,6 +40,7 @@ class Artifact(NamedTuple):
     requires: Requirements
     build_flags: Sequence[str] = ()  # options that the driver still applies
     producer: str = "0.1.0"  # the release that made it; that one did not say
+    from_driver: bool = False  # the vendor's own compiler made it, and not clang
 
     @property
     def vendor(self) -> str:
@@ -53,7 +54,10 @@ class Artifact(NamedTuple):
     def from_json(cls, data: Mapping[str, Any]) -> "Artifact":
         asked = _known(data["requires"], Requirements._fields)
         asked.setdefault("unknown", tuple(sorted(data["requires"].keys() - asked.keys())))
-        return cls(**{**_known(data, cls._fields), "requires": Requirements(**asked)})
+        fields = {**_known(data, cls._fields), "requires": Requirements(**asked)}
+        # Before 0.3.0 the target told it.
+        fields.setdefault("from_driver", fields["target"].startswith(("host", "intel")))
+        return cls(**fields)
 
 
 class ProgramRecord(NamedTuple):

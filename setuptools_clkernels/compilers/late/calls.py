@@ -12,17 +12,23 @@ from collections.abc import Mapping
 from ...project.late import FUNCTION
 from ...runtime.source.late import marker
 from ..base import CompileError
-from .conditions import LITERAL
+from ..clang.conditions import LITERAL
 
 BITS = "__clkernels_bits_"  # and the slot's number: the word that the loader sets
 _AS_VALUE = {
     "float": "__builtin_astype((uint)*p, float)",
     "double": "__builtin_astype(*p, double)",
 }
+_IN_PTX = {  # the type, and the letter for a register of it
+    **dict.fromkeys(("int", "uint"), ("u32", "r")),
+    **dict.fromkeys(("long", "ulong"), ("u64", "l")),
+    "float": ("f32", "f"),
+    "double": ("f64", "d"),
+}
 _INDEXED = re.compile(rf"{FUNCTION}\w+ ?\( ?\) ?\)\s*(\[|<:|$)")
 
 
-def declarations(types: Mapping[str, str], *, is_final: bool) -> str:
+def for_clang(types: Mapping[str, str], *, is_final: bool) -> str:
     """`is_final`: the code is optimised before it has the values, so none may be folded."""
     weak = "__attribute__((weak)) " if is_final else ""
     return "".join(
@@ -30,6 +36,17 @@ def declarations(types: Mapping[str, str], *, is_final: bool) -> str:
         f"__attribute__((const, always_inline)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
         f"  __constant ulong *p = &{BITS}{n};\n"
         f"  return {_AS_VALUE.get(kind, '*p')};\n}}\n"
+        for n, kind in types.items()
+    )
+
+
+def for_nvidias_driver(types: Mapping[str, str]) -> str:
+    """Its compiler would fold a weak constant, and read a volatile one at each use."""
+    return "".join(
+        f"__constant ulong {BITS}{n} = {marker(int(n))}UL;\n"
+        f"__attribute__((__const__, __always_inline__)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
+        f'  {kind} __x; __asm__("ld.const.{_IN_PTX[kind][0]} %0, [{BITS}{n}];"'
+        f' : "={_IN_PTX[kind][1]}"(__x));\n  return __x;\n}}\n'
         for n, kind in types.items()
     )
 

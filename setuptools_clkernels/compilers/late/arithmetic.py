@@ -8,14 +8,18 @@ values are open, so its answer holds for all of them. That IR is never shipped.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from .late_defines import BITS
-from .llvm_ir import with_helpers_inlined
-from .tool import demangle
+from ..base import CompileError
+from ..clang.llvm_ir import with_helpers_inlined
+from ..clang.stages import Stages
+from ..clang.tool import demangle
+from .calls import BITS
 
+# These let a compiler regroup sums and products, or flush them.
+_LOOSE_ARITHMETIC = re.compile(r"-cl-(.*math|denorms-are-zero|no-signed-zeros)")
 _LINE = re.compile(r"^  (?:(%\S+) = )?(?:tail )?(\w+) (.*(?:\n    .*)*)", re.MULTILINE)
 _BRANCH = re.compile(r"^  (br|switch) (i\d+) (%\S+),", re.MULTILINE)
 _NAME = re.compile(r'%(?:[\w.$-]+|"[^"]*")')
@@ -56,7 +60,32 @@ class _Instruction(NamedTuple):
         return demangle(symbol[1]) if symbol else "asm"
 
 
-def as_question(module: str) -> str:
+def front_end_arguments(flags: Sequence[str]) -> list[str]:
+    own = [flag for flag in flags if flag == "-cl-single-precision-constant"]
+    return ["-O1", "-ffp-contract=off", "-gline-tables-only", *own]
+
+
+def check(stages: Stages, target: Sequence[str], flags: Sequence[str]) -> None:
+    """Raise CompileError, with its line, for an operation whose bits could be other ones.
+
+    `stages` have stated OpenCL's meaning, `target` is clang's, and `flags` the program's.
+    """
+    stages.edit("late-3-question.ll", _as_question)
+    stages.run("late-4-optimised.ll", [*target, "-O1", "-nogpulib", "-S", "-emit-llvm"])
+    module, is_strict = stages.text, not any(map(_LOOSE_ARITHMETIC.match, flags))
+    for function in re.findall(r"(?ms)^define .*?^}", module):
+        instructions = list(_instructions(function))
+        known = _knowledge(instructions, "!reqd_work_group_size" in function)
+        for instruction in instructions:
+            most = max((known.get(name, 0) for name in instruction.operands), default=0)
+            if most >= _tolerance(instruction, is_strict):
+                place = _place(module, function[function.index(instruction.text) :])
+                raise CompileError(
+                    f"{place}: a source build may do this arithmetic in advance, to other bits"
+                )
+
+
+def _as_question(module: str) -> str:
     """Unoptimised IR, made so that optimising it lays bare how values flow, and no more.
 
     From `if (N == 21)`, LLVM would learn a value, and itself do what is asked about.
@@ -71,21 +100,6 @@ def as_question(module: str) -> str:
     for kind in ("i1", "i32", "i64"):
         module += f"declare {kind} @__clkernels_hide_{kind}({kind}) memory(none) nounwind\n"
     return with_helpers_inlined(module, obey_noinline=False)
-
-
-def place_of_early_arithmetic(module: str, *, is_strict: bool) -> str | None:
-    """The file and line of the first operation whose bits could differ from a source build's.
-
-    `is_strict`: the options let a compiler neither regroup nor flush.
-    """
-    for function in re.findall(r"(?ms)^define .*?^}", module):
-        instructions = list(_instructions(function))
-        known = _knowledge(instructions, "!reqd_work_group_size" in function)
-        for instruction in instructions:
-            most = max((known.get(name, 0) for name in instruction.operands), default=0)
-            if most >= _tolerance(instruction, is_strict):
-                return _place(module, function[function.index(instruction.text) :])
-    return None
 
 
 def _instructions(function: str) -> Iterator[_Instruction]:

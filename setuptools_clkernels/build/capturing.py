@@ -1,0 +1,190 @@
+"""Has this machine's NVIDIA driver compile a project's programs, and keeps what it makes."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from ..compilers import MissingToolError, NoArtifact, Toolbox, captured
+from ..compilers.clang import macro_tables
+from ..compilers.clang.front_end import FrontEnd, modelled_flags
+from ..compilers.clang.tool import Clang, short_log
+from ..compilers.late import calls, choice
+from ..compilers.nvidia import DIALECT
+from ..config import Project
+from ..config.targets import Target
+from ..errors import BuildError
+from ..project import captures
+from ..project.captures import Capture, DamagedCaptureError
+from ..project.programs import SourceProgram
+from ..runtime.opencl.devices import Device
+from ..worker import client
+from .parallel import in_parallel, worker_count
+from .plan import narrow
+
+# Starting the driver takes longer than most programs do.
+_MOST_IN_A_PROCESS = 16
+_REGISTERS = re.compile(r"(?s)entry function '([\w$]+)'.*?Used (\d+) registers")
+
+
+@dataclass
+class Summary:
+    made: int = 0
+    kept: int = 0
+    dropped: int = 0
+    refusals: list[str] = field(default_factory=list)  # of this run, each with its log
+    failures: list[str] = field(default_factory=list)  # crashes and time-outs
+
+
+def nvidia_gpu() -> Device | None:
+    """Raises BuildError if a driver crashes or hangs."""
+    try:
+        devices = client.list_devices()
+    except client.DriverError as error:
+        raise BuildError(f"listing the OpenCL devices {error}") from None
+    return next((d for d in devices if d.driver == "nvidia" and d.is_gpu), None)
+
+
+def lacking(project: Project, programs: Sequence[SourceProgram], folder: Path) -> list[str]:
+    """The programs that `capture` would compile. Raises ConfigError for a damaged file."""
+    found = captures.by_key(captures.files_in(folder))
+    needed = _needed(_with_templates(project, programs), found)
+    return sorted({str(own) for key, (_, own) in needed.items() if key not in found})
+
+
+def capture(project: Project, programs: Sequence[SourceProgram], folder: Path) -> Summary:
+    """Bring `folder` up to date. Raises BuildError, with nothing changed, if there is no GPU."""
+    if not (device := nvidia_gpu()):
+        raise BuildError(
+            "capturing needs an NVIDIA GPU and its OpenCL driver, and none was found; "
+            "`clkernels doctor` lists the devices. Without one, a build uses clang."
+        )
+    files: dict[Path, Capture] = {}
+    for file in captures.files_in(folder):
+        with contextlib.suppress(DamagedCaptureError):  # it is made again, or dropped
+            files[file] = captures.read(file)
+    found = {own.key: own for own in files.values()}
+    pairs, summary, tried = _with_templates(project, programs), Summary(), set(found)
+
+    def take(batch: Sequence[SourceProgram]) -> None:
+        try:
+            made = list(_compile(device, batch, project.settings.timeout))
+        except client.DriverError as error:
+            for program in batch:
+                if len(batch) > 1 and not error.was_killed:
+                    take([program])  # alone, to find the one at fault
+                else:
+                    summary.failures.append(f"{needed[program.key][1]}: the driver {error}")
+            return
+        for program, own in zip(batch, made, strict=True):
+            captures.write(file := folder / captures.file_name(program), own)
+            files[file] = found[own.key] = own
+            if own.refusal is not None and not program.late_types:
+                summary.refusals.append(f"{program}:\n{program.locate(own.refusal)}")
+
+    known = set(found)
+    # A second round is for the programs whose templates the driver refused.
+    while (needed := _needed(pairs, found)).keys() - tried:
+        new = [given for key, (given, _) in needed.items() if key not in tried]
+        tried |= needed.keys()
+        in_parallel(take, _batches(new), "capturing")
+    for file in captures.files_in(folder):
+        if file not in files or files[file].key not in needed:
+            file.unlink()
+            summary.dropped += 1
+    summary.kept, summary.made = len(known & needed.keys()), len(found.keys() - known)
+    return summary
+
+
+_Pair = tuple[
+    SourceProgram, SourceProgram
+]  # what the driver is given, and for which program
+
+
+def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list[_Pair]:
+    """Each program that the nvidia target takes, with the late defines that it leaves open."""
+    with Toolbox(project) as toolbox:
+
+        def given_for(program: SourceProgram) -> _Pair:
+            @cache
+            def obstacle(names: choice.Names) -> NoArtifact | None:
+                with toolbox.scratch() as scratch:
+                    template = program.template(names)
+                    try:
+                        FrontEnd(
+                            Clang(toolbox), template, DIALECT, scratch
+                        ).check_late_defines()
+                    except NoArtifact as error:
+                        return error
+                return None
+
+            names = choice.open_names(program.late, obstacle)[0] if program.late else ()
+            return program.template(names), program
+
+        try:
+            return in_parallel(given_for, list(filter(_is_taken, programs)), "reading")
+        except MissingToolError as error:
+            raise BuildError(f"late defines are checked by clang, and {error}") from None
+
+
+def _is_taken(program: SourceProgram) -> bool:
+    try:
+        modelled_flags(program, DIALECT)
+    except NoArtifact:
+        return False
+    return bool(narrow(Target("nvidia"), program))
+
+
+def _needed(pairs: Sequence[_Pair], found: dict[str, Capture]) -> dict[str, _Pair]:
+    needed = {}
+    for given, program in pairs:
+        needed[given.key] = given, program
+        if given.key in found and found[given.key].refusal is not None:
+            needed[program.key] = program, program
+    return needed
+
+
+def _batches(programs: Sequence[SourceProgram]) -> list[Sequence[SourceProgram]]:
+    """Each has one set of flags, since the driver keeps -Werror for all later builds."""
+    by_flags = defaultdict(list)
+    for program in programs:
+        by_flags[program.options.flags].append(program)
+    size = min(-(-len(programs) // worker_count()), _MOST_IN_A_PROCESS)
+    counted = ((own, -(-len(own) // size)) for own in by_flags.values())
+    return [own[start::count] for own, count in counted for start in range(count)]
+
+
+def _compile(
+    device: Device, batch: Sequence[SourceProgram], seconds: float
+) -> Iterator[Capture]:
+    names = [captured.macros_in_reach(program) for program in batch]
+    # Only a build that fails surely has a log.
+    probe = (
+        macro_tables.probe_text(sorted({"__OPENCL_VERSION__"}.union(*names))) + "#error\n"
+    )
+    options = batch[0].options
+    standard = [flag for flag in options.flags if flag.startswith("-cl-std=")]
+    sources = [("", probe, options.of(flags=standard))]
+    sources += [(calls.for_nvidias_driver(p.late_types), p.text, p.options) for p in batch]
+    answer, *builds = client.compile_to_ptx(device, sources, seconds)
+    macros = macro_tables.read_probe(answer.log)
+    for program, own, (ptx, log) in zip(batch, names, builds, strict=True):
+        if ptx and not macros:
+            raise client.DriverError(f"did not tell its macros: {short_log(answer.log)}")
+        yield Capture(
+            key=program.key,
+            driver=device.driver_version,
+            gpu=device.name,
+            architecture=f"sm_{device.compute_capability.replace('.', '')}",
+            opencl_version=device.opencl_version,
+            features={n: n in device.features for n in captured.features_in_reach(program)},
+            macros={name: macros.get(name) for name in own},
+            registers={name: int(n) for name, n in sorted(_REGISTERS.findall(log))},
+            refusal=None if ptx else short_log(log),
+            code=captures.packed(ptx) if ptx else [],
+        )

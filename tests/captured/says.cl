@@ -1,0 +1,1 @@
+kernel void says(int x) { printf("%d\n", x); }
