@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +28,6 @@ from .plan import narrow
 
 # Starting the driver takes longer than most programs do.
 _MOST_IN_A_PROCESS = 16
-_REGISTERS = re.compile(r"(?s)entry function '([\w$]+)'.*?Used (\d+) registers")
 
 
 @dataclass
@@ -184,7 +182,6 @@ def _compile(
             opencl_version=device.opencl_version,
             features={n: n in device.features for n in captured.features_in_reach(program)},
             macros={name: macros.get(name) for name in own},
-            registers={name: int(n) for name, n in sorted(_REGISTERS.findall(log))},
             refusal=None if ptx else short_log(log),
             code=captures.packed(ptx) if ptx else [],
         )

@@ -26,7 +26,7 @@ class Packed(NamedTuple):
 
 
 def pack(data: bytes, *, compress: bool = True) -> bytes:
-    return zlib.compress(data, 9 if compress else 0)
+    return zlib.compress(data, zlib.Z_DEFAULT_COMPRESSION if compress else 0)
 
 
 def store_files(

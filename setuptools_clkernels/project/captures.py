@@ -35,7 +35,6 @@ class Capture:
     opencl_version: int
     features: Mapping[str, bool]  # of the device, as far as the program could ask
     macros: Mapping[str, int | str | None]  # the same, of the compiler; None is undefined
-    registers: Mapping[str, int]  # that the driver gave each kernel
     refusal: str | None  # the log, if the driver refused the program
     code: Sequence[str]  # see `packed`
 

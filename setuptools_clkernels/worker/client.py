@@ -45,7 +45,7 @@ class HostBuild(NamedTuple):
 
 class PtxBuild(NamedTuple):
     ptx: str  # empty if the driver refused the program
-    log: str
+    log: str  # of a build that failed
 
 
 def list_devices() -> list[Device]:
@@ -128,7 +128,7 @@ def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any
             "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),
             "PYOPENCL_BUILD_OPTIONS": None,
             "PYOPENCL_NO_CACHE": "1",
-            "CUDA_CACHE_DISABLE": "1",  # a cached build has no log
+            "CUDA_CACHE_DISABLE": "1",
             # A PoCL binary is a copy of the program's cache folder, whatever is in it.
             "POCL_CACHE_DIR": cache or str(folder / "pocl"),
             "POCL_KERNEL_CACHE": None,

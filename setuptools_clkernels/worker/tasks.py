@@ -65,15 +65,14 @@ def compile_to_ptx(identity: Mapping[str, str], sources: Sequence[Any]) -> objec
 
     def build(declarations: str, text: str, options: Options) -> tuple[str, str]:
         whole = declarations + compilable(text, options, Path.cwd(), is_cwd=True)
-        arguments = [*options.define_arguments(), *options.flags, "-I.", "-cl-nv-verbose"]
+        arguments = [*options.define_arguments(), *options.flags, "-I."]
         try:
             program = cl.Program(context, whole).build(arguments)
         except cl.Error as error:
             if error.code not in _VERDICTS:
                 raise
             return "", _build_log(error)
-        log = program.get_build_info(context.devices[0], cl.program_build_info.LOG)
-        return program.binaries[0].rstrip(b"\0").decode(), log
+        return program.binaries[0].rstrip(b"\0").decode(), ""
 
     return [build(before, text, Options.of(*options)) for before, text, options in sources]
 

@@ -125,7 +125,9 @@ def test_a_wheel_of_version_1_opens_whole_and_still_runs(version_1, intel):
 def test_a_recording_and_a_bundle_of_version_2_serve_late_defines(version_1, intel):
     toml = "[tool.clkernels]\nrecordings = ['recording-2']\nbundles = ['bundle-2.zip']"
     work = version_1.write({"pyproject.toml": toml + "\nlate-defines = ['N']"})
-    work.cli("build", "--into", "pkg", "--targets", "", CLKERNELS_STRICT=1)
+    assert "match a source build" in work.cli("verify", "bundle-2.zip")
+    output = work.build("spirv", CLKERNELS_STRICT=1)
+    assert "from release 0.2.0, which is known to be faulty, so that was compiled" in output
     assert work.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
 
 
@@ -144,9 +146,12 @@ def rewritten_bundle(work, change, version):
 
 def test_host_code_of_version_1_is_still_used(work, cpu):
     work.declare(BUNDLES).build("host")
-    rewritten_bundle(work, lambda a: {k: v for k, v in a.items() if k != "producer"}, 1)
+    rewritten_bundle(
+        work, lambda a: {k: a[k] for k in a.keys() - {"producer", "from_driver"}}, 1
+    )
     assert "0 compiled, 0 cached, 1 from bundles" in work.build("host", CLKERNELS_STRICT=1)
     assert work.python("answer(outcome(load_kernel('fill')))") == ["native", 7]
+    assert work.artifacts()[0]["from_driver"]
 
 
 def test_a_later_release_may_add_requirements_but_not_change_the_version(work, cpu):

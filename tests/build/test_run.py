@@ -240,15 +240,46 @@ def test_kept_files_and_commands_make_the_same_code_again(work):
     assert counts(work.cli(*arguments)) == (2, 0)
     (folder,) = work.root.glob("kept/fill-*/nvidia-sm_90")
     assert "= 7;" in (folder / "preprocessed.cl").read_text()
-    assert "ptx_kernel" in (folder / "program.ll").read_text()
-    cubin = (folder / "program.cubin").read_bytes()
+    stages = "front-end.ll meaning.ll declared.ll optimised.ptx conventions.ptx header.ptx"
+    expected = [
+        f"{n}-{name}" for n, name in enumerate([*stages.split(), "program.cubin"], 1)
+    ]
+    assert sorted(file.name for file in folder.glob("[0-9]-*")) == expected
+    assert (folder / "commands.sh").read_text().count(
+        "-mlink-builtin-bitcode"
+    ) == 2  # one run
+    cubin = (folder / "7-program.cubin").read_bytes()
     (record,) = work.index().programs()
     assert cubin in [work.index().read(artifact.digest) for artifact in record.artifacts]
-    for name in ("program.cubin", "program.ll", "clang.ptx"):
+    for name in ("7-program.cubin", "1-front-end.ll", "4-optimised.ptx"):
         (folder / name).unlink()
     Workspace(folder).run(require(shutil.which("sh"), "sh"), "commands.sh")
-    assert (folder / "program.cubin").read_bytes() == cubin
-    assert (folder / "program.ll").exists()
+    assert (folder / "7-program.cubin").read_bytes() == cubin
+    assert (folder / "1-front-end.ll").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "target", "message"),
+    [
+        ("mistake;", "spirv", "undeclared identifier 'mistake'"),
+        ('asm("no.such;");', "nvidia:sm_90", "Not a name of any known instruction"),
+        (
+            'asm("mov.u32 %0, %1;" : "=r"(*out) : "n"(*out));',
+            "nvidia:ptx",
+            "constraint 'n'",
+        ),
+        ("int absent(void); *out = absent();", "amd:gfx1100", "undefined"),
+    ],
+)
+def test_a_compilers_failure_prints_the_command_that_repeats_it(
+    work, body, target, message
+):
+    require_compiler(target)
+    work.declare(source=f"kernel void k(global int *out) {{ {body} }}")
+    output = work.build(target, status=1, CLKERNELS_STRICT=1)
+    (command,) = re.findall(r"(?m)^To repeat it: (.*)", output)
+    again = f"if {command}; then exit 0; else exit 1; fi"
+    assert message in work.run(require(shutil.which("sh"), "sh"), "-c", again, status=1)
 
 
 def test_targets_that_give_nothing_are_reported_and_spoil_no_others(work):

@@ -136,10 +136,29 @@ def test_an_image_that_is_picked_at_run_time(compiled):
         compiled(text, "nvidia:ptx")
 
 
-def test_the_edits_of_a_kernels_header():
-    code = ".version 6.3\n.target sm_50\n.entry k(\n)\n{\n\tret;\n}\n"
-    assert ptx.retarget(code, "sm_90").startswith(".version 8.8\n.target sm_90\n")
-    assert ')\n.pragma "nounroll";\n{\n\tret;' in ptx.quick_to_assemble(code)
+def test_the_header_is_replaced_and_nothing_else():
+    body = ", texmode_independent\n.entry k(\n)\n{\n\tret; // .target sm_50\n}\n"
+    code = ptx.with_header(
+        f"// made by\n.version 9.0\n.target sm_90a{body}", "6.3", "sm_50"
+    )
+    assert code == f".version 6.3\n.target sm_50{body}"
+    with pytest.raises(UnsupportedError, match="unknown form"):
+        ptx.with_header(body, "6.3", "sm_50")
+
+
+def test_the_ptx_is_for_the_oldest_gpu_that_has_its_instructions(compiled):
+    storing = "kernel void k(global half *p) { vstore_half(vload_half(1, p) * 3, 0, p); }"
+    computing = dialect.entry("half", *dialect.BUILT["half"]).text
+    found = [compiled(t, "nvidia:ptx").requires.architecture for t in (storing, computing)]
+    assert found == ["sm_50", "sm_53"]
+
+
+def test_the_ptx_has_the_limits_that_a_cubin_meets(compiled):
+    used = registers_of(compiled(programs.REGISTERS, "nvidia:sm_90").code)
+    code = compiled(programs.REGISTERS, "nvidia:ptx").code.decode()
+    limits = dict(re.findall(r"\.entry (\w+)\([^)]*\)\n\.maxnreg (\d+)", code))
+    assert (limits["live40"], limits["live60"]) == ("64", "64")
+    assert all(used[name] <= int(limit) for name, limit in limits.items())
 
 
 def test_the_edits_for_spirv():

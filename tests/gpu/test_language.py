@@ -204,7 +204,9 @@ def test_an_unset_lane_gives_the_drivers_pixels(both, queue):
         image = cl.create_image(queue.context, 0, form, (64, 1))
         cl.Kernel(program, "k")(queue, (64,), None, image, source)
         cl.enqueue_copy(queue, pixels, image, origin=(0, 0), region=(64, 1))
-    np.testing.assert_array_equal(*found)
+    # From source, the fourth channel has what some register held.
+    np.testing.assert_array_equal(*found[..., :3])
+    assert not found[0, :, 3].any()
     assert found[0, :, 0].any()
 
 

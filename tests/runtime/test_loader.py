@@ -258,3 +258,17 @@ def test_a_wrong_context_is_named(work):
     assert "must be a pyopencl.Context, not dict" in output
     output = work.run(*command, load.format(None), status=1, PYOPENCL_CTX="9")
     assert "Check PYOPENCL_CTX, which is '9'" in output
+
+
+@pytest.mark.parametrize(
+    ("target", "from_driver", "maker"),
+    [("host", True, "the vendor's own compiler"), ("spirv", False, "clang")],
+)
+def test_origin_and_doctor_say_whose_compiler_made_it(
+    work, intel, target, from_driver, maker
+):
+    work.declare().build(target)
+    code = "found = origin(load_kernel('fill')); answer(found.from_driver, str(found))"
+    found, text = work.python(code)
+    assert (found, text.splitlines()[1]) == (from_driver, f"  compiled by {maker}")
+    assert f"compiled by {maker}" in work.cli("doctor", "pkg")

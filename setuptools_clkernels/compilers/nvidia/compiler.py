@@ -20,7 +20,7 @@ from ..elf import whole_elf
 from ..toolbox import Toolbox
 from . import flags, ir, ptx
 from .dialect import DIALECT, TARGET
-from .registers import assemble_within_limits
+from .registers import Assembly, assemble_within_limits, with_limits_as_in
 
 DEFAULT_ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)
 # Each architecture that ptxas knows, with the oldest CUDA whose driver loads its cubin.
@@ -110,38 +110,58 @@ class Nvidia(Compiler):
         capture: Capture | None = None,
     ) -> Compiled:
         """The last stages, at which a capture enters: the header, and ptxas."""
-        if ships_ptx := target.architecture == "ptx":
-            # Assembled too, which shows that the code needs no more than its header claims.
-            architecture, gpu = ptx.oldest_architecture(code), "sm_90"
-            code, min_cuda = ptx.with_header(code, "6.3", architecture), _PTX_MIN_CUDA
+        # The driver's PTX gets the driver's registers by itself, as does a stated limit.
+        may_limit = not (capture or any("maxrregcount" in flag for flag in options))
+        if target.architecture == "ptx":
+            architecture, min_cuda = ptx.oldest_architecture(code), _PTX_MIN_CUDA
+            if may_limit:
+                code = with_limits_as_in(
+                    self._native(code, "sm_90", options, True).log, code
+                )
+            code = ptx.with_header(code, "6.3", architecture)
+            # This only reads the code, and refuses what is newer than its header claims.
+            self._ptxas(["-arch=compute_90"], code)
+            for_driver = [flag for flag in options if flags.for_ptxas([flag])]
+            kind, data = "ptx", code.encode() + b"\0"
         elif ptx.calls_printf(code):
             raise ReplacedError(
                 "a cubin that calls printf crashes the driver", "nvidia:ptx"
             )
         else:
-            architecture = gpu = target.architecture
-            code, min_cuda = ptx.with_header(code, "8.8", gpu), _MIN_CUDA[int(gpu[3:])]
-        run = partial(self._ptxas, [f"-arch={gpu}", *flags.for_ptxas(options)])
-        if capture or any(flag.startswith("-cl-nv-maxrregcount") for flag in options):
-            cubin = run(code)[0]
-        else:
-            code, cubin = assemble_within_limits(code, run, ships_ptx=ships_ptx)
-        return Compiled(
-            target,
-            *(("ptx", code.encode() + b"\0") if ships_ptx else ("native", cubin)),
-            ptx.kernel_names(code),
-            requires._replace(architecture=architecture, min_cuda=min_cuda),
-            [flag for flag in options if ships_ptx and flags.for_ptxas([flag])],
-            from_driver=bool(capture),
-        )
+            architecture, for_driver = target.architecture, []
+            min_cuda = _MIN_CUDA[int(architecture.removeprefix("sm_"))]
+            kind, data = (
+                "native",
+                self._native(code, architecture, options, may_limit).cubin,
+            )
+        requires = requires._replace(architecture=architecture, min_cuda=min_cuda)
+        kernels = ptx.kernel_names(code)
+        return Compiled(target, kind, data, kernels, requires, for_driver, bool(capture))
 
-    def _ptxas(self, arguments: Sequence[str], code: str) -> tuple[bytes, str]:
+    def _native(
+        self, code: str, gpu: str, options: Sequence[str], may_limit: bool
+    ) -> Assembly:
+        code, arguments = ptx.with_header(code, "8.8", gpu), flags.for_ptxas(options)
+        run = partial(self._ptxas, [f"-arch={gpu}", *arguments])
+
+        def assemble() -> bytes:
+            cubin, log = assemble_within_limits(code, run) if may_limit else run(code)
+            return f"{log}\0".encode() + whole_elf(cubin)
+
+        # Two targets need this one.
+        key = [code, arguments, may_limit, self.version]
+        both = self.toolbox.cached(key, assemble)[0] if gpu == "sm_90" else assemble()
+        log, _, cubin = both.partition(b"\0")
+        return Assembly(cubin, log.decode())
+
+    def _ptxas(self, arguments: Sequence[str], code: str) -> Assembly:
         def refusal(log: str) -> CompileError:
             log = re.sub(r"6-header\.ptx, line \d+; ", "", log)
             return CompileError(short_log(re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)))
 
         with self.toolbox.scratch() as folder:
             (folder / "6-header.ptx").write_bytes(code.encode())
-            command = [*arguments, "-v", "6-header.ptx", "-o", "7-program.cubin"]
+            (cubin := folder / "7-program.cubin").touch()
+            command = [*arguments, "-v", "6-header.ptx", "-o", cubin.name]
             log = self.toolbox.check([self.ptxas, *command], folder, refusal)
-            return whole_elf((folder / "7-program.cubin").read_bytes()), log
+            return Assembly(cubin.read_bytes(), log)

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
 
 # For groups of 1,024, 896, 768, 640, 512 and 384. Any kernel runs with 256.
 _LIMITS = (64, 72, 80, 96, 128, 168)
@@ -19,45 +21,37 @@ _REPORT = re.compile(
     re.DOTALL,
 )
 
-# Takes PTX, and gives the cubin and what `ptxas -v` printed.
-Assemble = Callable[[str], tuple[bytes, str]]
+
+class Assembly(NamedTuple):
+    cubin: bytes
+    log: str  # of `ptxas -v`
 
 
-def assemble_within_limits(
-    ptx: str, assemble: Assemble, *, ships_ptx: bool = False
-) -> tuple[str, bytes]:
-    """The PTX with a limit in each kernel's header, and its cubin.
-
-    The limit is the lowest that costs little spilling.
-    `ships_ptx`: another ptxas will assemble it, so a limit is needed even where it is met.
-    """
-    cubin, log = assemble(ptx)
-    required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
-    assembled = ptx
-    lowering = {
-        name: count for name, count in _fitting(log).items() if name not in required
-    }
-    limits = {
-        name: _LIMITS[len(_below(count))]
-        for name, count in lowering.items()
-        if ships_ptx and count <= _LIMITS[-1]
-    }
-    while lower := {
-        n: max(_below(count)) for n, count in lowering.items() if _below(count)
-    }:
-        assembled = _limited(ptx, limits | lower)
-        cubin, log = assemble(assembled)
-        lowering = {name: lower[name] for name in _fitting(log) if name in lower}
+def assemble_within_limits(ptx: str, assemble: Callable[[str], Assembly]) -> Assembly:
+    """Give each kernel the lowest limit that costs little spilling."""
+    assemble = cache(assemble)
+    limits: dict[str, int] = {}
+    lowering = _fitting(ptx, assemble(ptx).log)
+    while lower := {n: max(_below(used)) for n, used in lowering.items() if _below(used)}:
+        trial = assemble(_limited(ptx, limits | lower))
+        lowering = {name: lower[name] for name in _fitting(ptx, trial.log) if name in lower}
         limits |= lowering
-    ptx = _limited(ptx, limits)
-    return ptx, cubin if ptx == assembled else assemble(ptx)[0]
+    return assemble(_limited(ptx, limits))
 
 
-def _fitting(log: str) -> dict[str, int]:
-    """The registers of each kernel that spills little enough."""
-    found = _REPORT.findall(log)
+def with_limits_as_in(log: str, ptx: str) -> str:
+    """For another ptxas, which needs a limit even where ours met it unasked."""
+    used = {name: n for name, n in _fitting(ptx, log).items() if n <= _LIMITS[-1]}
+    return _limited(ptx, {name: _LIMITS[len(_below(n))] for name, n in used.items()})
+
+
+def _fitting(ptx: str, log: str) -> dict[str, int]:
+    """The registers of each kernel that spills little enough, and requires no size."""
+    required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
     return {
-        n: int(used) for n, spills, used in found if int(spills) <= _TOLERATED_SPILL_BYTES
+        name: int(used)
+        for name, spills, used in _REPORT.findall(log)
+        if int(spills) <= _TOLERATED_SPILL_BYTES and name not in required
     }
 
 

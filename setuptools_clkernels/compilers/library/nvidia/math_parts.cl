@@ -1,7 +1,12 @@
 // The math functions that take a number apart, or give a second result by pointer.
 
 // Each is written for a scalar and a private pointer. These add the other forms.
-#define LANE_INTO(s, i, f) (result.s = f(x.s, &one), second.s = one)
+#define LANE_INTO(s, i, f) (result.s = f(x.s, &one), second.s = IN_A_LANE_##f one)
+#define IN_A_LANE_frexp
+#define IN_A_LANE_modf
+#define IN_A_LANE_fract
+#define IN_A_LANE_sincos
+#define IN_A_LANE_lgamma_r -
 #define INTO_SPACE(space, N, f, T, Out)                                              \
   BUILTIN T##N f(T##N x, space Out##N *out) {                                        \
     Out##N second;                                                                   \
@@ -40,7 +45,7 @@
   WITH_SECOND(sincos, T, T, T sine;                                                  \
               if (__clkernels_relaxed_math) return *out = cos(x), sin(x);            \
               REAL(T, __nv_sincos)(x, &sine, out); return sine)                      \
-  /* The driver's sign is 0 or 1, and 1 where the result's is negative. */          \
+  /* The driver gives whether the sign is negative: 1 for a scalar, -1 for a lane. */ \
   WITH_SECOND(lgamma_r, T, int,                                                      \
               *out = signbit(x) && fmod(trunc(x), (T)2) != -1; return lgamma(x))
 PARTS(float, 0x1.fffffep-1f)
