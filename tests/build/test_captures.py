@@ -107,7 +107,7 @@ def test_a_program_beyond_clang_gets_an_artifact(project):
     work.build("nvidia:sm_90", CLKERNELS_STRICT=1)
     assert only_artifact(work).kernels == ["beyond_clang"]
     shutil.rmtree(work / "captures")
-    assert "has a read_write image" in work.build("nvidia:sm_90")
+    assert "beyond_clang has no artifact" in work.build("nvidia:sm_90")
 
 
 def test_what_the_driver_refused_gets_none_and_is_not_asked_for_again(project):

@@ -14,6 +14,7 @@ def test_inspect(work):
         "defines": {"VALUE": "1"},
         "target": "spirv",
         "format": "spirv",
+        "from_driver": False,
     }
     assert second["defines"] == {"VALUE": "2"}
     assert work.cli("inspect", "pkg").startswith("fill (VALUE=1)\n  spirv ")

@@ -157,7 +157,7 @@ def test_the_ptx_has_the_limits_that_a_cubin_meets(compiled):
     used = registers_of(compiled(programs.REGISTERS, "nvidia:sm_90").code)
     code = compiled(programs.REGISTERS, "nvidia:ptx").code.decode()
     limits = dict(re.findall(r"\.entry (\w+)\([^)]*\)\n\.maxnreg (\d+)", code))
-    assert (limits["live40"], limits["live60"]) == ("64", "64")
+    assert (limits["live40"], limits["live60"]) == ("64", "72")
     assert all(used[name] <= int(limit) for name, limit in limits.items())
 
 

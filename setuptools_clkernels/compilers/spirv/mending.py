@@ -36,6 +36,8 @@ _MISTRANSLATED = re.compile(
 )
 _TRUNCATION = re.compile(r"^  %(\S+) = (trunc .*)$", re.MULTILINE)
 _NARROWED = re.compile(r"trunc .* to (i\d+|<\d+ x i\d+>)")
+# clang sets each variable to 0 at first, and SPIR-V has no null sampler.
+_NULL_SAMPLER = re.compile(r'^  store target\("spirv.Sampler"\) zeroinitializer, .*\n', re.M)
 _GENERIC_NULL = re.compile(
     r"addrspacecast \(ptr addrspace\(4\) null to ptr(?: addrspace\(\d\))?\)"
 )
@@ -44,7 +46,7 @@ _Operands = tuple[int, ...]
 
 
 def prepare(ir: str) -> str:
-    """LLVM IR with two forms respelled, each within one instruction, for the back end.
+    """LLVM IR with three forms respelled, each within one instruction, for the back end.
 
     Raises UnsupportedError for a call of which the back end would make wrong code.
     """
@@ -56,7 +58,7 @@ def prepare(ir: str) -> str:
     # clang makes each null pointer from a generic one, which OpenCL C 1.2 lacks.
     lines = (
         line if ' c"' in line else _GENERIC_NULL.sub("null", line)
-        for line in ir.split("\n")
+        for line in _NULL_SAMPLER.sub("", ir).split("\n")
     )
     return _TRUNCATION.sub(_shielded, "\n".join(lines))
 

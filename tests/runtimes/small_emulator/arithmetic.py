@@ -60,6 +60,7 @@ OPERATIONS = {
     "clz": _leading_zeros,
     **dict.fromkeys(("lshr", "ashr"), lambda a, b: a >> _count(b, a)),
     **dict.fromkeys(("lshrrev", "ashrrev"), lambda b, a: a >> _count(b, a)),
+    "ctz": lambda a: np.frexp(a & -a)[1] - 1,
     "lshl": lambda a, b: a << _count(b, a),
     "lshlrev": lambda b, a: a << _count(b, a),
     "and_not1": lambda a, b: a & ~b,

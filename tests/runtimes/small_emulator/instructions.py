@@ -10,7 +10,7 @@ from .arithmetic import OPERATIONS, OTHER_KINDS, compare, convert
 from .wave import EXEC, VCC, dtype_of, lanes_of
 
 _ONLY_TIMING = r"s_(waitcnt|delay|clause|nop|set_inst|sendmsg|setprio)|buffer_gl"
-_KEEPS_THE_CONDITION = ("mov", "mul", "mul_hi", "sext", "cselect", "clz")
+_KEEPS_THE_CONDITION = ("mov", "mul", "mul_hi", "sext", "cselect", "clz", "ctz")
 
 
 def execute(wave, text):
