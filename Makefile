@@ -5,7 +5,7 @@ DEMO := .env/demo
 TOOLS := .env/tools
 WITH_DRIVER := DRIVERS_FOLDER=.env/drivers $(DEMO)/bin/python example_project/tests/with_driver.py
 
-.PHONY: demo test test-runtimes lint benchmarks held-out check-cibuildwheel check-windows
+.PHONY: demo test test-runtimes lint benchmarks held-out pyopencl-pack check-cibuildwheel check-windows
 .PRECIOUS: .env/%/installed
 
 demo: $(DEMO)/installed
@@ -18,6 +18,14 @@ benchmarks: $(DEMO)/installed
 held-out: .env/held-out/installed
 	$(<D)/bin/python -m pip install -qq --group held-out
 	$(<D)/bin/python -m benchmarks held_out
+
+# The ready pack. Its texts follow pyopencl's release, so it takes that version.
+pyopencl-pack: $(DEMO)/installed
+	$(DEMO)/bin/python -m pip install -qq mako
+	$(WITH_DRIVER) $(DEMO)/bin/clkernels pack --name pyopencl_nvidia_pack --into dist --as nvidia \
+	  --version $$($(DEMO)/bin/python -c "import pyopencl; print(pyopencl.VERSION_TEXT)") \
+	  -- $(DEMO)/bin/python scripts/use_pyopencl.py
+	test -z "$$(find dist -name 'pyopencl_nvidia_pack-*' -size +29296k)"  # under 30 MB
 
 test: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m tests.drivers

@@ -9,6 +9,7 @@ DEFAULT = ("first_result", "kernels")
 OTHERS = (
     *("corpus_load", "second_start", "loader", "scaling"),
     *("applications", "launches", "held_out"),
+    *("packs", "idle_packs", "ready_pack"),
 )
 TARGET_OF_PLATFORM = {
     "NVIDIA CUDA": "nvidia",

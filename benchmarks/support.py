@@ -7,7 +7,9 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
+import venv
 from functools import cache
 from pathlib import Path
 
@@ -26,10 +28,13 @@ def _scratch():
     return tempfile.TemporaryDirectory(prefix="clkernels-")
 
 
+def folder_for(name):
+    return Path(os.environ.get(PREBUILT_VARIABLE) or _scratch().name, name).absolute()
+
+
 def prebuilt(name, write_project, targets=None):
     """A folder with the `_clkernels` of the project that `write_project` makes."""
-    root = os.environ.get(PREBUILT_VARIABLE) or _scratch().name
-    folder = Path(root, name).absolute()
+    folder = folder_for(name)
     if not (folder / "_clkernels" / "index.json").exists():
         with tempfile.TemporaryDirectory() as scratch:
             project = write_project(Path(scratch))
@@ -72,6 +77,21 @@ def import_loader(folder):
     return module
 
 
+def environment_with(folder, wheels):
+    """The Python of a new venv with these wheels. It sees this one's packages, but no .pth."""
+    venv.create(folder)
+    paths = {"base": folder, "platbase": folder}
+    python = shutil.which("python", path=sysconfig.get_path("scripts", vars=paths))
+    site = Path(sysconfig.get_path("purelib", vars=paths))
+    (site / "outer.pth").write_text(
+        "\n".join(p for p in sys.path if p and Path(p) != corpus.ROOT)
+    )
+    for wheel in wheels:
+        pip = [sys.executable, "-m", "pip", "--python", python]
+        subprocess.run([*pip, "install", "-qq", "--no-index", wheel], check=True)
+    return python
+
+
 def cache_variables(folder):
     """Points every cache that a driver, pyopencl or the loader has into `folder`."""
     names = (
@@ -84,7 +104,13 @@ def cache_variables(folder):
 
 
 def in_fresh_process(
-    function, *arguments, caches=None, seconds=500, prefix=(), **environment
+    function,
+    *arguments,
+    caches=None,
+    seconds=500,
+    prefix=(),
+    python=sys.executable,
+    **environment,
 ):
     """Call a module's function in a new process, with empty caches unless given some.
 
@@ -100,7 +126,7 @@ def in_fresh_process(
         subprocess.run(
             [
                 *prefix,
-                sys.executable,
+                python,
                 "-Wignore",
                 "-c",
                 code,

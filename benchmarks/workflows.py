@@ -154,3 +154,35 @@ def sasmodels(size):
         ]
 
     return work
+
+
+def reikna_fft(size):
+    """gputools' transforms, whose text reikna generates for each shape."""
+    import gputools
+
+    def work():
+        image = _image(size)
+        volume = np.resize(image, (size // 8,) * 3).astype(np.complex64)
+        spectra = [gputools.fft(image.astype(np.complex64)), gputools.fft(volume)]
+        return [abs(result) for result in (*spectra, gputools.fft_convolve(image, image))]
+
+    return work
+
+
+def xtrack(size):
+    import xobjects
+    import xtrack
+
+    def work():
+        cell = [
+            *(xtrack.Drift(length=2), xtrack.Multipole(knl=[0, 0.3])),
+            *(xtrack.Drift(length=2), xtrack.Multipole(knl=[0, -0.3, 0.1])),
+        ]
+        line, context = xtrack.Line(elements=cell), xobjects.ContextPyopencl()
+        line.particle_ref = xtrack.Particles(p0c=6.5e12)
+        line.build_tracker(_context=context)
+        particles = line.build_particles(x=np.linspace(0, 1e-3, size), _context=context)
+        line.track(particles, num_turns=100)
+        return [context.nparray_from_context_array(particles.x)]
+
+    return work

@@ -26,13 +26,14 @@ def _own_caches(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("TARGETS", "STRICT", "FORMATS", "BUNDLES"):
+        for name in ("TARGETS", "STRICT", "FORMATS", "BUNDLES", "REPORT"):
             patch.delenv(f"CLKERNELS_{name}", raising=False)
         for name in ("PYOPENCL_CTX", "PYOPENCL_BUILD_OPTIONS", "CIBUILDWHEEL"):
             patch.delenv(name, raising=False)
         patch.setenv("CLKERNELS_CACHE_DIR", str(shared / "clkernels-cache"))
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         patch.setenv("PYTHONUTF8", "1")
+        patch.setenv("POCL_KERNELLIB_NAME", "sse2")  # or `host` builds for each kind of CPU
         yield
 
 

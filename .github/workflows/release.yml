@@ -1,4 +1,5 @@
-# Publishes a tag such as v0.2.0 to PyPI, by trusted publishing. See CONTRIBUTING.md.
+# Publishes a tag such as v0.2.0 to PyPI, by trusted publishing, and attaches the ready pack
+# for pyopencl to a GitHub release. See CONTRIBUTING.md.
 name: release
 
 on:
@@ -27,6 +28,21 @@ jobs:
         with:
           name: dist
           path: dist
+
+  pyopencl-pack:
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    needs: build
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: make pyopencl-pack
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes "See CHANGELOG.md." dist/*.whl
+        env:
+          GH_TOKEN: ${{ github.token }}
 
   publish:
     needs: build

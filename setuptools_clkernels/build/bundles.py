@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..config.targets import Target
 from ..errors import BuildError
+from ..files import write_whole, zipped
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..runtime import limits
@@ -49,14 +50,7 @@ class Bundled(NamedTuple):
 
 
 def write_bundle(file: Path, store: Mapping[str, bytes]) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f"{file.name}.partial")
-    with zipfile.ZipFile(partial, "w") as archive:
-        for name, data in store.items():
-            entry = zipfile.ZipInfo(name)  # with a fixed date, to be reproducible
-            entry.create_system, entry.external_attr = 3, 0o100644 << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    partial.replace(file)
+    write_whole(file, zipped(store))
 
 
 def check_sizes(archive: zipfile.ZipFile, prefix: str = "") -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..compilers import CompileError, NoArtifact, ReplacedError, Toolbox, ToolError
@@ -33,6 +33,7 @@ class Build:
     bundled: int
     failed: int = 0
     notes: Sequence[str] = ()
+    causes: Mapping[str, str] = field(default_factory=dict)  # of a failure, by program key
 
     @property
     def vendors(self) -> set[str]:
@@ -94,11 +95,14 @@ def build(
     notes += _account_for_captures(inputs, artifacts, planned, results, warnings)
     if warnings and inputs.project.settings.strict:
         raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
+    causes = {
+        p.key: p.locate(str(own[0][1])).partition("\n")[0] for p, own in failures.items()
+    }
     made = [result for result in results if isinstance(result.outcome, Packed)]
     cached = sum(result.was_cached for result in made)
     merged, failed = (sum(map(len, own.values())) for own in (bundled.artifacts, failures))
     return Build(
-        dict(artifacts), warnings, len(made) - cached, cached, merged, failed, notes
+        dict(artifacts), warnings, len(made) - cached, cached, merged, failed, notes, causes
     )
 
 

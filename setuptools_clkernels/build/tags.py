@@ -26,6 +26,12 @@ def platform_tag(settings: Settings, built: Build) -> str | None:
     return tag
 
 
+def this_platform() -> str:
+    tag = re.sub(r"[-. ]", "_", sysconfig.get_platform())
+    # From macOS 11 on, pip knows tags for major versions only.
+    return re.sub(r"^macosx_(?!10_)(\d+)_\d+", r"macosx_\1_0", tag)
+
+
 def _chosen(settings: Settings, built: Build) -> str | None:
     if isinstance(settings.platform_tag, str):
         return settings.platform_tag
@@ -34,9 +40,7 @@ def _chosen(settings: Settings, built: Build) -> str | None:
     wanted = settings.platform_tag
     if not (built.has_host_code or in_cibuildwheel if wanted is None else wanted):
         return None
-    tag = re.sub(r"[-. ]", "_", sysconfig.get_platform())
-    # From macOS 11 on, pip knows tags for major versions only.
-    tag = re.sub(r"^macosx_(?!10_)(\d+)_\d+", r"macosx_\1_0", tag)
+    tag = this_platform()
     if tag.startswith("linux_") and in_cibuildwheel:
         # auditwheel cannot retag a wheel with no library, and PyPI refuses `linux`.
         portable = (t for t in platform_tags() if t.startswith(("manylinux", "musllinux")))

@@ -1,6 +1,6 @@
 """The `clkernels` command. Each subcommand is a module with `configure` and `run`.
 
-May import: runtime, config, project, worker, recorder, build, inspection.
+May import: runtime, config, project, worker, recorder, build, packs, inspection.
 """
 
 from __future__ import annotations
@@ -11,7 +11,9 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import ClKernelsError
-from . import build, capture, coverage, doctor, init, inspect, profile, record, verify
+from . import build, capture, coverage, doctor, init, inspect, pack, profile, record, verify
+
+_COMMANDS = init, record, coverage, profile, capture, build, pack, inspect, doctor, verify
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,17 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (
-        init,
-        record,
-        coverage,
-        profile,
-        capture,
-        build,
-        inspect,
-        doctor,
-        verify,
-    ):
+    for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)

@@ -29,10 +29,11 @@ def run(arguments: argparse.Namespace) -> int:
     if is_generated:
         shutil.rmtree(loader)
         changes.append(f"Removed what an earlier build left in {loader}; install again.")
-    if not has_stand_in(package):
+    own = loader / "__init__.py"
+    if not has_stand_in(package) or own.read_text("utf-8") != STAND_IN.read_text("utf-8"):
         loader.mkdir(exist_ok=True)
-        shutil.copyfile(STAND_IN, loader / "__init__.py")
-        changes.append(f"Wrote {loader / '__init__.py'}. Commit it.")
+        shutil.copyfile(STAND_IN, own)
+        changes.append(f"Wrote {own}. Commit it.")
     pyproject.save()
     print("\n".join(changes) or "Nothing to do: the project is set up.")
     return 0

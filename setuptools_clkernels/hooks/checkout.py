@@ -11,7 +11,6 @@ import io
 import sys
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from ..errors import ClKernelsError
 from ..pyproject import read_table
@@ -31,8 +30,7 @@ def serve(loader: str) -> None:
         except ClKernelsError as error:  # of this copy of the runtime, not the package's
             raise sys.modules[loader].SourceError(str(error)) from None
 
-    installed: Any = importlib.import_module(f"{loader}.installed")
-    installed.folder = store
+    importlib.import_module(f"{loader}.installed").take_store_from(store)
 
 
 def _store(folder: Path) -> zipfile.Path:

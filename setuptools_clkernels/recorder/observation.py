@@ -52,6 +52,7 @@ class Observation:
     status: int  # negative for a signal
     programs: list[Seen]
     was_interrupted: bool
+    drivers: frozenset[str]  # that it built with
 
     @property
     def ending(self) -> str:
@@ -70,8 +71,12 @@ def observe(
     to_stderr: bool = False,
     environment: Mapping[str, str] = {},
     cwd: Path | None = None,
+    with_declared: bool = False,
 ) -> Observation:
-    """Run `command` to its end, with pyopencl reporting `profile`'s device if given."""
+    """Run `command` to its end, with pyopencl reporting `profile`'s device if given.
+
+    `with_declared`: where a declared kernel is built from source, that text counts too.
+    """
     if not (executable := shutil.which(command[0])):
         raise ClKernelsError(f"the command {command[0]!r} was not found")
     with tempfile.TemporaryDirectory(prefix="clkernels-") as logs, _signals() as signals:
@@ -87,8 +92,11 @@ def observe(
             close_fds=False,
         )
         status = signals.child.wait()
-        programs = _programs(list(_events(Path(logs))), profile)
-    return Observation(status, programs, signals.has_come)
+        events = list(_events(Path(logs)))
+    drivers = frozenset(name for event in events for name in event.get("drivers", ()))
+    return Observation(
+        status, _programs(events, profile, with_declared), signals.has_come, drivers
+    )
 
 
 class _Signals:
@@ -122,7 +130,9 @@ def _events(folder: Path) -> Iterator[dict[str, Any]]:
                 yield json.loads(line)
 
 
-def _programs(events: list[dict[str, Any]], profile: Profile | None) -> list[Seen]:
+def _programs(
+    events: list[dict[str, Any]], profile: Profile | None, with_declared: bool
+) -> list[Seen]:
     # Texts that differ only in where their headers lie share a key.
     merged: dict[str, dict[str, Any]] = {}
     for event in events:
@@ -131,7 +141,8 @@ def _programs(events: list[dict[str, Any]], profile: Profile | None) -> list[See
             facts["launches"].add(recordings.launch_from_json(event["launch"]))
         else:
             facts |= {**event, "prebuilt": facts.get("prebuilt") or event.get("prebuilt")}
-    programs = (_program(facts, profile) for facts in merged.values())
+    wanted = (f for f in merged.values() if with_declared or not f.get("of_declared"))
+    programs = (_program(facts, profile) for facts in wanted)
     return sorted(filter(None, programs), key=lambda seen: seen.kernel)
 
 

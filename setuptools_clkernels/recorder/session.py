@@ -23,10 +23,10 @@ class Summary(NamedTuple):
 
 
 class Session:
-    """One run of `clkernels record` on the folder `into`."""
+    """One run of `clkernels record` on the folder `into`. `observe` has `with_declared`."""
 
-    def __init__(self, into: Path) -> None:
-        self.into = into
+    def __init__(self, into: Path, *, with_declared: bool = False) -> None:
+        self.into, self.with_declared = into, with_declared
         # Find fault with the folder now, not after a long run.
         if file := next(filter(Path.is_file, (into, *into.parents)), None):
             raise ClKernelsError(f"cannot record into {into}: {file} is a file")
@@ -39,6 +39,9 @@ class Session:
         self.status = self.dropped = 0
         self.was_interrupted = False
         self.warnings: list[str] = []
+        self.failure = ""  # how the first run that failed ended
+        self.skipped: list[str] = []  # each program that cannot be recorded, and why
+        self.drivers: set[str] = set()  # that the command built with
 
     @property
     def summary(self) -> Summary:
@@ -65,7 +68,7 @@ class Session:
         """Run the command once for each profile, or once on the local device."""
         runs: Sequence[Profile | None] = profiles or [None]
         for profile in runs:
-            observation = observe(command, profile)
+            observation = observe(command, profile, with_declared=self.with_declared)
             self._take(observation, profile.name if profile else LOCAL, write=write)
             if observation.was_interrupted:
                 self.was_interrupted = True
@@ -77,6 +80,9 @@ class Session:
     def _take(self, observation: Observation, profile: str, *, write: bool) -> None:
         self.status = self.status or observation.status
         where = "" if profile == LOCAL else f"as {profile}, "
+        self.drivers |= observation.drivers
+        if observation.status:
+            self.failure = self.failure or where + observation.ending
         if observation.status < 0 or (observation.status and where):
             kept = "; what it built until then is recorded" if write else ""
             self.warnings.append(f"{where}{observation.ending}{kept}")
@@ -86,6 +92,7 @@ class Session:
         for program in observation.programs:
             if program.skipped:
                 self.warnings.append(f"{program.kernel} is not recorded: {program.skipped}")
+                self.skipped.append(f"{program.kernel}: {program.skipped}")
             elif program.recording:
                 seen.add(self._merge(program.kernel, program.recording, write=write))
 

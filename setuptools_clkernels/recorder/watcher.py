@@ -7,7 +7,6 @@ Whatever goes wrong here must not reach the command.
 from __future__ import annotations
 
 import contextlib
-import functools
 import json
 import os
 import re
@@ -16,8 +15,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pyopencl as cl
+
+from ..runtime import seam
 from ..runtime.errors import SourceError
 from ..runtime.opencl import c_api, driver, internals
+from ..runtime.opencl.devices import describe
+from ..runtime.origins import Origin
 from ..runtime.source import includes, sources
 from ..runtime.source.identity import content_key, text_digest
 from ..runtime.source.options import Options, parse
@@ -26,40 +30,19 @@ from .posing import pose
 
 LOG_FOLDER_VARIABLE = "_CLKERNELS_RECORD_LOGS"
 PROFILE_VARIABLE = "_CLKERNELS_RECORD_PROFILE"
+_KEY = "_clkernels_log_key"  # of a program, while it is built
 
 
-def watch(cl: Any) -> None:
+def watch() -> None:
     if LOG_FOLDER_VARIABLE not in os.environ:
         return
-    log = _Log(Path(os.environ[LOG_FOLDER_VARIABLE]))
-    if profile := os.environ.get(PROFILE_VARIABLE):
+    profile = os.environ.get(PROFILE_VARIABLE)
+    log = _Log(Path(os.environ[LOG_FOLDER_VARIABLE]), is_posing=bool(profile))
+    if profile:
         pose(cl, json.loads(Path(profile).read_bytes()))
     else:
         _watch_launches(cl, log)  # another device's shapes are of no use
-    plain_build = cl.Program.build
-
-    @functools.wraps(plain_build)
-    def build(self: Any, options: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if options is not None and not isinstance(options, str | bytes):
-            options = list(options)  # it may be a generator
-        unbuilt, key = internals.source_of(self), None
-        if unbuilt and driver.DECLARED not in vars(self):
-            # Before the build, which the local driver may refuse, or die of.
-            key = log.attempted(*unbuilt, options)
-        if profile and options:
-            options = _without_vendors_options(options)
-        result = plain_build(self, options, *args, **kwargs)
-        log.built(self, key)
-        return result
-
-    def found_prebuilt(program: Any, source: str | bytes, effective_options: str) -> None:
-        log.built(program, log.describe(source, effective_options), is_prebuilt=True)
-
-    cl.Program.__init__ = internals.noting_source(cl.Program.__init__)
-    cl.Program.build = build
-    # The loader calls these two, where it does not go through pyopencl's build.
-    cl._clkernels_record = found_prebuilt
-    cl._clkernels_note = log.declared
+    seam.add_watcher(log)
 
 
 def _without_vendors_options(options: Any) -> list[Any]:
@@ -81,26 +64,33 @@ def _watch_launches(cl: Any, log: _Log) -> None:
 
 
 class _Log:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.keys: dict[int, str | None] = {}  # by the program's OpenCL handle
+    def __init__(self, folder: Path, *, is_posing: bool) -> None:
+        self.folder, self.is_posing = folder, is_posing
+        self.keys: dict[int, str] = {}  # by the program's OpenCL handle
         self.written: set[str] = set()
         self.lock = threading.Lock()
 
-    def attempted(self, context: Any, source: str | bytes, options: Any) -> str | None:
+    def before_build(self, program: cl.Program, options: Any) -> Any:
+        """Log the program now, since the local driver may refuse it, or die of it."""
+        unbuilt = internals.source_of(program)
+        assert unbuilt
+        context, source = unbuilt
         try:
-            return self.describe(source, internals.effective_options(context, options))
-        except SourceError as error:
-            return self._skip(source, options, error)
-
-    def describe(self, source: str | bytes, effective_options: str) -> str | None:
-        """Log a program, and give the key of its other events."""
-        try:
-            event = _describe(sources.from_memory(source).text, effective_options)
+            effective = internals.effective_options(context, options)
+            self._write(event := _describe(sources.from_memory(source).text, effective))
+            key = str(event["key"])
         except (SourceError, OSError, ValueError) as error:
-            return self._skip(source, effective_options, error)
-        self._write(event)
-        return str(event["key"])
+            key = self._skip(source, options, error)
+        vars(program)[_KEY] = key
+        drivers = sorted({describe(device).driver for device in context.devices})
+        self._write(
+            {
+                "key": key,
+                "drivers": drivers,
+                "of_declared": driver.DECLARED in vars(program),
+            }
+        )
+        return _without_vendors_options(options) if self.is_posing and options else options
 
     def _skip(self, source: str | bytes, options: object, error: Exception) -> str:
         text = sources.from_memory(source).text
@@ -108,17 +98,22 @@ class _Log:
         self._write({"key": key, "skipped": str(error), "text": text})
         return key
 
-    def built(self, program: Any, key: str | None, *, is_prebuilt: bool = False) -> None:
-        with contextlib.suppress(Exception):
-            self.keys[program.int_ptr] = key  # a driver reuses handles
-            if key:
+    def after_build(
+        self, program: cl.Program, found: Origin | None, seconds: float
+    ) -> None:
+        key = vars(program).pop(_KEY)
+        if found:
+            with contextlib.suppress(Exception):
+                self.keys[program.int_ptr] = key  # a driver reuses handles
                 kernel = min(program.kernel_names.split(";"))
-                self._write({"key": key, "kernel": kernel, "prebuilt": is_prebuilt})
+                self._write(
+                    {"key": key, "kernel": kernel, "prebuilt": found.format != "source"}
+                )
 
-    def declared(self, loader: str, name: str, options: Options, kind: str) -> None:
+    def declared(self, loader: str, name: str, options: Options, found: Origin) -> None:
         event = {"declared": name, "loader": loader, "options": options}
         key = text_digest(json.dumps(event))
-        self._write({**event, "key": key, "prebuilt": kind != "source"})
+        self._write({**event, "key": key, "prebuilt": found.format != "source"})
 
     def launched(
         self,

@@ -14,9 +14,8 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-if sys.hexversion < 0x030A0000 and not TYPE_CHECKING:
-    from .unbuilt import *  # noqa: F403  (all builds from source)
-else:
+if TYPE_CHECKING:
+    from .dropin import Program
     from .errors import (
         ClKernelsError,
         DamagedDataError,
@@ -26,11 +25,20 @@ else:
         SourceError,
         UnknownKernelError,
     )
-    from .loader import default_context, load_kernel, load_program
-    from .origins import Origin, origin
+    from .public import (
+        Origin,
+        default_context,
+        load_kernel,
+        load_program,
+        origin,
+        patch_pyopencl,
+    )
 
-if TYPE_CHECKING:
-    from .dropin import Program, patch_pyopencl
+# On an older Python, all builds from source.
+if sys.hexversion >= 0x030A0000:
+    from . import public as _interface
+else:
+    from . import unbuilt as _interface  # type: ignore[no-redef]
 
 __all__ = [
     "ClKernelsError",
@@ -51,9 +59,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # Subclassing pyopencl.Program imports pyopencl, so that waits for a caller.
-    if name in ("Program", "patch_pyopencl"):
-        from . import dropin
-
-        return getattr(dropin, name)
+    if name in __all__:
+        return getattr(_interface, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

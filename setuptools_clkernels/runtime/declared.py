@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from typing import TYPE_CHECKING
 
 from . import prebuilt
 from .errors import DamagedDataError, SourceError
+from .meeting import shared
 from .opencl import driver, internals
-from .origins import Origin
+from .origins import ATTRIBUTE, Origin
 from .source.options import Options, parse
 from .store import lookup
 from .store.entries import Declaration
@@ -28,14 +28,15 @@ def build(
     except DamagedDataError as error:
         prebuilt.warn_of_damage(error)
         program, found = prebuilt.miss(str(error))
-    # `clkernels coverage` watches pyopencl, which never hears of a declared name.
-    if note := getattr(sys.modules["pyopencl"], "_clkernels_note", None):
-        note(__package__, name, options, found.format)
+    for watcher in shared.watchers:  # pyopencl never hears of a declared name
+        watcher.declared(str(__package__), name, options, found)
     prebuilt.settle(name, found)
     if program is None:
         text = _stored_text(index, declaration, options)
         text = text or _expanded_text(index, declaration, options)
         program = driver.build_source(context, text, options)
+        from_a_pack = vars(program).get(ATTRIBUTE, found)
+        found = found if from_a_pack.format == "source" else from_a_pack
     return program, found
 
 

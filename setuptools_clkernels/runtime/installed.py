@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from functools import cache
 from importlib import resources
 from importlib.machinery import SourceFileLoader
@@ -18,16 +19,23 @@ _IS_PLAIN = type(__spec__.loader) is SourceFileLoader
 _FOLDER = Path(__file__).parent if _IS_PLAIN else resources.files(_PACKAGE)
 
 
-def folder() -> Any:
-    """Where the store is. In an unbuilt checkout, the plugin replaces this function."""
+def take_store_from(make: Callable[[], Any]) -> None:
+    """For an unbuilt checkout, whose store the plugin makes when it is first needed."""
+    _stores.insert(0, make)
+
+
+def _own_folder() -> Any:
     if getattr(sys, "frozen", False) and not (_FOLDER / INDEX_FILE).is_file():
         raise DamagedDataError(f"this frozen application has no {_PACKAGE}/{INDEX_FILE}")
     return _FOLDER
 
 
+_stores = [_own_folder]
+
+
 @cache
 def installed_index() -> Index:
-    return Index(folder())
+    return Index(_stores[0]())
 
 
 def remedy() -> str:

@@ -3,6 +3,7 @@
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
 from typing import TYPE_CHECKING, NamedTuple
 
+from .meeting import shared
 from .opencl import internals
 
 if TYPE_CHECKING:
@@ -24,25 +25,25 @@ class Origin(NamedTuple):
         return "\n".join((head, *[f"  compiled by {maker}"] * bool(self.target), *reasons))
 
 
-# By OpenCL handle, since a kernel can outlive its program's Python object.
-_by_handle: dict[int, Origin] = {}
+def missed(reason: str) -> Origin:
+    return Origin("source", None, (("prebuilt code", reason),))
+
+
+def log(name: str, found: Origin) -> None:
+    import logging
+
+    logging.getLogger("clkernels").info("%s: %s", name, found)
 
 
 def remember(program: "cl.Program", found: Origin) -> None:
-    vars(program)[ATTRIBUTE] = _by_handle[program.int_ptr] = found
-
-
-def pass_on(program: "cl.Program", kernel: "cl.Kernel") -> "cl.Kernel":
-    """Intel's CPU driver cannot name a kernel's program once that has been dropped."""
-    vars(kernel)[ATTRIBUTE] = vars(program).get(ATTRIBUTE)
-    return kernel
+    vars(program)[ATTRIBUTE] = shared.origins[program.int_ptr] = found
 
 
 def origin(built: "cl.Program | cl.Kernel") -> Origin:
     """Where the code of a built program, or of a kernel, came from.
 
     Printed, the result also lists each artifact that was passed over, with the reason.
-    Raises ValueError for a program that is not built, or that another package loaded.
+    Raises ValueError for a program that is not built, or that no loader knows.
     """
     import pyopencl as cl
 
@@ -51,11 +52,15 @@ def origin(built: "cl.Program | cl.Kernel") -> Origin:
         return found
     try:
         program = built.program if isinstance(built, cl.Kernel) else built
-    except cl.Error:
+    except cl.Error:  # Intel's CPU driver, once the program has been dropped
+        from .opencl.c_api import program_of
+
+        if found := shared.origins.get(program_of(built.int_ptr)):
+            return found
         raise ValueError("this kernel's program is gone; keep it, to ask this") from None
     if internals.is_surely_unbuilt(program):
         raise ValueError("this program has not been built; call its build() first")
-    found = _by_handle.get(program.int_ptr)
+    found = shared.origins.get(program.int_ptr)
     # A driver reuses handles, so an entry may be of an earlier program.
     if internals.source_of(built) or program.get_info(cl.program_info.SOURCE):
         return found if found and found.format == "source" else Origin("source")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from .installed import remedy
 from .opencl import driver
 from .opencl.devices import describe
 from .opencl.driver import RefusedError
-from .origins import Origin
+from .origins import Origin, log, missed
 from .store.entries import Artifact
 from .store.index import Index
 from .store.lookup import Match
@@ -25,8 +24,6 @@ if TYPE_CHECKING:
 
     Loaded = tuple[cl.Program | None, Origin]
     _Load = Callable[[], tuple[cl.Program | None, str]]
-
-logger = logging.getLogger("clkernels")
 
 # Through these a user changes each source build, unseen by pyopencl.
 _DRIVER_VARIABLES = {
@@ -47,7 +44,7 @@ def warn_of_damage(error: DamagedDataError) -> None:
 
 
 def miss(reason: str) -> tuple[None, Origin]:
-    return None, Origin("source", None, (("prebuilt code", reason),))
+    return None, missed(reason)
 
 
 def settle(name: str, found: Origin) -> None:
@@ -58,11 +55,7 @@ def settle(name: str, found: Origin) -> None:
             f"{name}: nothing prebuilt can be used. Add `source` to "
             f"CLKERNELS_FORMATS, or unset it, to build from source.{reasons}"
         )
-    report(name, found)
-
-
-def report(name: str, found: Origin) -> None:
-    logger.info("%s: %s", name, found)
+    log(name, found)
 
 
 def load_first(

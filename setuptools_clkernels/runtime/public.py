@@ -1,16 +1,31 @@
-"""The whole interface at once, for `unbuilt.py`, which stands in for `__init__.py`."""
+"""The whole interface, for `__init__.py` and for `unbuilt.py`, which stands in for that."""
 
-from .dropin import Program, patch_pyopencl
+import os
+
 from .errors import *  # noqa: F403
 from .loader import default_context, load_kernel, load_program
 from .origins import Origin, origin
+from .patching import patch_pyopencl
 
 __all__ = [
     "Origin",
-    "Program",
     "default_context",
     "load_kernel",
     "load_program",
     "origin",
     "patch_pyopencl",
 ]
+
+if os.environ.get("CLKERNELS_REPORT", "") not in ("", "0"):
+    from . import report
+
+    report.start()
+
+
+def __getattr__(name: str) -> object:
+    # Subclassing pyopencl.Program imports pyopencl, so that waits for a caller.
+    if name == "Program":
+        from .dropin import Program
+
+        return Program
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,10 +12,11 @@ import importlib.util
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-import pyopencl as cl
-from pyopencl import Program
+if TYPE_CHECKING:
+    import pyopencl as cl
+    from pyopencl import Program
 
 __all__ = [
     "ClKernelsError",
@@ -104,6 +105,15 @@ def _why() -> str:
     )
 
 
+def _program_class(name: str) -> object:
+    """pyopencl is imported only for a caller who asks for `Program`."""
+    if name != "Program":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return (
+        sys.modules.get(f"{__name__}.public") or importlib.import_module("pyopencl")
+    ).Program
+
+
 def _take_the_real_loader() -> None:
     built = Path(__file__).with_name(".built")
     if (built / "index.json").exists():
@@ -113,8 +123,9 @@ def _take_the_real_loader() -> None:
     else:
         return
     loader = importlib.import_module(f"{__name__}.public")
-    globals().update({name: getattr(loader, name) for name in __all__})
+    globals().update({name: getattr(loader, name) for name in __all__ if name != "Program"})
 
 
+globals()["__getattr__"] = _program_class
 if "__path__" in globals() and sys.hexversion >= 0x030A0000 and not _IS_FROZEN:
     _take_the_real_loader()

@@ -20,6 +20,7 @@ from ..runtime.opencl.devices import Device
 from ..runtime.source.options import Options
 from ..runtime.store.entries import Artifact
 
+POCL_VARIANT = "POCL_KERNELLIB_NAME"
 _LISTING_SECONDS = 120
 
 # For each kernel, its argument count and attributes.
@@ -48,8 +49,9 @@ class PtxBuild(NamedTuple):
     log: str  # of a build that failed
 
 
-def list_devices() -> list[Device]:
-    return list(map(_device, _ask("list_devices", _LISTING_SECONDS)))
+def list_devices(variant: str | None = None) -> list[Device]:
+    """`variant`, here and below, is the kind of CPU that PoCL is to compile for."""
+    return list(map(_device, _ask("list_devices", _LISTING_SECONDS, variant=variant)))
 
 
 def default_device() -> Device:
@@ -62,13 +64,16 @@ def device_profile() -> dict[str, Any]:
     return dict(_ask("device_profile", _LISTING_SECONDS))
 
 
-def compile_program(device: Device, program: SourceProgram, seconds: float) -> HostBuild:
+def compile_program(
+    device: Device, program: SourceProgram, seconds: float, variant: str | None = None
+) -> HostBuild:
     with tempfile.TemporaryDirectory(prefix="clkernels-") as cache:
         ask = partial(
             _ask,
             "compile_program",
             seconds,
             cache,
+            variant,
             identity=device.identity,
             text=program.text,
             options=program.options,
@@ -119,7 +124,13 @@ def _device(fields: dict[str, Any]) -> Device:
     return Device(**{**fields, "features": frozenset(fields["features"])})
 
 
-def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any:
+def _ask(
+    task: str,
+    seconds: float,
+    cache: str = "",
+    variant: str | None = None,
+    **arguments: object,
+) -> Any:
     with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
         folder = Path(name)
         (folder / "request.json").write_bytes(json.dumps([task, arguments]).encode())
@@ -134,6 +145,9 @@ def _ask(task: str, seconds: float, cache: str = "", **arguments: object) -> Any
             "POCL_KERNEL_CACHE": None,
             "POCL_EXTRA_BUILD_FLAGS": None,
             "POCL_BINARY_SPECIALIZE_WG": None,
+            POCL_VARIANT: variant or os.environ.get(POCL_VARIANT),
+            "CLKERNELS_FORMATS": "source",  # a pack must not stand in for the driver
+            "CLKERNELS_REPORT": None,
         }
         command = [sys.executable, "-W", "ignore", "-m", f"{__package__}.tasks"]
         try:

@@ -21,7 +21,8 @@ def test_prebuilt_defines_load_natively_and_others_from_source(work):
     """)
     assert found == [
         [["native", 7], ["native", 8], ["source", 9]],
-        "native (host)\n  compiled by the vendor's own compiler\n  passed over spirv: the driver takes no SPIR-V",
+        "native (host)\n  compiled by the vendor's own compiler\n"
+        "  passed over spirv: the driver takes no SPIR-V",
         "source\n  passed over prebuilt code: these defines and options were not prebuilt",
     ]
 

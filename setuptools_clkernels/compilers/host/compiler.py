@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.errors import NO_DEVICE_REMEDY
@@ -21,14 +25,18 @@ from ..base import (
 from ..clang.tool import short_log
 from ..toolbox import Toolbox
 
+_POCL_VARIANTS = ("sse2", "ssse3", "sse41", "avx", "avx_f16c", "avx_fma4", "avx2", "avx512")
+
 
 class Host(Compiler):
     def __init__(self, toolbox: Toolbox) -> None:
         self.seconds = toolbox.project.settings.timeout
         try:
             devices = client.list_devices()
+            self.variants = _pocl_variants(devices)
         except client.DriverError as error:
             raise MissingToolError(f"listing the OpenCL devices {error}") from None
+        devices += self.variants
         # Apple says that its binaries do not last, and Oclgrind is a debugger.
         devices = [d for d in devices if d.platform not in ("Apple", "Oclgrind")]
         if not devices:
@@ -45,7 +53,9 @@ class Host(Compiler):
 
     def target_of(self, artifact: Artifact) -> Target:
         same = (
-            t for t, d in self.devices.items() if d.identity == artifact.requires.identity
+            t
+            for t, d in self.devices.items()
+            if d.identity.items() <= artifact.requires.identity.items()
         )
         return next(same, Target(artifact.target))
 
@@ -54,7 +64,9 @@ class Host(Compiler):
         if "-cl-kernel-arg-info" in program.options.flags:
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
         try:
-            result = client.compile_program(device, program, self.seconds)
+            result = client.compile_program(
+                device, program, self.seconds, self.variants.get(device)
+            )
         except client.DriverError as error:
             remedy = "; raise tool.clkernels.timeout" if error.timed_out else ""
             raise ToolError(f"the driver {error}{remedy}") from None
@@ -71,6 +83,22 @@ class Host(Compiler):
             program.options.flags,
             from_driver=True,
         )
+
+
+def _pocl_variants(devices: Sequence[Device]) -> dict[Device, str]:
+    """The other CPUs that PoCL can compile for here, each with the name that selects it.
+
+    Asked for one that this machine or this build lacks, PoCL takes its usual one.
+    """
+    has_pocl = any(d.driver == "pocl" and "x86_64" in d.version for d in devices)
+    if not has_pocl or os.environ.get(client.POCL_VARIANT):
+        return {}
+    with ThreadPoolExecutor() as pool:
+        listings = zip(
+            _POCL_VARIANTS, pool.map(client.list_devices, _POCL_VARIANTS), strict=True
+        )
+    known = [device.identity for device in devices]
+    return {d: name for name, own in listings for d in own if d.identity not in known}
 
 
 def _target(device: Device) -> Target:

@@ -37,7 +37,9 @@ _MISTRANSLATED = re.compile(
 _TRUNCATION = re.compile(r"^  %(\S+) = (trunc .*)$", re.MULTILINE)
 _NARROWED = re.compile(r"trunc .* to (i\d+|<\d+ x i\d+>)")
 # clang sets each variable to 0 at first, and SPIR-V has no null sampler.
-_NULL_SAMPLER = re.compile(r'^  store target\("spirv.Sampler"\) zeroinitializer, .*\n', re.M)
+_NULL_SAMPLER = re.compile(
+    r'^  store target\("spirv.Sampler"\) zeroinitializer, .*\n', re.M
+)
 _GENERIC_NULL = re.compile(
     r"addrspacecast \(ptr addrspace\(4\) null to ptr(?: addrspace\(\d\))?\)"
 )

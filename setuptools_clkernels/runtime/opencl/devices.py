@@ -51,17 +51,18 @@ class Device(NamedTuple):
     @property
     def identity(self) -> dict[str, str]:
         """All that must be equal for one device to trust another's binary."""
-        return {
+        identity = {
             "platform": self.platform,
             "platform version": self.platform_version,
-            # PoCL's name has the CPU's brand. Its version has what it compiles for.
-            "device": "" if self.driver == "pocl" and not self.is_gpu else self.name,
             "device version": self.version,
             "driver version": self.driver_version,
             "address bits": str(self.address_bits),
-            "vector width": str(self.vector_width),
             "system": sys.platform,
         }
+        # PoCL's version names the variant of CPU that it compiles for, whatever the model.
+        if self.driver != "pocl" or self.is_gpu:
+            identity |= {"device": self.name, "vector width": str(self.vector_width)}
+        return identity
 
     @property
     def opencl_version(self) -> int:

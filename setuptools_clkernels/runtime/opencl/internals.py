@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..errors import SourceError
@@ -58,6 +59,15 @@ def source_of(program: object) -> tuple[cl.Context, str | bytes] | None:
 def is_surely_unbuilt(program: object) -> bool:
     """Asking the driver would make pyopencl warn, and stop it from using its cache."""
     return vars(program).get("_prg", True) is None
+
+
+def creator(program: object) -> Callable[[], object]:
+    """What makes an unbuilt program's OpenCL object, with a warning about its caller's caller.
+
+    A method of ours calls this itself, so that the warning names the user's line.
+    """
+    make = getattr(type(program), "_get_prg", None)
+    return partial(make, program) if make else object
 
 
 def build_quietly(program: cl.Program, flags: str, devices: Sequence[cl.Device]) -> None:

@@ -135,3 +135,13 @@ def test_each_artifact_is_ranked_or_explained_whatever_the_order(device, shuffle
     assert len(fitting) + len(rejected) == len(ARTIFACTS)
     assert all(reason for _, reason in rejected)
     assert {a.vendor for a in fitting} <= {"spirv", "host", device.driver}
+
+
+def test_pocl_code_follows_the_variant_of_cpu_and_not_its_model():
+    built = Artifact("host", "native", "", 0, (), Requirements(identity=d.POCL.identity))
+    other_model = d.POCL._replace(name="pthread-haswell-Intel Xeon", vector_width=16)
+    other_variant = d.POCL._replace(version=d.POCL.version.replace("haswell", "k8"))
+    fits = [
+        bool(select([built], own).fitting) for own in (other_model, other_variant, d.POCL_7)
+    ]
+    assert fits == [True, False, False]

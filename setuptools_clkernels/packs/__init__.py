@@ -1,0 +1,4 @@
+"""`clkernels pack`: from recordings to a wheel that serves a whole environment.
+
+May import: runtime, config, project, worker, compilers, build.
+"""

@@ -1,0 +1,175 @@
+"""`clkernels pack`, with real drivers and installed wheels."""
+
+import json
+import sys
+import zipfile
+
+import pytest
+
+from benchmarks.support import environment_with
+from tests.support import FILL, PRELUDE, require_compiler
+
+SCRIPT = f"""{PRELUDE}
+sys.excepthook = lambda *_: None
+context = cl.create_some_context(interactive=False)
+for value in sys.argv[1:]:
+    program = cl.Program(context, {FILL!r}).build(f"-DVALUE={{value}}")
+    print("value", value_of(program.fill))
+"""
+
+
+@pytest.fixture
+def work(work):
+    return work.write({"script.py": SCRIPT})
+
+
+def pack(work, *values, name="fast", options=(), **how):
+    command = "--", sys.executable, "script.py", *values
+    return work.cli("pack", "--name", name, "--into", "dist", *options, *command, **how)
+
+
+def wheels(work):
+    return sorted(work.root.glob("dist/*.whl"))
+
+
+def files_under(folder):
+    return {file for file in folder.rglob("*") if file.is_file()}
+
+
+def test_it_serves_every_process_until_it_is_uninstalled(work, cpu):
+    output = pack(work, 1, 2)
+    assert "It holds 2 of 2 programs" in output
+    assert "changed from program to program: VALUE (2 values)" in output
+    assert list((work / "dist").iterdir()) == wheels(work)
+    python = environment_with(work / "venv", [])
+    before, pip = (
+        files_under(work / "venv"),
+        (sys.executable, "-m", "pip", "--python", python),
+    )
+    work.run(*pip, "install", "--no-index", *wheels(work))
+    child = "import subprocess, sys; subprocess.run([sys.executable, '-I', 'script.py', *'123'])"
+    homeless = {
+        "HOME": "/proc/none",
+        "XDG_CACHE_HOME": "/proc/none",
+        "CLKERNELS_CACHE_DIR": "",
+    }
+    drivers_own = {"PYOPENCL_NO_CACHE": 1, "POCL_CACHE_DIR": work / "pocl"}
+    output = work.run(python, "-c", child, CLKERNELS_REPORT=1, **homeless, **drivers_own)
+    assert output.startswith(
+        "value 1\nvalue 2\nvalue 3\nclkernels: 2 of 3 programs prebuilt"
+    )
+
+    idle = (
+        "import sys; print([m for m in sys.modules if m.startswith(('fast', 'pyopencl'))])"
+    )
+    assert work.run(python, "-c", idle) == "['fast']\n"
+    own = "import os; os.environ['PYOPENCL_NO_CACHE'] = '1'; import pyopencl as cl"
+    assert work.run(python, "-c", f"{own}; print(cl._PYOPENCL_NO_CACHE)") == "True\n"
+    work.run(python, "-c", "import setuptools_clkernels", status=1)
+
+    work.run(*pip, "uninstall", "-y", "fast")
+    assert files_under(work / "venv") == before
+    assert not list(work.root.glob("venv/**/fast*"))
+
+
+def test_packs_and_a_packages_own_loader_work_together(work, cpu):
+    work.declare().build("host")
+    declared = "from pkg._clkernels import *; k = load_kernel('fill', defines={'VALUE': 5})"
+    pack(work, 1, name="one")
+    work.cli(
+        "pack", "--name", "Two", "--into", "dist", "--", sys.executable, "-c", declared
+    )
+    python = environment_with(work / "venv", wheels(work))
+    code = f"""
+        patch_pyopencl()
+        def build(n):
+            return cl.Program(default_context(), {FILL!r}).build(f"-DVALUE={{n}}")
+        programs, kernel = [*map(build, (1, 7, 3))], load_kernel("fill", defines={{"VALUE": 5}})
+        answer([outcome(own) for own in (*(p.fill for p in programs), kernel)])
+    """
+    assert work.python(code, python) == [
+        ["native", 1],
+        ["native", 7],
+        ["source", 3],
+        ["native", 5],
+    ]
+    # A pack is made as well where one is installed, and replaces the earlier wheel.
+    first = wheels(work)
+    work.cli("pack", "--name", "one", "--into", "dist", "--", python, "script.py", 1, 2)
+    assert len(wheels(work)) == 2 != len({*first, *wheels(work)})
+    assert len(work.artifacts(wheels(work)[0])) == 2
+
+
+def test_with_no_gpu_it_packs_for_nvidia(work, cpu):
+    require_compiler("nvidia")
+    output = pack(work, 1, 2, options=("--as", "nvidia", "--late-defines", "VALUE"))
+    assert "2 for nvidia:sm_90, by clang" in output
+    assert "changed from program" not in output
+    (wheel,) = wheels(work)
+    assert wheel.name.endswith("-py3-none-any.whl")
+    assert {target.partition(":")[0] for target in work.targets(wheel)} == {"nvidia"}
+    with zipfile.ZipFile(wheel) as archive:
+        assert "fast/_clkernels/NOTICES" in archive.namelist()
+    python = environment_with(work / "venv", [wheel])
+    output = work.cli("coverage", wheel, "--json", "--", python, "script.py", 77)
+    report = json.loads(output[output.index("{") :])["profiles"]["nvidia"]
+    assert (report["programs"], report["prebuilt"]) == (1, 1)
+
+
+def test_a_failed_command_gives_no_wheel_and_keeps_its_recording(work, cpu):
+    output = pack(work, 1, "mistake", status=1)
+    assert "the command exited with status 1, so there is no pack" in output
+    (folder,) = (work / "dist").iterdir()
+    assert f"--recording dist/{folder.name}" in output.replace(f"{work.root}/", "").replace(
+        "'", ""
+    )
+    output = work.cli("pack", "--name", "fast", "--into", "dist", "--recording", folder)
+    assert "It holds 1 of 2 programs" in output
+    assert "These will build from source:\n  fill-" in output
+    assert "undeclared identifier 'mistake'" in output
+    assert (len(wheels(work)), folder.exists()) == (1, True)
+
+
+def test_a_program_that_cannot_be_recorded_is_named(work, cpu):
+    odd = "2 -cl-std=CL1.1 -cl-std=CL1.2"
+    assert "fill: drivers differ on which of two -cl-std" in pack(work, 1, odd)
+    assert "no program can be prebuilt" in pack(work, odd, name="none", status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--name fast -- true", "the command built nothing"),
+        ("--name fast -- no-such-command", "was not found"),
+        ("--name my-pack -- true", "use letters, digits and underscores"),
+        ("--name ../x -- true", "use letters"),
+        ("--name class -- true", "use letters"),
+        ("--name json -- true", "that of a module"),
+        ("--name pyopencl -- true", "that of a module"),
+        ("--name fast", "give either a command"),
+        ("--name fast --recording absent", "does not exist"),
+        ("--name fast --recording dist", "no program is recorded"),
+        ("--name fast --targets nvida -- true", "--targets"),
+        ("--name fast --late-defines 1x -- true", "a macro's name"),
+    ],
+)
+def test_bad_input_gives_an_error_and_no_file(work, arguments, message):
+    assert message in work.cli("pack", "--into", "dist", *arguments.split(), status=1)
+    assert not list(work.root.glob("dist/*"))
+
+
+def test_pocl_code_serves_each_kind_of_cpu_that_it_was_built_for(
+    work, use_driver, monkeypatch
+):
+    use_driver("system-pocl")
+    monkeypatch.delenv("POCL_KERNELLIB_NAME")
+    output = pack(work, 1)
+    assert "athlon64" in output
+    python = environment_with(work / "venv", wheels(work))
+    for variant in ("sse2", "sse41", ""):
+        cache = work / f"pocl-{variant}"
+        settings = {"POCL_KERNELLIB_NAME": variant} if variant else {}
+        output = work.run(
+            python, "script.py", 1, CLKERNELS_REPORT=1, POCL_CACHE_DIR=cache, **settings
+        )
+        assert output.startswith("value 1\nclkernels: 1 of 1 programs prebuilt")

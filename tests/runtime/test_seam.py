@@ -1,0 +1,127 @@
+"""Where loaders, pyopencl and the recorder meet."""
+
+import json
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+from benchmarks.support import environment_with
+from tests.support import FILL, ROOT
+
+PATCH = "from pkg._clkernels import origin, patch_pyopencl\npatch_pyopencl()\n"
+BUILD = f"""
+import pyopencl as cl
+context = cl.create_some_context(interactive=False)
+programs = [cl.Program(context, {FILL!r}).build(f"-DVALUE={{n}}") for n in (7, 8)]
+"""
+TELL = "print(*(origin(program).format for program in programs))"
+NO_PLUGIN = "import sys; sys.modules['setuptools_clkernels'] = None\n"
+
+
+@pytest.fixture(params=["wheel", "built checkout", "checkout", "no plugin"])
+def run(request, work, cpu):
+    """Runs code beside the package in each of its states. `best` is what it can give."""
+    work.declare("package = 'pkg'").write({"pkg/__init__.py": ""})
+    if request.param != "wheel":
+        work.cli("init")
+    if request.param in ("wheel", "built checkout"):
+        work.build("host")
+    head = NO_PLUGIN * (request.param == "no plugin")
+
+    def run_code(code):
+        return work.run(sys.executable, "-c", head + code).split()
+
+    run_code.best = "source" if request.param in ("checkout", "no plugin") else "native"
+    return run_code
+
+
+def test_patching_waits_for_pyopencl_and_bears_its_absence(run):
+    heavy = "import sys; print('pyopencl' in sys.modules or 'numpy' in sys.modules)\n"
+    assert run(PATCH + heavy + BUILD + TELL) == ["False", run.best, "source"]
+    assert run(f"import pyopencl\n{PATCH}{BUILD}{TELL}") == [run.best, "source"]
+    assert run(f"import sys; sys.modules['pyopencl'] = None\n{PATCH}print('on')") == ["on"]
+    mock = "import sys, unittest.mock as m; sys.modules['pyopencl'] = cl = m.MagicMock()\n"
+    untouched = (
+        "print(isinstance(cl.Program.build, m.MagicMock)); del sys.modules['pyopencl']\n"
+    )
+    assert run(mock + PATCH + untouched + BUILD + TELL) == ["True", run.best, "source"]
+
+
+def test_pyopencl_is_imported_as_it_would_be(work, cpu):
+    work.declare().build("host")
+    code = f"""{PATCH}
+import importlib.util, pkgutil, sys
+finders = len(sys.meta_path)
+assert importlib.util.find_spec("pyopencl") and pkgutil.get_data("pyopencl", "cl/pyopencl-airy.cl")
+import pyopencl
+print(type(pyopencl.__loader__).__name__, finders - len(sys.meta_path))
+print([name for name in vars(pyopencl) if "clkernels" in name])
+"""
+    assert work.run(sys.executable, "-c", code).split() == ["SourceFileLoader", "1", "[]"]
+
+
+@pytest.mark.parametrize("kind", ["Program", "cl.Program"])
+def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
+    work.declare().build("host")
+    found = work.python(f"""
+        patch_pyopencl()
+        context = default_context()
+        def new():
+            return {kind}(context, {FILL!r})
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            new().get_info(cl.program_info.NUM_DEVICES)
+            new().get_build_info(context.devices[0], cl.program_build_info.STATUS)
+            new().compile("-DVALUE=1")
+            hash(new())
+            program = new().build("-DVALUE=7")
+            program.fill, program.fill
+        answer([own.filename for own in caught])
+    """)
+    assert found == ["<string>"] * 5
+
+
+def test_loaders_of_this_and_an_earlier_release_share_a_process(work, intel):
+    for name, value in (("pkg", 7), ("other", 8)):
+        work.declare("", f"defines = {{ VALUE = {value} }}").build("host", into=name)
+    (work / "pyproject.toml").unlink()
+    with zipfile.ZipFile(ROOT / "tests/formats/wheel-1.zip") as wheel:
+        wheel.extractall(work / "earlier")
+    shutil.move(work / "earlier/pkg", work / "old")
+    for order in (
+        ["pkg", "other", "old"],
+        ["old", "other", "pkg"],
+        ["pkg", "old", "other"],
+    ):
+        patches = "".join(
+            f"import {n}._clkernels as k; k.patch_pyopencl()\n" for n in order
+        )
+        code = f"{patches}from pkg._clkernels import origin\n{BUILD}{TELL}"
+        assert work.run(sys.executable, "-c", code).split() == ["native", "native"]
+
+
+@pytest.mark.parametrize(
+    "first", ["import pyopencl", PATCH.replace("\n", "; ") + "import pyopencl"]
+)
+def test_the_recorder_sees_every_build_whatever_imported_pyopencl(work, cpu, first):
+    work.declare().build("host")
+    python = environment_with(work / "venv", [])
+    site = next(work.root.glob("venv/**/outer.pth")).parent
+    (site / "z.pth").write_text(f"{work.root}\nimport sys; {first}\n", "utf-8")
+    command = "--", python, "-c", BUILD
+    assert "2 programs recorded" in work.cli("record", "--into", "recorded", *command)
+    output = work.cli("coverage", "pkg", "--as", "nvidia", "--json", *command)
+    assert json.loads(output[output.index("{") :])["profiles"]["nvidia"]["programs"] == 2
+
+
+def test_the_report_is_one_line_for_all_loaders(work, cpu):
+    work.declare().build("host")
+    work.build("host", into="other")
+    code = f"import other._clkernels as k\n{PATCH}{BUILD}k.load_kernel('fill', context)\n"
+    code += "k.load_kernel('fill', context, defines={'VALUE': 9})"
+    (line,) = work.run(sys.executable, "-c", code, CLKERNELS_REPORT=1).splitlines()
+    assert line.startswith("clkernels: 2 of 4 programs prebuilt, ")
+    assert float(line.split()[6]) > 0
+    assert work.run(sys.executable, "-c", code, CLKERNELS_REPORT=0) == ""
