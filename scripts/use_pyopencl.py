@@ -35,6 +35,8 @@ OF_REALS = (
 
 
 def apply(name, x, y):
+    if (name, x.dtype.kind) in (("sub", "u"), ("pow", "u"), ("pow", "i")):
+        return  # pyopencl fails at these
     function = getattr(operator, f"__{name}__")
     function(x, y)
     if np.isscalar(y):
@@ -75,7 +77,7 @@ def arithmetic(x, ones):
     for other in map(ones, PARTNERS.get(x.dtype.name, ())):
         for name in ARITHMETIC[:4]:
             apply(name, x, other)
-    for factor in scalars[:3]:
+    for factor in [2, x.dtype.type(2), *[0.5] * (kind in "fc")]:
         x.mul_add(factor, x, factor)
     operator.neg(x), abs(x), x.conj(), x.real, x.imag, x.reverse()
     for name in COMPARISONS * (kind != "c"):
@@ -83,15 +85,16 @@ def arithmetic(x, ones):
     for name in BITWISE * (kind in "iu"):
         apply(name, x, 1)
     if kind != "c":
-        array.maximum(x, x), array.minimum(x, x), array.maximum(x, 0), array.minimum(x, 0)
+        for other in x, x.dtype.type(0):
+            array.maximum(x, other), array.minimum(x, other)
         array.if_positive(x, x, x)
 
 
 def whole_arrays(x, ones):
-    array.dot(x, x), array.vdot(x, x), array.cumsum(x), array.diff(x)
+    array.dot(x, x), array.vdot(x, x), array.diff(x)
     array.concatenate([x, x]), array.stack([x, x])
     if x.dtype.kind != "c":
-        array.arange(x.queue, 8, dtype=x.dtype)
+        array.arange(x.queue, 8, dtype=x.dtype), array.cumsum(x)
         for other in SMALL[:2]:
             x.astype(other)
     if x.dtype == np.float32:

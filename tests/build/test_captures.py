@@ -96,6 +96,17 @@ def test_an_architecture_that_ptxas_refuses_falls_to_clang(project):
     assert makers(work) == {"ptx": False, "sm_75": False, "sm_80": True}
 
 
+def test_the_ptx_claims_the_version_that_it_needs(project):
+    work = project("by_feature")
+    hint = '.pragma "used_bytes_mask 7";\n{ .reg .u32 x; .reg .u64 p; ld.global.u32 x, [p]; }\nret;'
+    code = captures.read(file_of(work, "by_feature")).ptx.replace("ret;", hint)
+    change_capture(work, "by_feature", code=captures.packed(code))
+    work.build("nvidia:ptx")
+    artifact = only_artifact(work)
+    assert (artifact.from_driver, artifact.requires.min_cuda) == (True, [12, 3])
+    assert work.index().read(artifact.digest).startswith(b".version 8.3\n")
+
+
 def test_printf_is_ptx_only(project):
     work = project("says")
     work.build("nvidia:sm_90,nvidia:ptx", CLKERNELS_STRICT=1)

@@ -29,7 +29,9 @@ _MIN_CUDA = {
     **dict.fromkeys((100, 101, 120), (12, 8)),
     **dict.fromkeys((103, 121), (12, 9)),
 }
-_PTX_MIN_CUDA = (10, 0)  # PTX 6.3
+# The versions that shipped PTX may claim, each with the CUDA that takes it. clang writes
+# the first, and the driver sometimes a hint that needs the second.
+_PTX_VERSIONS = {"6.3": (10, 0), "8.3": (12, 3)}
 
 
 class Nvidia(Compiler):
@@ -113,12 +115,14 @@ class Nvidia(Compiler):
         # The driver's PTX gets the driver's registers by itself, as does a stated limit.
         may_limit = not (capture or any("maxrregcount" in flag for flag in options))
         if target.architecture == "ptx":
-            architecture, min_cuda = ptx.oldest_architecture(code), _PTX_MIN_CUDA
+            architecture = ptx.oldest_architecture(code)
+            version = "8.3" if '"used_bytes_mask' in code else "6.3"
+            min_cuda = _PTX_VERSIONS[version]
             if may_limit:
                 code = with_limits_as_in(
                     self._native(code, "sm_90", options, True).log, code
                 )
-            code = ptx.with_header(code, "6.3", architecture)
+            code = ptx.with_header(code, version, architecture)
             # This only reads the code, and refuses what is newer than its header claims.
             self._ptxas(["-arch=compute_90"], code)
             for_driver = [flag for flag in options if flags.for_ptxas([flag])]

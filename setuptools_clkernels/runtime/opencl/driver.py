@@ -77,10 +77,11 @@ def was_recompiled(program: cl.Program, devices: Sequence[cl.Device]) -> bool:
 def _retargeted(binary: bytes, device: cl.Device) -> bytes:
     # PTX for a GPU before Volta would keep that GPU's thread scheduling on a later
     # one, where a source build lets the threads of a warp advance separately.
-    head = b".version 6.3\n.target sm_"
     major = describe(device).compute_capability.partition(".")[0]
-    if binary.startswith(head + b"5") and int(major or 0) >= 7:
-        return head + b"70" + binary[len(head) + 2 :]
+    if binary.startswith(b".version ") and int(major or 0) >= 7:
+        head, comma, rest = binary.partition(b",")
+        if head.endswith((b".target sm_50", b".target sm_53")):
+            return head[:-2] + b"70" + comma + rest
     return binary
 
 
