@@ -91,10 +91,10 @@ def arithmetic(x, ones):
 
 
 def whole_arrays(x, ones):
-    array.dot(x, x), array.vdot(x, x), array.diff(x)
+    array.dot(x, x), array.vdot(x, x)
     array.concatenate([x, x]), array.stack([x, x])
     if x.dtype.kind != "c":
-        array.arange(x.queue, 8, dtype=x.dtype), array.cumsum(x)
+        array.arange(x.queue, 8, dtype=x.dtype), array.cumsum(x), array.diff(x)
         for other in SMALL[:2]:
             x.astype(other)
     if x.dtype == np.float32:
