@@ -2,7 +2,7 @@
 
 The program runs with plain pyopencl. At a kernel's largest launch, its buffers are saved,
 and the source build and the prebuilt one take turns on them. So does a second source
-build, which shows how much two copies of the same code differ.
+build, which shows how much two copies of the same code differ, in time and in results.
 """
 
 import math
@@ -22,6 +22,7 @@ class Timing(NamedTuple):
     kernel: str
     program: str  # a checksum, since generated kernels share their names
     turns: list  # each has the seconds of source, of prebuilt, and of source again
+    same_bits: list  # whether the last two leave the buffers as the first does
 
 
 class Twins:
@@ -78,7 +79,7 @@ class Twins:
                 self.largest[key] = math.prod(size)
                 queue.finish()
                 shape = (size, *rest[:2], None, *rest[3:])  # with no events to wait for
-                self.timings[key] = Timing(*key, self.take_turns(queue, kernel, shape))
+                self.timings[key] = Timing(*key, *self.take_turns(queue, kernel, shape))
         return self.enqueue(queue, kernel, size, *rest, **named)
 
     def take_turns(self, queue, kernel, shape):
@@ -105,26 +106,37 @@ class Twins:
             times = (events[index].profile for index in range(len(kernels)))
             return [(time.end - time.start) * 1e-9 for time in times]
 
+        def checksums(one):
+            self.enqueue(timed, one, *shape)
+            contents = [bytearray(buffer.size) for buffer in buffers]
+            for content, buffer in zip(contents, buffers, strict=True):
+                cl.enqueue_copy(timed, content, buffer)
+            copy(buffers, saved)
+            return list(map(zlib.crc32, contents))
+
         copy(saved, buffers)
+        expected, *found = map(checksums, kernels)
         affordable = int(SECONDS_FOR_TURNS / max(turn(0)[0], SHORTEST))
-        return [turn(n) for n in range(min(max(affordable, FEWEST_TURNS), MOST_TURNS))]
+        turns = [turn(n) for n in range(min(max(affordable, FEWEST_TURNS), MOST_TURNS))]
+        return turns, [own == expected for own in found]
 
 
 def report(timings_of_packages):
     """A table from the slowest kernel to the fastest, and their mean."""
     found = []
     for package, timings in timings_of_packages.items():
-        for kernel, program, turns in timings:
+        for kernel, program, turns, (is_same, repeats) in timings:
             seconds = median(plain for plain, _, _ in turns)
             low, speed, high = quantiles(plain / ours for plain, ours, _ in turns)
             control = median(plain / again for plain, _, again in turns)
             row = [package, f"`{kernel}`", program, ms(seconds), f"{speed:.3f}x"]
             row += [f"{low:.2f} to {high:.2f}", f"{control:.3f}x"]
+            row.append("equal" if is_same else "differ" if repeats else "vary anyway")
             if seconds >= SHORTEST:
                 found.append((speed, control, row))
     speeds, controls, rows = zip(*sorted(found), strict=True)
     header = ["package", "kernel", "program", "source", "speed", "quartiles"]
-    print_table([*header, "source again"], rows)
+    print_table([*header, "source again", "buffers"], rows)
     for name, ratios in ("prebuilt", speeds), ("source again", controls):
         print(
             f"{len(ratios)} kernels, {name}: geometric mean {geometric_mean(ratios):.3f}x,",
