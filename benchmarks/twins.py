@@ -108,17 +108,23 @@ class Twins:
 
         def checksums(one):
             self.enqueue(timed, one, *shape)
-            contents = [bytearray(buffer.size) for buffer in buffers]
-            for content, buffer in zip(contents, buffers, strict=True):
-                cl.enqueue_copy(timed, content, buffer)
+            found = [_checksum(cl, timed, buffer) for buffer in buffers]
             copy(buffers, saved)
-            return list(map(zlib.crc32, contents))
+            return found
 
         copy(saved, buffers)
         expected, *found = map(checksums, kernels)
         affordable = int(SECONDS_FOR_TURNS / max(turn(0)[0], SHORTEST))
         turns = [turn(n) for n in range(min(max(affordable, FEWEST_TURNS), MOST_TURNS))]
         return turns, [own == expected for own in found]
+
+
+def _checksum(cl, queue, buffer):
+    """Through a copy, since a buffer may be closed to the host."""
+    readable, content = cl.Buffer(queue.context, 0, buffer.size), bytearray(buffer.size)
+    cl.enqueue_copy(queue, readable, buffer)
+    cl.enqueue_copy(queue, content, readable)
+    return zlib.crc32(content)
 
 
 def report(timings_of_packages):
