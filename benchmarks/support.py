@@ -77,6 +77,11 @@ def import_loader(folder):
     return module
 
 
+def is_from_driver(program):
+    """Whether a loaded program has the vendor's own code, whichever loader gave it."""
+    return vars(program)["_clkernels_origin"].from_driver
+
+
 def environment_with(folder, wheels):
     """The Python of a new venv with these wheels. It sees this one's packages, but no .pth."""
     venv.create(folder)

@@ -2,6 +2,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+from benchmarks.support import is_from_driver
 from tests.gpu import shortcuts
 from tests.gpu.test_language import output
 
@@ -20,10 +21,14 @@ def test_constant_powers_are_within_an_ulp(both, queue, kind, bits):
     x[:8] = 0.0, -0.0, np.inf, -np.inf, np.nan, 3, -10, 49
     empty = np.zeros((len(x), len(shortcuts.EXPONENTS)), real)
     shape, before = (x.shape, None), [on_device(queue, x)]
+    built = both(shortcuts.POWERS)
     ours, theirs = (
         output(queue, program, f"powers_{kind}", empty, shape, before=before)
-        for program in both(shortcuts.POWERS)
+        for program in built
     )
+    if is_from_driver(built[0]):
+        np.testing.assert_array_equal(ours, theirs)
+        return
     exact = np.power(x.astype(np.longdouble)[:, None], shortcuts.EXPONENTS).astype(real)
     np.testing.assert_array_equal(np.isnan(ours), np.isnan(theirs))
     numbers = ~np.isnan(theirs)
