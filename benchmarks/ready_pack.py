@@ -8,13 +8,14 @@ import importlib.util
 import json
 import os
 import re
+import subprocess
 import tempfile
 import traceback
 from pathlib import Path
 
 from . import corpus
 from .applications import as_profile, clkernels
-from .support import print_table
+from .support import CLKERNELS, print_table
 
 WORKFLOWS = {
     "pyopencl": "workflows.pyopencl(256)()",
@@ -69,7 +70,8 @@ def measure(wheel):
         with tempfile.TemporaryDirectory() as scratch:
             (log := Path(scratch, "log")).touch()
             noting = f"{head}ready_pack.note_array_code({str(log)!r}); {call}"
-            clkernels("record", "--into", Path(scratch, "unused"), *as_profile(noting))
+            record = "record", "--into", Path(scratch, "unused"), *as_profile(noting)
+            subprocess.run([*CLKERNELS, *record], cwd=corpus.ROOT, check=True)
             again = as_profile(f"{head}ready_pack.build_again({str(log)!r})")
             report = json.loads(clkernels("coverage", wheel, "--json", *again))["profiles"][
                 "nvidia"
