@@ -15,7 +15,11 @@ def whole_elf(code: bytes) -> bytes:
     try:
         elf = ELFFile(io.BytesIO(code))
         ends = [elf["e_phoff"] + elf["e_phnum"] * elf["e_phentsize"]]
-        ends += [s["sh_offset"] + s["sh_size"] for s in elf.iter_sections("SHT_PROGBITS")]
+        ends += [elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]]
+        # ptxas writes both tables last, and its many sections are slow to read.
+        if elf["e_machine"] != "EM_CUDA":
+            sections = elf.iter_sections("SHT_PROGBITS")
+            ends += [section["sh_offset"] + section["sh_size"] for section in sections]
     except ELFError:
         ends = [len(code) + 1]
     if max(ends) > len(code):

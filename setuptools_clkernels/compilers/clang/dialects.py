@@ -88,6 +88,11 @@ class Dialect:
     refuses: str = ""  # a pattern for warnings of clang's that are errors there
     habits: Habits = Habits()  # noqa: RUF009  (a tuple)
 
+    @cached_property
+    def doubts(self) -> dict[tuple[str, ...], dict[str, Doubt | None]]:
+        """What is known so far, by flags and name. All programs with those flags share it."""
+        return {}
+
 
 class Environment:
     """A dialect under one program's options."""
@@ -98,7 +103,7 @@ class Environment:
         self.tables = [t for t in dialect.tables if self.standard in t.standards]
         if not self.tables:
             raise NotTried(f"the driver refuses -cl-std={self.standard}")
-        self._doubts: dict[str, Doubt | None] = {}
+        self._doubts = dialect.doubts.setdefault(tuple(options.flags), {})
 
     @cached_property
     def macros(self) -> Macros:
