@@ -28,6 +28,7 @@ kernel void fill(global int *out) {
 BODIES = {
     "for (int i = 0; i <= n; i++) result += i * i ^ 3": 41,
     "result = wide(n)": 4,
+    "const sampler_t s = CLK_FILTER_NEAREST; sampler_t t = CLK_FILTER_LINEAR; result = 5": 5,
     "local int *none = NULL; result = (out != NULL) + 2 * (none == (void *)0)": 3,
     "result = (uchar)((ulong)n & 236) == n": 1,
     "vstore4(vload4(0, table), 0, tile[0]); result = vload2(1, tile[0]).y": 4,

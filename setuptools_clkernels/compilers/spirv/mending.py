@@ -37,9 +37,7 @@ _MISTRANSLATED = re.compile(
 _TRUNCATION = re.compile(r"^  %(\S+) = (trunc .*)$", re.MULTILINE)
 _NARROWED = re.compile(r"trunc .* to (i\d+|<\d+ x i\d+>)")
 # clang sets each variable to 0 at first, and SPIR-V has no null sampler.
-_NULL_SAMPLER = re.compile(
-    r'^  store target\("spirv.Sampler"\) zeroinitializer, .*\n', re.M
-)
+_NULL_SAMPLER = 'target("spirv.Sampler") zeroinitializer'
 _GENERIC_NULL = re.compile(
     r"addrspacecast \(ptr addrspace\(4\) null to ptr(?: addrspace\(\d\))?\)"
 )
@@ -60,9 +58,18 @@ def prepare(ir: str) -> str:
     # clang makes each null pointer from a generic one, which OpenCL C 1.2 lacks.
     lines = (
         line if ' c"' in line else _GENERIC_NULL.sub("null", line)
-        for line in _NULL_SAMPLER.sub("", ir).split("\n")
+        for line in _without_null_samplers(ir).split("\n")
     )
     return _TRUNCATION.sub(_shielded, "\n".join(lines))
+
+
+def _without_null_samplers(ir: str) -> str:
+    """A variable gets its 0 by a store, or if it is `const`, by a copy of a constant."""
+    null = re.escape(_NULL_SAMPLER)
+    constant = rf"^(@__const\.\S+) = .* constant {null}, .*\n"
+    for name in re.findall(constant, ir, re.MULTILINE):
+        ir = re.sub(rf"(?m)^  call void @llvm\.memcpy.* {re.escape(name)}, .*\n", "", ir)
+    return re.sub(rf"(?m){constant}|^  store {null}, .*\n", "", ir)
 
 
 def _shielded(truncation: re.Match[str]) -> str:
