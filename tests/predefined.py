@@ -6,9 +6,9 @@ import warnings
 import pyopencl as cl
 
 from setuptools_clkernels.compilers.clang import macro_tables
-from setuptools_clkernels.compilers.clang.dialects import Cost, Environment
-from setuptools_clkernels.runtime.opencl.devices import describe
-from setuptools_clkernels.runtime.source.options import parse
+from setuptools_clkernels.compilers.clang.dialects import Check, Environment
+from setuptools_clkernels.runtime.core.opencl.devices import describe
+from setuptools_clkernels.runtime.core.source.options import parse
 
 
 def ask_the_driver(options):
@@ -31,12 +31,12 @@ def unnoticed_differences(dialect, options, device, macros):
     environment = Environment(dialect, parse(options)[0])
 
     def is_noticed(name):
-        doubt = environment.doubt(name)
-        if doubt and doubt.cost == Cost.FEATURE:
-            return (doubt.feature in device["features"]) != (
-                doubt.feature in environment.macros
+        macro = environment.varying(name)
+        if macro and macro.check == Check.FEATURE:
+            return (macro.feature in device["features"]) != (
+                macro.feature in environment.macros
             )
-        return bool(doubt) and doubt.cost != Cost.RELEASE
+        return bool(macro) and macro.check != Check.RELEASE
 
     names = macro_tables.known_names()
     return sorted(

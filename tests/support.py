@@ -7,7 +7,10 @@ import re
 import struct
 import subprocess
 import sys
+import tarfile
 import textwrap
+import zipfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,17 +50,40 @@ def require(available, what):
 
 def program_of(text, options="", late=()):
     """A program as a compiler takes it. It may include pyopencl's headers."""
+    from setuptools_clkernels.late_defines.slots import find as find_late
     from setuptools_clkernels.project.declarations import pyopencl_headers
-    from setuptools_clkernels.project.late import find as find_late
     from setuptools_clkernels.project.programs import SourceProgram
-    from setuptools_clkernels.runtime.source import includes, sources
-    from setuptools_clkernels.runtime.source.options import parse
+    from setuptools_clkernels.runtime.core.source import includes, sources
+    from setuptools_clkernels.runtime.core.source.options import parse
 
     main, (parsed, _) = [sources.from_memory(text)], parse(options)
     find = sources.search_disk([str(pyopencl_headers())])
     expansion = includes.expand(main, parsed, find)
     program = SourceProgram.of("k", main, parsed, expansion)
     return replace(program, late=find_late(main, parsed, expansion, find, late))
+
+
+def everything_in(*paths):
+    """The names and content of all files there, with archives and objects unpacked."""
+
+    def unpacked(name, data):
+        yield f"{name}\n".encode()
+        if name.endswith((".whl", ".zip")):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                for inner in archive.namelist():
+                    yield from unpacked(inner, archive.read(inner))
+        elif name.endswith(".tar.gz"):
+            with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+                for inner in filter(tarfile.TarInfo.isfile, archive):
+                    yield from unpacked(inner.name, archive.extractfile(inner).read())
+        else:
+            yield zlib.decompress(data) if re.search("objects/[0-9a-f]+$", name) else data
+
+    files = [f for path in paths for f in (path, *path.rglob("*")) if f.is_file()]
+    own = (file for file in files if file.suffix != ".pyc")
+    return b"".join(
+        part for f in own for part in unpacked(f"{f.parent.name}/{f.name}", f.read_bytes())
+    )
 
 
 def registers_of(cubin):
@@ -148,14 +174,14 @@ class Workspace:
         return sorted(artifact["target"] for artifact in self.artifacts(subject))
 
     def index(self):
-        from setuptools_clkernels.runtime.store.index import Index
+        from setuptools_clkernels.runtime.core.store.index import Index
 
         return Index(self / "pkg/_clkernels")
 
     def forge(self, change):
         """Rewrite each artifact and its code, with hashes that match."""
         from setuptools_clkernels.build.store import pack
-        from setuptools_clkernels.runtime.source.identity import digest
+        from setuptools_clkernels.runtime.core.source.identity import digest
 
         index = self.index()
 

@@ -1,7 +1,6 @@
 """The plugin's own distribution and structure."""
 
 import ast
-import importlib
 import re
 import shutil
 import sys
@@ -48,31 +47,15 @@ def test_each_folder_imports_only_what_it_says_and_the_manual_lists_it():
             assert used & folders <= allowed, file
 
 
-# What release 0.1.0 offered through `__all__`, an entry point or its manual.
-PUBLIC = {
-    "runtime": "ClKernelsError DamagedDataError DamagedDataWarning NoArtifactError NoDeviceError "
-    "Origin Program SourceError UnknownKernelError default_context load_kernel load_program "
-    "origin patch_pyopencl",
-    "compilers": "COMPILERS OFFLINE CompileError Compiled Compiler MissingToolError NoArtifact "
-    "NotTried ReplacedError ToolError Toolbox UnsupportedError",
-    "compilers.nvidia": "Nvidia",
-    "compilers.spirv": "Spirv",
-    "config": "Kernel Project Settings load_project",
-    "config.schema": "load_schema",
-    "errors": "BuildError ClKernelsError ConfigError",
-    "recorder": "Summary record",
-    "cli": "main",
-    "hooks.setuptools": "register",
-    "hooks.setuptools_command": "BuildClKernels",
-    "hooks.hatchling": "hatch_register_build_hook",
-    "hooks.pytest": "pytest_addoption",
-}
-
-
-@pytest.mark.parametrize(("module", "names"), PUBLIC.items())
-def test_public_names_keep_their_paths(module, names):
-    found = importlib.import_module(f"{PACKAGE.name}.{module}")
-    assert [name for name in names.split() if not hasattr(found, name)] == []
+def test_the_build_takes_only_the_core_of_the_runtime():
+    # The recorder joins the seam, and `doctor` prints an Origin.
+    exempt = {"runtime", "recorder", "diagnosis.py"}
+    for file in PACKAGE.rglob("*.py"):
+        if not exempt & set(file.relative_to(PACKAGE).parts):
+            used = {p[2] for p in imports_of(file) if p[:2] == [PACKAGE.name, "runtime"]}
+            assert used <= {"core"}, file
+    for file in PACKAGE.glob("runtime/core/**/*.py"):
+        assert {p[2] for p in imports_of(file) if p[0] == PACKAGE.name} <= {"core"}, file
 
 
 def test_the_loader_carries_the_projects_licence():

@@ -13,7 +13,7 @@ from validate_pyproject import api
 
 from setuptools_clkernels import runtime
 from setuptools_clkernels.compilers.clang.front_end import MODELLED_FLAGS
-from setuptools_clkernels.config import Kernel, Settings
+from setuptools_clkernels.config import KernelSettings, Settings
 from setuptools_clkernels.config.model import keys_of
 from tests.support import ROOT, require, require_compiler
 
@@ -64,7 +64,7 @@ def test_examples_run_on_the_manuals_own_configuration(work, cpu):
 @pytest.mark.parametrize(
     ("name", "terms"),
     [
-        ("configuration", [*keys_of(Settings), *keys_of(Kernel)]),
+        ("configuration", [*keys_of(Settings), *keys_of(KernelSettings)]),
         ("loader", runtime.__all__),
         ("targets", [flag.removeprefix("-cl-std=") for flag in MODELLED_FLAGS]),
     ],

@@ -15,11 +15,11 @@ from ..errors import BuildError
 from ..files import write_whole, zipped
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
-from ..runtime import limits
-from ..runtime.errors import DamagedDataError
-from ..runtime.store.entries import Artifact, ProgramRecord, encode
-from ..runtime.store.index import INDEX_FILE, OBJECTS, Index
-from ..runtime.store.selection import unknown_part
+from ..runtime.core import limits
+from ..runtime.core.errors import DamagedDataError
+from ..runtime.core.store.entries import Artifact, ProgramRecord, encode
+from ..runtime.core.store.index import INDEX_FILE, OBJECTS, Index
+from ..runtime.core.store.selection import unknown_part
 from .store import Packed
 
 _ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")

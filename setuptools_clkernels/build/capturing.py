@@ -13,15 +13,15 @@ from ..compilers import MissingToolError, NoArtifact, Toolbox, captured
 from ..compilers.clang import macro_tables
 from ..compilers.clang.front_end import FrontEnd, modelled_flags
 from ..compilers.clang.tool import Clang, short_log
-from ..compilers.late import calls, choice
 from ..compilers.nvidia import DIALECT
 from ..config import Project
 from ..config.targets import Target
 from ..errors import BuildError
+from ..late_defines import calls, choice
 from ..project import captures
 from ..project.captures import Capture, DamagedCaptureError
 from ..project.programs import SourceProgram
-from ..runtime.opencl.devices import Device
+from ..runtime.core.opencl.devices import Device
 from ..worker import client
 from .parallel import in_parallel, worker_count
 from .plan import narrow

@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..errors import BuildError
-from ..runtime.store.index import INDEX_FILE, OBJECTS
+from ..runtime.core.store.index import INDEX_FILE, OBJECTS
 
 FOLDER = "_clkernels"
 BUILT = ".built"  # inside it, beside a committed __init__.py
 _PACKAGE = Path(__file__).parents[1]
-_RUNTIME = _PACKAGE / "runtime"
-STAND_IN = _RUNTIME / "unbuilt.py"  # what `clkernels init` copies to be that file
+RUNTIME = _PACKAGE / "runtime"
+STAND_IN = RUNTIME / "unbuilt.py"  # what `clkernels init` copies to be that file
 _STAND_IN_MARK = b"Written by `clkernels init`"
 _HOOK = """\
 from PyInstaller.utils.hooks import collect_data_files
@@ -35,17 +35,16 @@ def embed(
     `in_place`: that folder is in a checkout. `vendors` are the targets that the store has
     code for, and `name` is the package's import name.
     """
-    sources = [*sorted(_RUNTIME.rglob("*.py")), _RUNTIME / "LICENSE"]
-    files = {f.relative_to(_RUNTIME).as_posix(): f.read_bytes() for f in sources}
+    sources = [*sorted(RUNTIME.rglob("*.py")), RUNTIME / "LICENSE"]
+    files = {f.relative_to(RUNTIME).as_posix(): f.read_bytes() for f in sources}
     notices = (_PACKAGE / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors))
     if texts := [notice.read_bytes() for notice in notices if notice.exists()]:
         files["NOTICES"] = b"\n\n".join(texts)
     if name:
         loader = f"{name}.{FOLDER}"
         files[f"pyinstaller/hook-{loader}.py"] = _HOOK.format(loader).encode()
-    folder, kept = package / FOLDER, []
-    if in_place and has_stand_in(package):
-        folder, kept = folder / BUILT, [folder / "__init__.py"]
+    folder = folder_in_checkout(package) if in_place else package / FOLDER
+    kept = [folder.with_name("__init__.py")] if folder.name == BUILT else []
     own_names = {path.partition("/")[0] for path in files} | {"NOTICES", "pyinstaller"}
     _clear(folder, {*own_names, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"})
     (folder / OBJECTS).mkdir(parents=True)
@@ -53,9 +52,20 @@ def embed(
         (folder / ".gitignore").write_bytes(b"*\n")
     files.update(store)
     for path, data in files.items():
-        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)
     return [*kept, *(folder / path for path in files)]
+
+
+def folder_in_checkout(package: Path) -> Path:
+    """Where a build writes, if `package` is in a checkout."""
+    return package / FOLDER / (BUILT if has_stand_in(package) else "")
+
+
+def is_built(file: Path) -> bool:
+    """Whether `file`, in a checkout, is part of what a build wrote there."""
+    folders = (folder for folder in file.parents if folder.name in (FOLDER, BUILT))
+    return FOLDER in file.parts and any((own / INDEX_FILE).exists() for own in folders)
 
 
 def has_stand_in(package: Path) -> bool:

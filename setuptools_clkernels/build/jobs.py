@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from .. import __version__
 from ..compilers import Compiled, NoArtifact, Toolbox, ToolError, UnsupportedError
-from ..compilers.late import choice
+from ..late_defines import choice
 from ..project.programs import SourceProgram
-from ..runtime import limits
-from ..runtime.source.identity import digest
-from ..runtime.source.late import encoded, marker
-from ..runtime.store.entries import Artifact, encode
+from ..runtime.core import limits
+from ..runtime.core.source.identity import digest
+from ..runtime.core.source.late_values import encoded, marker
+from ..runtime.core.store.entries import Artifact, encode
 from .plan import Job
 from .store import Packed, pack
 

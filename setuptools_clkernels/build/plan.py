@@ -19,14 +19,20 @@ class Job(NamedTuple):
     target: Target
 
 
+class Plan(NamedTuple):
+    jobs: list[Job]  # target by target, so that neighbours seldom wait on a shared stage
+    left_out: dict[str, dict[str, str]]  # by program key: a target that has no job, and why
+    notes: list[str]
+
+
 def plan(
     inputs: Inputs,
     programs: Sequence[SourceProgram],
     bundled: Mapping[str, Sequence[Packed]],
     toolbox: Toolbox,
     warnings: list[str],
-) -> list[Job]:
-    """The jobs, target by target, so that neighbours seldom wait on a shared stage."""
+) -> Plan:
+    """What to compile, of all that `bundled` lacks. Adds to `warnings` what cannot be."""
     asked = inputs.project.settings.targets
     requests = list(map(Target, OFFLINE if asked is None else asked))
     wanting: dict[Target, list[SourceProgram]] = defaultdict(list)
@@ -39,30 +45,42 @@ def plan(
 
     compilers: dict[str, Compiler] = {}
     jobs: dict[tuple[str, str], Job] = {}
-    missing: dict[Target, MissingToolError] = {}
+    missing: dict[Target, tuple[MissingToolError, list[SourceProgram]]] = {}
     for name, own in wanting.items():
         try:
             if name.vendor not in compilers:
                 compilers[name.vendor] = COMPILERS[name.vendor](toolbox)
-            compiler = compilers[name.vendor]
-            targets = compiler.expand(name)
         except MissingToolError as error:
-            missing[name] = error
+            missing[name] = error, own
             continue
-        for program in own:
-            done = {compiler.target_of(p.artifact) for p in bundled.get(program.key, ())}
-            for target in targets:
-                if target not in done and program.could_run_on(target):
+        compiler = compilers[name.vendor]
+        for target in compiler.expand(name):
+            # A member that is asked for by name may be one that no profile stands for.
+            takes_all = target == name and not any(target in (p.fits or ()) for p in own)
+            takers = [p for p in own if takes_all or p.could_run_on(target)]
+            try:
+                compiler.check(target)
+            except MissingToolError as error:
+                missing[target] = error, takers
+                continue
+            for program in takers:
+                made = (packed.artifact for packed in bundled.get(program.key, ()))
+                if target not in map(compiler.target_of, made):
                     jobs[target, program.key] = Job(program, compiler, target)
 
+    left_out: dict[str, dict[str, str]] = defaultdict(dict)
+    notes = []
     served = {key for _, key in jobs} | {key for key, own in bundled.items() if own}
-    for name, cause in missing.items():
-        # By default a compiler that is not installed goes unused, if another one serves.
-        is_needed = any(program.key not in served for program in wanting[name])
-        is_asked = asked is not None or name.vendor in compilers
-        if is_needed or (is_asked and not _covered(name, wanting[name], bundled)):
-            warnings.append(f"{name} is not built: {cause}")
-    return sorted(jobs.values(), key=lambda job: job.target)
+    for name, (cause, own) in missing.items():
+        if lacking := [p for p in own if not _is_bundled(name, bundled.get(p.key, ()))]:
+            # By default a compiler goes unused where it cannot serve, if another one does.
+            if asked is not None or any(program.key not in served for program in lacking):
+                warnings.append(f"{name} is not built: {cause}")
+            elif name.vendor in compilers:
+                notes.append(f"{name} is not built: {cause}")
+        for program in lacking:
+            left_out[program.key][name] = "the build had no compiler for it"
+    return Plan(sorted(jobs.values(), key=lambda job: job.target), left_out, notes)
 
 
 def narrow(request: Target, program: SourceProgram) -> list[Target]:
@@ -74,10 +92,5 @@ def narrow(request: Target, program: SourceProgram) -> list[Target]:
     ]
 
 
-def _covered(
-    name: Target, programs: Sequence[SourceProgram], bundled: Mapping[str, Sequence[Packed]]
-) -> bool:
-    return all(
-        any(name.covers(Target(p.artifact.target)) for p in bundled.get(program.key, ()))
-        for program in programs
-    )
+def _is_bundled(name: Target, bundled: Sequence[Packed]) -> bool:
+    return any(name.covers(Target(packed.artifact.target)) for packed in bundled)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..compilers import CompileError, NoArtifact, ReplacedError, Toolbox, ToolError
-from ..compilers.mistakes import plain_mistake
+from ..compilers.questions.mistakes import plain_mistake
+from ..config.python_versions import allows_older
 from ..errors import BuildError
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
@@ -18,7 +20,6 @@ from . import jobs
 from .bundles import Bundled, read_bundles
 from .parallel import in_parallel
 from .plan import Job, plan
-from .python_versions import too_old
 from .store import Packed
 
 _Failures = dict[SourceProgram, list[tuple[str, NoArtifact]]]
@@ -33,7 +34,8 @@ class Build:
     bundled: int
     failed: int = 0
     notes: Sequence[str] = ()
-    causes: Mapping[str, str] = field(default_factory=dict)  # of a failure, by program key
+    # By program key: each target that has no artifact, and why. It names no folder.
+    left_out: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def vendors(self) -> set[str]:
@@ -73,7 +75,14 @@ def build(
     BuildError for a plain mistake in a program, and under `strict` for any warning.
     """
     pythons = requires_python or read_requires_python(inputs.project.root)
-    warnings = list(filter(None, [too_old(pythons)]))
+    warnings = []
+    if inputs.declared and allows_older(
+        pythons
+    ):  # any other program builds from source there
+        warnings.append(
+            f"the package supports Python {pythons}, and the loader needs 3.10. Before that, "
+            'load_kernel raises an error; set requires-python = ">=3.10"'
+        )
     bundled = read_bundles(inputs, warnings) if use_bundles else Bundled({}, [])
     artifacts = defaultdict(
         list, {key: list(own) for key, own in bundled.artifacts.items()}
@@ -81,7 +90,9 @@ def build(
     with Toolbox(
         inputs.project, keep, verbose=verbose, captures=inputs.captures
     ) as toolbox:
-        planned = plan(inputs, inputs.programs[shard], bundled.artifacts, toolbox, warnings)
+        planned, left_out, notes = plan(
+            inputs, inputs.programs[shard], bundled.artifacts, toolbox, warnings
+        )
         results = in_parallel(lambda job: jobs.run(job, toolbox), planned)
         for job, result in zip(planned, results, strict=True):
             if isinstance(result.outcome, Packed):
@@ -90,19 +101,24 @@ def build(
         _refuse_mistakes([p for p in failures if not artifacts[p.key]], failures, toolbox)
     for program, own in failures.items():
         warnings += _explain(program, own)
+        left_out[program.key] |= {target: _for_users(program, why) for target, why in own}
     warnings += _explain_late_defines(planned, results)
-    notes = bundled.account_for_faulty(artifacts, warnings)
+    notes += bundled.account_for_faulty(artifacts, warnings)
     notes += _account_for_captures(inputs, artifacts, planned, results, warnings)
     if warnings and inputs.project.settings.strict:
         raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
-    causes = {
-        p.key: p.locate(str(own[0][1])).partition("\n")[0] for p, own in failures.items()
-    }
     made = [result for result in results if isinstance(result.outcome, Packed)]
     cached = sum(result.was_cached for result in made)
     merged, failed = (sum(map(len, own.values())) for own in (bundled.artifacts, failures))
     return Build(
-        dict(artifacts), warnings, len(made) - cached, cached, merged, failed, notes, causes
+        dict(artifacts),
+        warnings,
+        len(made) - cached,
+        cached,
+        merged,
+        failed,
+        notes,
+        left_out,
     )
 
 
@@ -154,6 +170,15 @@ def _explain(program: SourceProgram, failures: list[tuple[str, NoArtifact]]) -> 
         f"users will get a source build: {_describe(program, own[0][1])}"
         for own in by_cause.values()
     ]
+
+
+def _for_users(program: SourceProgram, failure: NoArtifact) -> str:
+    """One line for the index, which is shipped."""
+    if isinstance(failure, ToolError):
+        return "its compiler crashed, or ran out of time or space"
+    lines = program.locate(str(failure)).splitlines() or [""]
+    line = next((line for line in lines if "error" in line), lines[0])
+    return re.sub(r"(?<![\w./-])(?:[A-Za-z]:)?[\\/][^:]*[\\/]", "", line)[:200]
 
 
 def _describe(program: SourceProgram, failure: NoArtifact) -> str:

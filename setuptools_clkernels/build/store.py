@@ -12,10 +12,12 @@ from typing import NamedTuple
 from ..project.declarations import Declared
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
-from ..runtime.source.identity import digest
-from ..runtime.store.entries import Artifact, Declaration, ProgramRecord, encode
-from ..runtime.store.freshness import settings_stamp, stamp
-from ..runtime.store.index import FORMAT_VERSION, INDEX_FILE, OBJECTS
+from ..pyproject import read_table
+from ..runtime.core.source.folders import MARK
+from ..runtime.core.source.identity import digest
+from ..runtime.core.store.entries import Artifact, Declaration, ProgramRecord, encode
+from ..runtime.core.store.freshness import settings_stamp, stamp
+from ..runtime.core.store.index import FORMAT_VERSION, INDEX_FILE, OBJECTS
 
 
 class Packed(NamedTuple):
@@ -29,22 +31,27 @@ def pack(data: bytes, *, compress: bool = True) -> bytes:
     return zlib.compress(data, zlib.Z_DEFAULT_COMPRESSION if compress else 0)
 
 
+def in_checkout(root: Path, folder: Path, *, is_editable: bool) -> dict[str, object]:
+    """What leads from a store in `folder` to its project, with no path of this machine."""
+    relative = Path(os.path.relpath(root, folder.resolve())).as_posix()
+    return {
+        "checkout": [relative, settings_stamp(read_table(root))],
+        "editable": is_editable,
+    }
+
+
 def store_files(
     inputs: Inputs,
     built: Mapping[str, Sequence[Packed]],
-    *,
-    editable: bool = False,
-    inside: Path | None = None,
+    left_out: Mapping[str, Mapping[str, str]],
+    development: Mapping[str, object] = {},
 ) -> dict[str, bytes]:
-    """The store's files by path. `built` has each program's artifacts, by its key.
+    """The store's files by path.
 
-    An `editable` store names its project. So does one that goes into the folder `inside`
-    of that project, by a relative path. The loader then follows edits to the sources.
+    `built` has each program's artifacts by its key, and `left_out` why it has no more.
+    With `development`, from `in_checkout`, the loader follows edits to the sources.
     """
     root = inputs.project.root
-    place = (
-        str(root) if editable else inside and Path(os.path.relpath(root, inside)).as_posix()
-    )
     files: dict[str, bytes] = {}
     texts: dict[str, str] = {}
 
@@ -60,27 +67,29 @@ def store_files(
 
     records: dict[str, str] = {}
     by_lookup_key: dict[str, list[str]] = defaultdict(list)
-    by_shape: dict[str, list[SourceProgram]] = defaultdict(list)
+    by_blanked_key: dict[str, list[SourceProgram]] = defaultdict(list)
     for program in inputs.programs:
         own = built.get(program.key, ())
         for packed in own:
             add(packed.data)
         artifacts = sorted((packed.artifact for packed in own), key=_order)
-        trails = dict(program.trails)
+        searches_by_key = dict(program.searches_by_key)
         if program.late:
-            trails[program.late.key] = program.late.trail
-            by_shape[program.late.key].append(program)
+            searches_by_key[program.late.key] = program.late.searches
+            by_blanked_key[program.late.key].append(program)
         record = ProgramRecord(
             program.key,
             program.names,
             program.options,
             add_text(program.text),
             artifacts,
-            trails,
+            searches_by_key,
             program.late.slots if program.late else (),
+            left_out.get(program.key, {}),
+            sorted(program.launches),
         )
         records[program.key] = add(pack(record.to_bytes()))
-        for key in program.trails:
+        for key in program.searches_by_key:
             by_lookup_key[key].append(records[program.key])
 
     def serving_other_values(programs: Iterable[SourceProgram]) -> list[str]:
@@ -104,11 +113,11 @@ def store_files(
             links=declared.links,
             late=declared.late_defines,
             stamps={path: stamp(root / path) for path in declared.searched}
-            if place
+            if development
             else {},
-            shapes={
+            blanked={
                 signature: serving_other_values(own)
-                for signature, own in _by_shape(declared, merged).items()
+                for signature, own in _by_blanked_options(declared, merged).items()
             },
         )
         kernels[name] = add(pack(declaration.to_bytes()))
@@ -117,18 +126,19 @@ def store_files(
         "kernels": kernels,
         "programs": by_lookup_key,
         "late": sorted({program.late.names for program in inputs.programs if program.late}),
-        "shapes": {key: serving_other_values(own) for key, own in by_shape.items()},
-        "project": str(root) if editable else None,
-        "checkout": place and [place, settings_stamp(root)],
+        "shapes": {key: serving_other_values(own) for key, own in by_blanked_key.items()},
+        "folder_marks": any(MARK in program.text for program in inputs.programs),
+        "project": None,
+        **development,
     }
     files[INDEX_FILE] = encode(index)
     return dict(sorted(files.items()))
 
 
-def _by_shape(
+def _by_blanked_options(
     declared: Declared, merged: Mapping[str, SourceProgram]
 ) -> dict[str, list[SourceProgram]]:
-    shapes = defaultdict(list)
+    blanked = defaultdict(list)
     for program in declared.programs:
         # Another kernel with the same content may have other late defines.
         if (
@@ -136,8 +146,8 @@ def _by_shape(
             and (kept := merged[program.key].late)
             and kept.key == program.late.key
         ):
-            shapes[program.late.options.signature].append(program)
-    return shapes
+            blanked[program.late.options.signature].append(program)
+    return blanked
 
 
 def _order(artifact: Artifact) -> tuple[int, str, bytes]:

@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 
 from ..build.bundles import write_bundle
-from ..build.embed import BUILT, FOLDER, embed, has_stand_in
+from ..build.embed import embed, folder_in_checkout, has_stand_in
 from ..build.run import build
-from ..build.store import store_files
+from ..build.store import in_checkout, store_files
 from ..config import load_project
 from ..project.inputs import read_inputs
 
@@ -54,13 +54,14 @@ def run(arguments: argparse.Namespace) -> int:
     )
     built.report()
     if arguments.bundle:
-        write_bundle(arguments.bundle, store_files(inputs, built.artifacts))
+        write_bundle(arguments.bundle, store_files(inputs, built.artifacts, built.left_out))
         return 0
     package, has_own_file = arguments.into.resolve(), has_stand_in(arguments.into)
     # A package's own folder in the checkout, and not a build back end's output folder.
     is_source = package.is_relative_to(inputs.project.root) and any(package.glob("*.py"))
-    inside = package / FOLDER / (BUILT if has_own_file else "")
-    store = store_files(inputs, built.artifacts, inside=inside if is_source else None)
+    root, folder = inputs.project.root, folder_in_checkout(package)
+    development = in_checkout(root, folder, is_editable=False) if is_source else {}
+    store = store_files(inputs, built.artifacts, built.left_out, development)
     embed(package, store, in_place=has_own_file, vendors=built.vendors)
     return 0
 

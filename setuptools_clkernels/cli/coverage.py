@@ -6,13 +6,13 @@ import argparse
 import json
 import sys
 import textwrap
+from collections.abc import Mapping
 
 from ..build.run import warn
-from ..inspection.coverage import Coverage, coverage, default_profiles
+from ..inspection.coverage import Coverage, coverage, profiles_for
 from ..inspection.packages import open_index
-from ..recorder.observation import NOTHING_BUILT, observe
-from ..recorder.profiles import load_profiles
-from .record import add_profiles, announce
+from ..recorder.observation import LOG_IS_INCOMPLETE, NOTHING_BUILT, observe
+from .record import add_command, add_profiles, announce
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,44 +23,56 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--fail-under",
         type=_percentage,
         metavar="PERCENT",
-        help="exit with status 1 if a profile has a smaller share prebuilt",
+        help="exit with status 1 if the command fails, or a profile has a smaller "
+        "share of its programs or of its seconds prebuilt",
     )
-    parser.add_argument("command", nargs="+", metavar="COMMAND", help="after `--`")
+    add_command(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     reports: dict[str, Coverage] = {}
-    is_whole = True
+    errors = []
+    is_gate = arguments.fail_under is not None
     with open_index(arguments.subject) as index:
-        listed = (
-            default_profiles(index) if arguments.profiles is None else arguments.profiles
-        )
-        profiles = load_profiles(listed)
+        profiles = profiles_for(index, arguments.profiles)
         announce(profiles)
         for profile in profiles:
-            observation = observe(arguments.command, profile, to_stderr=arguments.json)
-            if observation.was_interrupted:
+            observed = observe(arguments.command, profile, to_stderr=arguments.json)
+            if observed.was_interrupted:
                 raise KeyboardInterrupt
-            if observation.status:
-                warn(
-                    f"as {profile.name}, {observation.ending}; later programs are not counted"
+            where = f"as {profile.name}, "
+            if observed.status:
+                message = f"{where}{observed.ending}, so later programs may not be counted"
+                if not is_gate or (arguments.allow_failure and observed.status > 0):
+                    warn(message)
+                else:
+                    errors.append(f"{message}; to pass all the same, give --allow-failure")
+            if not (observed.is_whole and observed.programs):
+                errors.append(
+                    where + (NOTHING_BUILT if observed.is_whole else LOG_IS_INCOMPLETE)
                 )
-            if not observation.programs:
-                warn(f"as {profile.name}, {NOTHING_BUILT}")
-                is_whole = False
-            reports[profile.name] = coverage(index, observation.programs, profile)
+            report = reports[profile.name] = coverage(index, observed, profile)
+            if is_gate and min(report.percentages) < arguments.fail_under:
+                errors.append(f"under {arguments.fail_under:g}% as {profile.name}")
+    for error in errors:
+        print(f"clkernels: error: {error}", file=sys.stderr)
     if arguments.json:
         found = {name: report.to_json() for name, report in reports.items()}
         print(json.dumps({"profiles": found}, indent=2))
     else:
-        for name, report in reports.items():
-            print(f"{name}: {report}")
-            for kernel, reason in report.misses:
-                print(textwrap.indent(f"{kernel}: {reason}", "  "))
-    least = arguments.fail_under or 0
-    if under := [name for name, report in reports.items() if report.percentage < least]:
-        print(f"clkernels: under {least:g}% as {', '.join(under)}", file=sys.stderr)
-    return 0 if is_whole and not under else 1
+        _print(reports)
+    return 1 if errors else 0
+
+
+def _print(reports: Mapping[str, Coverage]) -> None:
+    for name, report in reports.items():
+        if unsaved := [verdict for verdict in report.verdicts if verdict.reason]:
+            print(f"As {name}, these still compile:")
+        for verdict in unsaved:
+            text = f"{verdict.seconds:.2f} s  {verdict.kernel}: {verdict.reason}"
+            print(textwrap.indent(text, "  "))
+    for name, report in reports.items():
+        print(f"{name}: {report}")
 
 
 def _percentage(text: str) -> float:

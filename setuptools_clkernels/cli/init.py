@@ -7,9 +7,23 @@ import shutil
 from pathlib import Path
 
 from ..build.embed import FOLDER, STAND_IN, has_stand_in
-from ..config.editing import Pyproject
+from ..config.editing import RECORDINGS, Pyproject
+from ..config.layout import Layout
 from ..errors import ConfigError
-from ..runtime.store.index import INDEX_FILE
+from ..runtime.core.store.index import INDEX_FILE
+
+_NAME_PROGRAMS = ("kernels", "recordings", "generators")
+_NEXT = """
+Next, say what to compile. If Python puts your programs together:
+  1. At the top of {own}, add:
+       from ._clkernels import patch_pyopencl
+       patch_pyopencl()
+  2. Run: clkernels record --into {folder} --as nvidia -- python -m pytest
+  3. In [tool.clkernels], set: recordings = ["{folder}"]
+If they are files, list them in [tool.clkernels.kernels], and load them with
+{package}._clkernels.load_kernel.
+
+Your users get prebuilt code with Python 3.10 and pyopencl 2025.1 or later."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     pyproject = Pyproject(Path.cwd())
-    name, package = pyproject.find_package(arguments.package)
+    name, package = Layout(pyproject.setting).find_package(arguments.package)
     loader = package / FOLDER
     is_generated = (loader / INDEX_FILE).exists()
     if (loader / "__init__.py").exists() and not (is_generated or has_stand_in(package)):
@@ -36,4 +50,6 @@ def run(arguments: argparse.Namespace) -> int:
         changes.append(f"Wrote {own}. Commit it.")
     pyproject.save()
     print("\n".join(changes) or "Nothing to do: the project is set up.")
+    if not any(pyproject.setting("tool", "clkernels", key) for key in _NAME_PROGRAMS):
+        print(_NEXT.format(package=name, own=package / "__init__.py", folder=RECORDINGS))
     return 0

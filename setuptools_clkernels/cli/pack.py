@@ -20,7 +20,6 @@ from ..errors import ClKernelsError, ConfigError
 from ..packs.making import compile_recordings
 from ..packs.summary import summary
 from ..packs.wheel import check_name, write_wheel
-from ..recorder.observation import NOTHING_BUILT
 from ..recorder.profiles import load_profiles
 from ..recorder.session import Session
 from .record import add_profiles, announce
@@ -79,14 +78,14 @@ def run(arguments: argparse.Namespace) -> int:
         tempfile.mkdtemp(prefix=f"{arguments.name}-recording-", dir=arguments.into)
     )
     try:
-        session = Session(folder, with_declared=True)
+        session = Session(folder, for_a_pack=True)
         if profiles:
             announce(profiles)
         session.run(arguments.command, profiles)
         if session.was_interrupted:
             raise KeyboardInterrupt
-        if session.failure or not (session.summary.programs or session.skipped):
-            raise ClKernelsError(f"{session.failure or NOTHING_BUILT}, so there is no pack")
+        if cause := session.failure or next(iter(session.gaps), None):
+            raise ClKernelsError(f"{cause}, so there is no pack")
         _pack(arguments, [folder], settings, session.drivers, session.skipped)
     except BaseException:
         if not any(folder.iterdir()):
@@ -129,7 +128,7 @@ def _pack(
         raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *skipped]))
     inputs, built = compile_recordings(folders, settings, drivers)
     version = arguments.version and str(arguments.version)
-    store = store_files(inputs, built.artifacts)
+    store = store_files(inputs, built.artifacts, built.left_out)
     wheel = write_wheel(arguments.into, arguments.name, version, store, built)
     print(
         f"Wrote {wheel} ({wheel.stat().st_size / 1e6:.1f} MB). To switch it on, pip install it."

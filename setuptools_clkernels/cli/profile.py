@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import ClKernelsError
 from ..recorder.profiles import FORMAT_VERSION
-from ..runtime.errors import NO_DEVICE_REMEDY
+from ..runtime.core.errors import NO_DEVICE_REMEDY
 from ..worker import client
 
 

@@ -7,8 +7,13 @@ import sys
 from pathlib import Path
 
 from ..build.run import warn
-from ..recorder.profiles import Profile, built_in, load_profiles
+from ..recorder.profiles import Profile, load_profiles, vendors
 from ..recorder.session import Session
+
+FOLLOWS_PYOPENCL = (
+    "The texts that pyopencl writes, and its headers, follow its release: "
+    "record again when your users get a new one."
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +30,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     mode.add_argument(
         "--prune", action="store_true", help="also drop what the command no longer builds"
     )
+    add_command(parser)
+
+
+def add_command(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-failure",
+        action="store_true",
+        help="do not fail for the command's exit status, unless a signal killed it",
+    )
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="after `--`")
 
 
@@ -33,7 +47,7 @@ def add_profiles(parser: argparse.ArgumentParser, default: str) -> None:
         "--as",
         dest="profiles",
         metavar="PROFILES",
-        help=f"run once as each of these devices: a comma list of {', '.join(built_in())} "
+        help=f"run once as each of these devices: a comma list of {', '.join(vendors())} "
         f"and files (default: {default})",
     )
 
@@ -54,20 +68,23 @@ def run(arguments: argparse.Namespace) -> int:
     session.run(arguments.command, profiles, write=not arguments.check)
     if arguments.prune:
         session.prune()
-    status, programs, new, warnings = session.summary
-    for message in dict.fromkeys(warnings):
+    for message in dict.fromkeys(session.warnings):
         warn(message)
+    programs, new = session.programs, len(session.new)
     if arguments.check:
         lacking = "".join(f"\n  {name}" for name in sorted(session.new.values()))
         outcome = (
             f"{programs} programs built, of which {arguments.into} lacks {new}{lacking}"
         )
-        if profiles and status > 0 and session.reached_all:
-            status = 0  # results mean nothing here, and the failure hid no program
-        status = 1 if new else status or int(not programs)
     else:
         outcome = f"{programs} programs recorded in {arguments.into}, {new} of them new"
         outcome += f", {session.dropped} dropped" if arguments.prune else ""
-    print(f"clkernels: {outcome}", file=sys.stderr)
-    # As a shell reports death by a signal.
-    return status if status >= 0 else 128 - status
+        outcome += f". {FOLLOWS_PYOPENCL}" if new else ""
+    for line in (*(f"error: {gap}" for gap in session.gaps), outcome):
+        print(f"clkernels: {line}", file=sys.stderr)
+    if session.status < 0:
+        return 128 - session.status  # as a shell reports death by a signal
+    if arguments.check and (new or not programs):
+        return 1
+    is_excused = arguments.allow_failure and not session.was_interrupted
+    return (0 if is_excused else session.status) or int(bool(session.gaps))

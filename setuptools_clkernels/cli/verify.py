@@ -7,7 +7,7 @@ import argparse
 from ..errors import ClKernelsError
 from ..inspection.packages import open_index
 from ..inspection.verification import verify
-from ..runtime.errors import NO_DEVICE_REMEDY
+from ..runtime.core.errors import NO_DEVICE_REMEDY
 from ..worker import client
 
 

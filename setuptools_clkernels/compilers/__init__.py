@@ -1,15 +1,15 @@
 """Turns a program into code for one target: a folder a target, behind `Compiler`.
 
 `clang/` is the front end that they share, and `library/` has our OpenCL C.
-`config/targets.py` lists them.
+`questions/` asks clang about a program. `runtime/core/store/families.py` lists the targets.
 
-May import: runtime, config, project, worker.
+May import: runtime, late_defines, config, project, worker.
 """
 
 import importlib
 from collections.abc import Callable
 
-from ..config.targets import REGISTRY
+from ..runtime.core.store.families import FAMILIES
 from .base import (
     Compiled,
     CompileError,
@@ -25,9 +25,9 @@ from .toolbox import Toolbox
 
 COMPILERS: dict[str, Callable[[Toolbox], Compiler]] = {
     name: getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
-    for name in REGISTRY
+    for name in FAMILIES
 }
-OFFLINE = tuple(name for name, family in REGISTRY.items() if family.is_offline)
+OFFLINE = tuple(name for name, family in FAMILIES.items() if family.is_offline)
 
 __all__ = [
     "COMPILERS",

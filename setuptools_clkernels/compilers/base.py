@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ..config.targets import Target
 from ..project.programs import SourceProgram
-from ..runtime.store.entries import Artifact, Requirements
+from ..runtime.core.store.entries import Artifact, Requirements
 
 
 class MissingToolError(Exception):
@@ -66,6 +66,10 @@ class Compiler(Protocol):
 
     def expand(self, request: Target) -> list[Target]:
         """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
+
+    def check(self, target: Target) -> None:
+        """Raise MissingToolError if the installed tools do not know a single target."""
+        return
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
         """The code for one single target, with what it requires of a device.

@@ -18,11 +18,11 @@ from pathlib import Path
 from .. import processes
 from ..config import Project
 from ..project.captures import Capture
-from ..runtime import limits
-from ..runtime.errors import DamagedDataError
-from ..runtime.opencl.cache import Cache
-from ..runtime.source.identity import digest
-from ..runtime.store.entries import encode
+from ..runtime.core import limits
+from ..runtime.core.errors import DamagedDataError
+from ..runtime.core.opencl.cache import Cache
+from ..runtime.core.source.identity import digest
+from ..runtime.core.store.entries import encode
 from .base import NoArtifact, ToolError
 from .failed_runs import FailedRuns
 
@@ -60,7 +60,6 @@ class Toolbox:
 
     def __exit__(self, *_exception: object) -> None:
         self._temporary.cleanup()
-        self._cache.trim()
         self._failed_runs.trim()
 
     @contextlib.contextmanager

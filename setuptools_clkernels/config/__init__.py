@@ -6,6 +6,4 @@ May import: runtime.
 from .load import Project, load_project
 from .model import KernelSettings, Settings
 
-Kernel = KernelSettings  # the name under which it is public
-
-__all__ = ["Kernel", "Project", "Settings", "load_project"]
+__all__ = ["KernelSettings", "Project", "Settings", "load_project"]

@@ -5,20 +5,18 @@ from __future__ import annotations
 import codecs
 import importlib.metadata
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.exceptions import TOMLKitError
 
 from ..errors import ConfigError
+from .python_versions import allows_older
 
 _PLUGIN = "setuptools-clkernels"
-_NOT_SHIPPED = re.compile(
-    r"tests?|testing|docs?|examples?|benchmarks?|scripts?|tools|build"
-)
 RECORDINGS = "clkernels-recorded"
 
 
@@ -39,66 +37,19 @@ class Pyproject:
             raise ConfigError(f"{self.file} is not valid UTF-8 TOML: {error}") from None
         self._text = text
 
-    def _get(self, *keys: str) -> Any:
+    def setting(self, *keys: str) -> Any:
+        """The value under these keys, or None."""
         value = self.document
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
-    def find_package(self, asked: str | None) -> tuple[str, Path]:
-        """The import name of the package that gets the kernels, and its folder."""
-        name = self._get("tool", "clkernels", "package") or asked
-        if asked and asked != name:
-            raise ConfigError(f"tool.clkernels.package is already {name}, not {asked}")
-        if name:
-            return name, self._folder_of(name)
-        files = (
-            f for parent in self._parents()[::-1] for f in parent.glob("*/__init__.py")
-        )
-        found = {
-            f.parent.name: f.parent
-            for f in files
-            if not _NOT_SHIPPED.fullmatch(f.parent.name)
-        }
-        project = canonicalize_name(self._get("project", "name") or "")
-        found = {n: f for n, f in found.items() if canonicalize_name(n) == project} or found
-        if len(found) != 1:
-            raise ConfigError(
-                "say which package gets the kernels, with --package NAME "
-                f"(found: {', '.join(sorted(found)) or 'none'})"
-            )
-        return found.popitem()
-
-    def _parents(self) -> list[Path]:
-        """The folders that top-level packages may be in, likeliest first."""
-        hatch = self._get("tool", "hatch", "build", "targets", "wheel", "packages") or ()
-        parents = [
-            self._get("tool", "setuptools", "package-dir", ""),
-            *(self._get("tool", "setuptools", "packages", "find", "where") or ()),
-            *(Path(package).parent for package in hatch),
-        ]
-        return [Path(parent) for parent in (*parents, "src", ".") if parent]
-
-    def _folder_of(self, name: str) -> Path:
-        top, *inner = name.split(".")
-        mapped = self._get("tool", "setuptools", "package-dir", top)
-        tops = [Path(mapped)] if mapped else [parent / top for parent in self._parents()]
-        # setup.py can put it anywhere, and is not run here.
-        others = sorted(Path().glob(f"[!.]*/{top}/__init__.py"))
-        others = [file for file in others if not _NOT_SHIPPED.fullmatch(file.parts[0])]
-        tops += [others[0].parent] if len(others) == 1 else []
-        for folder in (folder.joinpath(*inner) for folder in tops):
-            if folder.is_dir():
-                return folder
-        raise ConfigError(
-            f"no folder of the package {name} was found; if it exists, give its parent "
-            "as `where` in [tool.setuptools.packages.find]"
-        )
-
     def complete(self, package: str, folder: Path) -> list[str]:
         """Add what is missing, and say what that was."""
         changes = []
-        requires = self._get("build-system", "requires")
+        backend = self.setting("build-system", "build-backend") or "setuptools"
+        pythons = self.setting("project", "requires-python")
+        requires = self.setting("build-system", "requires")
         if requires is not None and not (
             isinstance(requires, list) and all(isinstance(item, str) for item in requires)
         ):
@@ -107,14 +58,17 @@ class Pyproject:
             if requires is None:
                 table = self.document.setdefault("build-system", tomlkit.table())
                 requires = table.setdefault("requires", ["setuptools>=77"])
-            requires.append(own_requirement())
-            changes.append(f"Added to build-system.requires: {own_requirement()}")
+            requirement = own_requirement()
+            # Else pip could not build the sdist on the older Pythons that it supports.
+            if backend.startswith("setuptools") and allows_older(pythons):
+                requirement += " ; python_version >= '3.10'"
+            requires.append(requirement)
+            changes.append(f"Added to build-system.requires: {requires[-1]}")
             if " @ " not in own_requirement():
                 changes.append(
                     "Replace that by the plugin's URL, unless your index has our plugin "
                     "under that name: pip would take any package that has it."
                 )
-        backend = self._get("build-system", "build-backend") or "setuptools"
         wanted: dict[tuple[str, ...], dict[str, Any]] = {
             ("tool", "clkernels"): {"package": package}
         }
@@ -125,14 +79,14 @@ class Pyproject:
                 f"{backend} has no hook for us: have it run `clkernels build --into`."
             )
         for keys, settings in wanted.items():
-            if self._get(*keys) is None:
+            if self.setting(*keys) is None:
                 self._add_table(keys, settings)
                 changes.append(f"Added [{'.'.join(keys)}].")
-        if self._get("tool", "clkernels", "package") is None:
+        if self.setting("tool", "clkernels", "package") is None:
             self._add_table(("tool", "clkernels"), {"package": package})
             changes.append(f"Set tool.clkernels.package to {package}.")
-        uses_uv = (self.root / "uv.lock").exists() or self._get("tool", "uv") is not None
-        if uses_uv and self._get("tool", "uv", "cache-keys") is None:
+        uses_uv = (self.root / "uv.lock").exists() or self.setting("tool", "uv") is not None
+        if uses_uv and self.setting("tool", "uv", "cache-keys") is None:
             self._add_table(("tool", "uv"), {"cache-keys": _cache_keys(folder)})
             changes.append(
                 "Added tool.uv.cache-keys, so that uv rebuilds when a kernel changes."
@@ -154,7 +108,10 @@ class Pyproject:
 
 
 def _is_the_plugin(requirement: str) -> bool:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0]) == _PLUGIN
+    try:
+        return canonicalize_name(Requirement(requirement).name) == _PLUGIN
+    except InvalidRequirement as error:
+        raise ConfigError(f"build-system.requires is not valid: {error}") from None
 
 
 def own_requirement() -> str:

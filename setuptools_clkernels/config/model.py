@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, get_type_hints
 
+from ..runtime.core.source.options import DefineValue
 from . import targets
 
 
@@ -26,7 +27,6 @@ Function = Annotated[
 ]
 PathText = Annotated[str, Rule("a path", minLength=1)]
 Positive = Annotated[int, Rule("a whole number from 1", minimum=1)]
-DefineValue = str | bool | int | float
 LocalSize = Annotated[
     tuple[Positive, ...],
     Rule("an array of one to three sizes, such as [128]", minItems=1, maxItems=3),
@@ -45,6 +45,10 @@ class KernelSettings:
     ]
     include_dirs: Annotated[
         tuple[PathText, ...], Doc("Folders to search for headers.")
+    ] = ()
+    headers: Annotated[
+        tuple[PathText, ...],
+        Doc("Patterns of headers to ship, which a define may name at run time."),
     ] = ()
     options: Annotated[tuple[str, ...], Doc("OpenCL build options.")] = ()
     defines: Annotated[Mapping[str, DefineValue], Doc("Macros to define.")] = field(

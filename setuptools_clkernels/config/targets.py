@@ -1,26 +1,8 @@
-"""The registry of targets, and a target's name as a parsed value."""
+"""A target's name as a parsed value, and the names that are valid."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-
-class Family(NamedTuple):
-    """Its compiler is the class `<Name>` of the package `compilers.<name>`."""
-
-    architectures: str = ""  # a pattern for what may follow the colon
-    example: str = ""
-    is_offline: bool = True  # it needs no device, so it is built by default
-
-
-# Here and not among the compilers, so that settings are checked without importing those.
-REGISTRY = {
-    "spirv": Family(),
-    "host": Family(is_offline=False),
-    "nvidia": Family(r"ptx|sm_[0-9]{2,3}", "sm_90"),
-    "amd": Family(r"gfx[0-9a-f]{3,4}|gfx[0-9]{1,2}(-[0-9])?-generic", "gfx1100"),
-    "intel": Family(r"[a-z][a-z0-9-]*", "tgllp"),
-}
+from ..runtime.core.store.families import FAMILIES
 
 
 class Target(str):
@@ -44,14 +26,14 @@ class Target(str):
 def pattern() -> str:
     """A regular expression for every valid name."""
     families = (
-        f"{name}(:({family.architectures}))?" if family.architectures else name
-        for name, family in REGISTRY.items()
+        f"{name}(:({family.members}))?" if family.members else name
+        for name, family in FAMILIES.items()
     )
     return f"^({'|'.join(families)})$"
 
 
 def described() -> str:
-    examples = (f"{name}:{f.example}" for name, f in REGISTRY.items() if f.example)
+    examples = (f"{name}:{f.example}" for name, f in FAMILIES.items() if f.example)
     return (
-        f"one of {', '.join(REGISTRY)}, or one architecture such as {', '.join(examples)}"
+        f"one of {', '.join(FAMILIES)}, or one architecture such as {', '.join(examples)}"
     )

@@ -47,8 +47,7 @@ def _store(folder: Path) -> zipfile.Path:
             "is installed, it was built without setuptools-clkernels"
         )
     archive = zipfile.ZipFile(io.BytesIO(), "w")
-    for name, data in store_files(
-        declared_inputs(load_project(root)), {}, editable=True
-    ).items():
+    inputs = declared_inputs(load_project(root))
+    for name, data in store_files(inputs, {}, {}, {"project": str(root)}).items():
         archive.writestr(name, data)
     return zipfile.Path(archive)

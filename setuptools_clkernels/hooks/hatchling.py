@@ -9,9 +9,9 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build.embed import FOLDER, embed, freezing_entry_point
+from ..build.embed import FOLDER, embed, folder_in_checkout, freezing_entry_point, is_built
 from ..build.run import build, warn
-from ..build.store import store_files
+from ..build.store import in_checkout, store_files
 from ..build.tags import platform_tag
 from ..config import load_project
 from ..errors import ClKernelsError
@@ -30,6 +30,7 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
                 for message in inputs.sdist_warnings:
                     warn(message)
                 build_data["force_include"].update((p, p) for p in inputs.sdist_files)
+                self._shut_out_builds()
             elif self.target_name == "wheel":
                 self._add_kernels(inputs, build_data, editable=version == "editable")
         except ClKernelsError as error:
@@ -48,10 +49,13 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         package = inputs.project.choose_package(folders)
         built = build(inputs, requires_python=self.metadata.core.requires_python)
         built.report()
-        store = store_files(inputs, built.artifacts, editable=editable)
         if editable:
+            folder = folder_in_checkout(folders[package])
+            development = in_checkout(inputs.project.root, folder, is_editable=True)
+            store = store_files(inputs, built.artifacts, built.left_out, development)
             embed(folders[package], store, in_place=True, vendors=built.vendors)
             return
+        store = store_files(inputs, built.artifacts, built.left_out)
         self._staging = tempfile.TemporaryDirectory()
         staged = Path(self._staging.name)
         inside = Path(*package.split("."))
@@ -69,6 +73,12 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         tag = platform_tag(inputs.project.settings, built)
         if tag and not build_data["infer_tag"]:
             build_data.setdefault("tag", f"py3-none-{tag}")
+
+    def _shut_out_builds(self) -> None:
+        """hatchling reads no .gitignore but the project's."""
+        files = self.build_config.builder.recurse_included_files()
+        built = [file.distribution_path for file in files if is_built(Path(file.path))]
+        self.build_config.build_reserved_paths.update(built)
 
     def _package_folders(self) -> dict[str, Path]:
         folders = {}

@@ -28,7 +28,6 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not package or _INSIDE_A_RUN in os.environ or config.getoption("help"):
         return None
     from ..errors import ClKernelsError
-    from ..inspection.coverage import Coverage
     from ..recorder.observation import observe
 
     try:
@@ -44,11 +43,13 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         run = observe(command, environment=environment, cwd=config.invocation_params.dir)
         if run.was_interrupted:
             return pytest.ExitCode.INTERRUPTED
-        misses = [(seen.kernel, "") for seen in run.programs if not seen.was_prebuilt]
-        counts, status = Coverage(len(run.programs), misses), abs(run.status)
+        prebuilt, status = sum(seen.was_prebuilt for seen in run.programs), abs(run.status)
         if name != "source":
-            print(f"clkernels: {name}: {counts}")
-        if status or counts.prebuilt or name == "source":
+            share = 100 * prebuilt // max(len(run.programs), 1)
+            print(
+                f"clkernels: {name}: {prebuilt} of {len(run.programs)} programs prebuilt ({share}%)"
+            )
+        if status or prebuilt or name == "source":
             verdicts.append(f"{name} {'FAILED' if status else 'passed'}")
         else:
             verdicts.append(f"{name} NOT TESTED (the tests loaded nothing prebuilt)")
@@ -64,8 +65,8 @@ def _available_formats(package: str) -> dict[str, int]:
     """How many programs have each format, on the device that pyopencl would pick."""
     from ..errors import ClKernelsError
     from ..inspection.packages import open_index
-    from ..runtime.errors import NO_DEVICE_REMEDY
-    from ..runtime.store.selection import FORMATS, select
+    from ..runtime.core.errors import NO_DEVICE_REMEDY
+    from ..runtime.core.store.selection import FORMATS, select
     from ..worker import client
 
     try:

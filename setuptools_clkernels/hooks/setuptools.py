@@ -33,12 +33,14 @@ def register(dist: Distribution) -> None:
     run_command = dist.run_command
 
     def with_our_entry_point(command: str) -> None:
-        from .setuptools_command import add_freezing_hook
+        from .setuptools_command import add_freezing_hook, keep_builds_out_of
 
         # Packages are found at the first command, and metadata is written by a later one.
         vars(dist)["set_defaults"]()
         if not dist.have_run:
             add_freezing_hook(dist)
+        if command == "sdist":
+            keep_builds_out_of(dist.get_command_obj(command))
         run_command(command)
 
     vars(dist).update(get_command_obj=with_our_step, run_command=with_our_entry_point)

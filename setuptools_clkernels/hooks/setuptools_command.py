@@ -60,6 +60,19 @@ def add_freezing_hook(distribution: Any) -> None:
         distribution.entry_points = {**own, group: [f"{name} = {value}"]}
 
 
+def keep_builds_out_of(sdist: Any) -> None:
+    """Have the command `sdist` leave out what a development build wrote into the checkout."""
+    from ..build.embed import is_built
+
+    make_release_tree = sdist.make_release_tree
+
+    def without_builds(base_dir: str, files: list[str]) -> None:
+        files[:] = [file for file in files if not is_built(Path(file))]
+        make_release_tree(base_dir, files)
+
+    sdist.make_release_tree = without_builds
+
+
 class BuildClKernels(Command):
     description = "compile the OpenCL kernels of [tool.clkernels]"
     editable_mode = False
@@ -80,9 +93,9 @@ class BuildClKernels(Command):
             return read_inputs(load_project(Path.cwd()))
 
     def run(self) -> None:
-        from ..build.embed import embed
+        from ..build.embed import embed, folder_in_checkout
         from ..build.run import build
-        from ..build.store import store_files
+        from ..build.store import in_checkout, store_files
         from ..build.tags import platform_tag
 
         with _without_traceback():
@@ -92,9 +105,13 @@ class BuildClKernels(Command):
             built = build(self._inputs, requires_python=pythons and str(pythons))
             built.report()
             staged = folder = Path(self.build_lib, *package.split("."))
+            development = {}
             if self.editable_mode:
                 folder = source_folder
-            store = store_files(self._inputs, built.artifacts, editable=self.editable_mode)
+                development = in_checkout(
+                    project.root, folder_in_checkout(folder), is_editable=True
+                )
+            store = store_files(self._inputs, built.artifacts, built.left_out, development)
             files = embed(
                 folder,
                 store,
@@ -120,12 +137,17 @@ class BuildClKernels(Command):
             wheel.plat_name, wheel.plat_name_supplied = tag, True
 
     def get_source_files(self) -> list[str]:
+        from ..build.embed import FOLDER, has_stand_in
         from ..build.run import warn
 
         if "sdist" in self.distribution.commands:
             for message in self._inputs.sdist_warnings:
                 warn(message)
-        return self._inputs.sdist_files
+        with _without_traceback():
+            _, package = chosen_package(self.distribution, self._inputs.project)
+        # A list of packages by name lacks the one that `clkernels init` wrote.
+        stand_in = (package / FOLDER / "__init__.py").as_posix()
+        return self._inputs.sdist_files + [stand_in] * has_stand_in(package)
 
     def get_outputs(self) -> list[str]:
         # Empty before run(): outputs are named by their content.

@@ -5,100 +5,182 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..project.programs import SourceProgram, label
+from ..config.targets import Target
+from ..project.fitting import fitting_targets
+from ..project.programs import label
 from ..project.recordings import MAIN, Recording
-from ..recorder.observation import Seen
-from ..recorder.profiles import Profile, built_in
-from ..runtime.source import trails
-from ..runtime.source.options import Options
-from ..runtime.store import lookup
-from ..runtime.store.index import Index
-from ..runtime.store.selection import select_match
-from .nearest import Nearest, describe_options
+from ..recorder.observation import Observation
+from ..recorder.profiles import Profile, load_profiles, vendors
+from ..recorder.seen import Seen
+from ..runtime.core.source import searches
+from ..runtime.core.source.options import Options
+from ..runtime.core.store import lookup
+from ..runtime.core.store.families import FAMILIES
+from ..runtime.core.store.index import Index
+from ..runtime.core.store.selection import select_match
+from .differences import describe_options
+from .nearest import Nearest
+
+
+class Verdict(NamedTuple):
+    kernel: str
+    seconds: float
+    is_prebuilt: bool
+    reason: str  # why its seconds are not saved; empty if they are
 
 
 class Coverage(NamedTuple):
-    programs: int
-    misses: list[tuple[str, str]]  # a kernel, and why
+    verdicts: list[Verdict]  # the dearest first
+    status: int  # the command's
 
     @property
     def prebuilt(self) -> int:
-        return self.programs - len(self.misses)
+        return sum(verdict.is_prebuilt for verdict in self.verdicts)
 
     @property
-    def percentage(self) -> float:
-        return 100 * self.prebuilt / self.programs if self.programs else 0
+    def seconds(self) -> float:
+        return sum(verdict.seconds for verdict in self.verdicts)
+
+    @property
+    def prebuilt_seconds(self) -> float:
+        return sum(verdict.seconds for verdict in self.verdicts if not verdict.reason)
+
+    @property
+    def percentages(self) -> tuple[float, float]:
+        """Of the programs, and of the seconds."""
+        of_programs = self.prebuilt / len(self.verdicts) if self.verdicts else 0
+        of_seconds = self.prebuilt_seconds / self.seconds if self.seconds else of_programs
+        return 100 * of_programs, 100 * of_seconds
 
     def __str__(self) -> str:
-        return f"{self.prebuilt} of {self.programs} programs prebuilt ({int(self.percentage)}%)"
+        of_programs, of_seconds = map(int, self.percentages)
+        return (
+            f"{self.prebuilt} of {len(self.verdicts)} programs prebuilt ({of_programs}%), "
+            f"{self.prebuilt_seconds:.2f} of {self.seconds:.2f} s saved ({of_seconds}%)"
+        )
 
     def to_json(self) -> dict[str, Any]:
-        misses = [{"kernel": kernel, "reason": reason} for kernel, reason in self.misses]
-        return {"programs": self.programs, "prebuilt": self.prebuilt, "misses": misses}
+        return {
+            "status": self.status,
+            "programs": len(self.verdicts),
+            "prebuilt": self.prebuilt,
+            "seconds": self.seconds,
+            "prebuilt_seconds": self.prebuilt_seconds,
+            "misses": [
+                {"kernel": v.kernel, "reason": v.reason, "seconds": v.seconds}
+                for v in self.verdicts
+                if not v.is_prebuilt
+            ],
+        }
 
 
-def default_profiles(index: Index) -> str:
-    vendors = {a.vendor for record in index.programs() for a in record.artifacts}
-    return ",".join([name for name in built_in() if name in vendors] or built_in())
+def profiles_for(index: Index, listed: str | None) -> list[Profile]:
+    """Those `listed`, or else those of each vendor that `index` has code for.
+
+    A vendor's name stands for the profiles that the package has targets for, if any.
+    """
+    records = list(index.programs())
+    artifacts = {a.target: a for record in records for a in record.artifacts}.values()
+    if listed is None:
+        present = {artifact.vendor for artifact in artifacts}
+        listed = ",".join([name for name in vendors() if name in present] or vendors())
+
+    def is_aimed_at(profile: Profile) -> bool:
+        family = FAMILIES[profile.device.driver]
+        own = [a for a in artifacts if a.vendor == profile.device.driver]
+        return any(
+            a.target in profile.fits or not family.misfit(a, profile.device) for a in own
+        )
+
+    chosen = load_profiles(listed)
+    for name in set(map(str.strip, listed.split(","))) & set(vendors()):
+        members = load_profiles(name)
+        if aimed_at := list(filter(is_aimed_at, members)):
+            chosen = [p for p in chosen if p in aimed_at or p not in members]
+    return chosen
 
 
-def coverage(index: Index, programs: Sequence[Seen], profile: Profile) -> Coverage:
+def coverage(index: Index, run: Observation, profile: Profile) -> Coverage:
     """It chooses as the loader does, short of handing the code to a driver."""
     judge = _Judge(index, profile)
-    reasons = ((seen.kernel, judge.miss(seen)) for seen in programs)
-    return Coverage(len(programs), [(kernel, why) for kernel, why in reasons if why])
+    verdicts = [
+        Verdict(seen.kernel, seen.seconds, *judge.judge(seen)) for seen in run.programs
+    ]
+    return Coverage(sorted(verdicts, key=lambda verdict: -verdict.seconds), run.status)
 
 
 class _Judge:
+    """Its methods give whether a program is prebuilt, and why its time is not saved."""
+
     def __init__(self, index: Index, profile: Profile) -> None:
         self.index, self.profile = index, profile
         self.nearest = Nearest(index)
+        self.targets = [t for t in fitting_targets(profile.device) if t.vendor != "host"]
 
-    def miss(self, seen: Seen) -> str | None:
-        """Why the program would build from source, or None if it would not."""
+    def judge(self, seen: Seen) -> tuple[bool, str]:
         if seen.recording:
-            return self._of_text(seen.recording, seen.recording.program(seen.kernel))
+            return self._of_text(seen.recording)
         if seen.declared:
             return self._of_declared(seen.kernel, seen.declared[1])
-        return f"it cannot be prebuilt: {seen.skipped}"
+        return False, f"it cannot be prebuilt: {seen.skipped}"
 
-    def _of_text(self, recording: Recording, program: SourceProgram) -> str | None:
+    def _of_text(self, recording: Recording) -> tuple[bool, str]:
         def has_the_headers(match: lookup.Match) -> bool:
-            if not match.record.trails:  # version 1 of the index has none
-                return match.record.key == program.key
-            return trails.is_followed(match.trail, recording.find)
+            if not match.record.searches_by_key:  # version 1 of the index has none
+                return match.record.key == recording.program("").key
+            return searches.come_out_the_same(match.searches, recording.find)
 
-        found = lookup.by_text(self.index, recording.files[MAIN], program.options)
+        found = lookup.by_text(self.index, recording.files[MAIN], recording.options)
         if matches := list(filter(has_the_headers, found)):
             return self._of_matches(matches)
         remedy = f"record it with `clkernels record --as {self.profile.name}`"
-        remedy += ", or yield it from `generators`"
-        return self.nearest.explain(program, recording.files[MAIN], remedy)
+        return False, self.nearest.explain(
+            recording, f"{remedy}, or yield it from `generators`"
+        )
 
-    def _of_declared(self, name: str, options: Options) -> str | None:
+    def _of_declared(self, name: str, options: Options) -> tuple[bool, str]:
         if name not in self.index.kernels:
-            return "the package does not declare it; list it in [tool.clkernels.kernels]"
+            return (
+                False,
+                "the package does not declare it; list it in [tool.clkernels.kernels]",
+            )
         declaration = self.index.declaration(name)
         if matches := list(lookup.by_declaration(self.index, declaration, options)):
             return self._of_matches(matches)
-        variants = [self.index.program(digest) for digest in declaration.variants.values()]
-        return describe_options(name, variants, options, "add it to the kernel's `matrix`")
+        remedy = "add it to the kernel's `matrix`"
+        return False, describe_options(
+            name, self.nearest.variant(name, options), options, remedy
+        )
 
-    def _of_matches(self, matches: Iterable[lookup.Match]) -> str | None:
-        first = None
-        vendors = {fit.partition(":")[0] for fit in self.profile.fits}
+    def _of_matches(self, matches: Sequence[lookup.Match]) -> tuple[bool, str]:
         for match in matches:
-            fitting, rejected = select_match(match, self.profile.device)
-            if fitting:
-                return None
+            if fitting := select_match(match, self.profile.device).fitting:
+                if fitting[0].format != "spirv":
+                    return True, ""
+                lack = self._why_no_code([match], [t for t in self.targets if t != "spirv"])
+                return True, f"it has only SPIR-V, which saves next to no time: {lack}"
+        return False, self._why_no_code(matches, self.targets)
+
+    def _why_no_code(
+        self, matches: Iterable[lookup.Match], targets: Sequence[Target]
+    ) -> str:
+        device, reasons = self.profile.device, []
+        families = [target.vendor for target in targets]
+        for match in matches:
             name = label(match.record.names[0], match.record.options)
-            for artifact, why in rejected:
-                if not first and artifact.vendor in vendors - {"host"}:
-                    first = (
-                        f"the nearest prebuilt program is {name}; {artifact.target}: {why}"
+            for artifact, why in select_match(match, device).rejected:
+                family = FAMILIES[artifact.vendor] if artifact.vendor in families else None
+                if family and not family.misfit(artifact, device):
+                    reasons.append(
+                        f"it is prebuilt as {name}, but {artifact.target}: {why}"
                     )
-        return first or (
+            # The device's own target first.
+            for target, why in sorted(
+                match.record.left_out.items(), key=lambda own: own[0] not in targets
+            ):
+                if Target(target).vendor in families:
+                    reasons.append(f"the build left out {target}: {why}")
+        return next(iter(reasons), None) or (
             f"it is in the package, with no code for this device: build it for "
-            f"{' or '.join(sorted(vendors - {'host'})) or 'host'}, record it with --as "
-            f"{self.profile.name}, and read the build's warnings"
+            f"{' or '.join(targets) or 'host'}, and record it with --as {self.profile.name}"
         )

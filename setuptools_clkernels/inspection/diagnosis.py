@@ -11,11 +11,11 @@ from ..config import Project, Settings, load_project
 from ..project.fitting import fitting_targets
 from ..project.programs import label
 from ..pyproject import read_table
-from ..runtime.errors import NO_DEVICE_REMEDY
-from ..runtime.opencl.devices import Device
+from ..runtime.core.errors import NO_DEVICE_REMEDY
+from ..runtime.core.opencl.devices import Device
+from ..runtime.core.store.entries import ProgramRecord
+from ..runtime.core.store.selection import allowed_formats, select
 from ..runtime.origins import Origin
-from ..runtime.store.entries import ProgramRecord
-from ..runtime.store.selection import allowed_formats, select
 from ..worker import client
 from .packages import open_index
 

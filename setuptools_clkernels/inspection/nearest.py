@@ -1,117 +1,120 @@
-"""Explains a miss by the prebuilt program that is most like it."""
+"""Finds the prebuilt program that is most like a miss, in a time that no package's size sets."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
 
-from ..project.programs import SourceProgram, label
-from ..runtime.source.late import value_of
-from ..runtime.source.options import Options
-from ..runtime.store.entries import ProgramRecord
-from ..runtime.store.index import Index
+from ..project.programs import kernel_name
+from ..project.recordings import MAIN, Recording
+from ..runtime.core.source.options import Options
+from ..runtime.core.store.entries import ProgramRecord
+from ..runtime.core.store.index import Index
+from .differences import describe_texts, lines_of, option_changes, without_numbers
 
-_DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(\S+)\s*(?:/[/*].*)?")
-_LEAST_LIKENESS = 0.3
-_SHOWN = 3  # lines
+_LEAST_LIKENESS = 0.6
+_MOST_HOLDERS = 32  # of one trait that are looked at; a common trait tells little
+_MOST_COMPARED = 8
+
+
+class _Text(NamedTuple):
+    kernel: str  # with no numbers in it
+    lines: list[str]
+    pairs: frozenset[tuple[str, str]]  # of neighbouring words in a line, with no numbers
+    words: int  # a hash of all of them, in any order
+
+    @classmethod
+    def of(cls, text: str, options: Options) -> _Text:
+        lines = lines_of(text)
+        words = [re.findall(r"\w+", without_numbers(line)) for line in lines]
+        pairs = frozenset(pair for own in words for pair in pairwise(["", *own]))
+        kernel = without_numbers(kernel_name(text, options))
+        return cls(kernel, lines, pairs, hash(tuple(sorted(chain(*words)))))
+
+    def traits(self, options: Options) -> list[object]:
+        whole = hash(frozenset(self.lines)), self.words
+        return [*whole, *self.lines, *options.defines, *options.flags, "any"]
+
+
+class _Finder:
+    """Looks only at the programs that share a rare trait."""
+
+    def __init__(self) -> None:
+        self._holders: dict[object, list[int]] = defaultdict(list)
+
+    def add(self, number: int, traits: Iterable[object]) -> None:
+        for trait in set(traits):
+            self._holders[trait].append(number)
+
+    def likeliest(self, traits: Collection[object]) -> list[int]:
+        votes: dict[int, float] = defaultdict(float)
+        for holders in (self._holders.get(trait, []) for trait in dict.fromkeys(traits)):
+            for number in holders[:_MOST_HOLDERS]:
+                votes[number] += 1 / len(holders)
+        return sorted(votes, key=lambda number: -votes[number])[:_MOST_COMPARED]
 
 
 class Nearest:
     def __init__(self, index: Index) -> None:
         self.index = index
+        self._variants: dict[str, tuple[list[ProgramRecord], _Finder]] = {}
 
     @cached_property
-    def _programs(self) -> list[tuple[ProgramRecord, dict[str, None]]]:
+    def _programs(self) -> list[tuple[ProgramRecord, _Text]]:
+        texts: dict[str, _Text] = {}  # the variants of a matrix share one
         records = list(self.index.programs())
-        texts = {
-            name: _lines(self.index.read(name).decode())
-            for name in {r.text for r in records}
-        }
+        for record in records:
+            if record.text not in texts:
+                texts[record.text] = _Text.of(
+                    self.index.read(record.text).decode(), record.options
+                )
         return [(record, texts[record.text]) for record in records]
 
-    def explain(self, program: SourceProgram, own_text: str, remedy: str) -> str:
-        """What differs, and the setting that mends it.
+    @cached_property
+    def _by_kernel(self) -> dict[str, _Finder]:
+        """Programs with other kernels are not near, however much text they share."""
+        finders: dict[str, _Finder] = defaultdict(_Finder)
+        for number, (record, text) in enumerate(self._programs):
+            finders[text.kernel].add(number, text.traits(record.options))
+        return finders
 
-        `own_text` is the program's without its headers. `remedy` mends any difference.
-        """
-        lines = _lines(program.text)
+    def explain(self, recording: Recording, remedy: str) -> str:
+        """What differs, and the setting that mends it. `remedy` mends any difference."""
+        options = recording.options
+        own = _Text.of(recording.expansion.text, options)
+        lines = set(own.lines)
 
-        def likeness(pair: tuple[ProgramRecord, dict[str, None]]) -> tuple[float, int]:
-            shared = len(lines.keys() & pair[1].keys()) / max(len(lines | pair[1]), 1)
-            return shared, -len(_option_changes(pair[0].options, program.options))
+        def likeness(program: tuple[ProgramRecord, _Text]) -> tuple[float, int]:
+            record, text = program
+            shared = len(own.pairs & text.pairs) / max(len(own.pairs | text.pairs), 1)
+            changes = len(lines ^ set(text.lines)) + len(
+                option_changes(record.options, options)
+            )
+            return 1 if own.words == text.words else shared, -changes
 
-        best = max(self._programs, key=likeness, default=None)
+        numbers = self._by_kernel[own.kernel].likeliest(own.traits(options))
+        best = max((self._programs[n] for n in numbers), key=likeness, default=None)
         if best is None or likeness(best)[0] < _LEAST_LIKENESS:
             return f"nothing like it is prebuilt; {remedy}"
         record, known = best
-        removed = [line for line in known if line not in lines]
-        added = [line for line in lines if line not in known]
-        old, new = _defines(removed), _defines(added)
-        changes = {name: (old[name], new[name]) for name in old if name in new}
-        other_lines = [
-            f"\n  {sign} {line:.100}"
-            for sign, own in (("-", removed), ("+", added))
-            for line in [line for line in own if not _defines([line]).keys() & changes][
-                :_SHOWN
-            ]
-        ]
-        changes |= _option_changes(record.options, program.options)
-        name = record.names[0]
-        if other_lines or not changes:
-            told = "".join(f"{change}, and " for change in _told(changes))
-            return (
-                f"the nearest prebuilt program is {name}: {told}its text differs; "
-                f"{remedy}{''.join(other_lines)}"
+        return describe_texts(
+            record, known.lines, own.lines, options, recording.files[MAIN], remedy
+        )
+
+    def variant(self, name: str, options: Options) -> ProgramRecord:
+        """The one of a declared kernel's that has the likest options."""
+        if name not in self._variants:
+            digests = self.index.declaration(name).variants.values()
+            records, finder = self._variants[name] = (
+                list(map(self.index.program, digests)),
+                _Finder(),
             )
-        in_headers = new.keys() - _defines(list(_lines(own_text))).keys()
-        if not in_headers:
-            remedy = _with_late_defines(record, changes, remedy)
-        return _sentence(name, changes, remedy)
-
-
-def describe_options(
-    name: str, variants: Sequence[ProgramRecord], options: Options, remedy: str
-) -> str:
-    """The same for a declared kernel, of which only the options can differ."""
-    record = min(variants, key=lambda own: len(_option_changes(own.options, options)))
-    changes = _option_changes(record.options, options)
-    remedy = _with_late_defines(record, changes, remedy)
-    return _sentence(label(name, record.options), changes, remedy)
-
-
-def _with_late_defines(
-    record: ProgramRecord, changes: Mapping[str, tuple[str, str]], remedy: str
-) -> str:
-    values = [list(map(value_of, pair)) for pair in changes.values()]
-    are_alike = all(old and new and old.type == new.type for old, new in values)
-    if are_alike and changes.keys() - dict(record.slots).keys():
-        return f"set late-defines = {json.dumps(list(changes))}, or {remedy}"
-    return remedy
-
-
-def _sentence(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:
-    return f"the nearest prebuilt program is {name}: {', '.join(_told(changes))}; {remedy}"
-
-
-def _told(changes: Mapping[str, tuple[str, str]]) -> list[str]:
-    return [f"{name} is {new} here and {old} there" for name, (old, new) in changes.items()]
-
-
-def _option_changes(old: Options, new: Options) -> dict[str, tuple[str, str]]:
-    before, after = (
-        {**dict(o.defines), **dict.fromkeys(o.flags, "given")} for o in (old, new)
-    )
-    pairs = {n: (before.get(n, "absent"), after.get(n, "absent")) for n in before | after}
-    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def _lines(text: str) -> dict[str, None]:
-    """An ordered set, without what the writing-in of headers adds."""
-    lines = (line.strip() for line in text.split("\n"))
-    return dict.fromkeys(line for line in lines if line and not line.startswith("#line "))
-
-
-def _defines(lines: Sequence[str]) -> dict[str, str]:
-    return {found[1]: found[2] for found in map(_DEFINE.fullmatch, lines) if found}
+            for number, record in enumerate(records):
+                finder.add(number, [*record.options.defines, "any"])
+        records, finder = self._variants[name]
+        likely = (records[number] for number in finder.likeliest([*options.defines, "any"]))
+        return min(likely, key=lambda record: len(option_changes(record.options, options)))

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..build.bundles import check_sizes
 from ..build.embed import BUILT, FOLDER
 from ..errors import ClKernelsError
-from ..runtime.store.index import INDEX_FILE, Index
+from ..runtime.core.store.index import INDEX_FILE, Index
 
 
 @contextmanager

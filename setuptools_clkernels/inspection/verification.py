@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ..build.parallel import worker_count
 from ..project.programs import label
-from ..runtime.errors import DamagedDataError
-from ..runtime.opencl.devices import Device
-from ..runtime.store.entries import Artifact, ProgramRecord
-from ..runtime.store.index import Index
-from ..runtime.store.selection import select
+from ..runtime.core.errors import DamagedDataError
+from ..runtime.core.opencl.devices import Device
+from ..runtime.core.store.entries import Artifact, ProgramRecord
+from ..runtime.core.store.index import Index
+from ..runtime.core.store.selection import select
 from ..worker import client
 from ..worker.client import DriverError, Interface
 

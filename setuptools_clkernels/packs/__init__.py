@@ -1,4 +1,4 @@
 """`clkernels pack`: from recordings to a wheel that serves a whole environment.
 
-May import: runtime, config, project, worker, compilers, build.
+May import: runtime, late_defines, config, project, worker, compilers, build.
 """

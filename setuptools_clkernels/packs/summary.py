@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..build.run import Build
+from ..late_defines.candidates import changing_macros
 from ..project.programs import SourceProgram
-from ..runtime.source.identity import content_key
-from ..runtime.source.late import shape_of, value_of
-
-_DEFINED = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+[-+(]*[\d.]")
 
 
 def summary(
@@ -32,35 +27,14 @@ def summary(
         maker = "the vendor's compiler" if from_driver else "clang"
         yield f"  {len(artifacts)} for {target}, by {maker}"
     left_out = [
-        f"{p}: {built.causes.get(p.key, 'no target was built for it')}"
+        f"{p}: {min(built.left_out.get(p.key, {}).values(), default='no target was built for it')}"
         for p in programs
         if not built.artifacts.get(p.key)
     ]
     if left_out or skipped:
         yield "These will build from source:"
         yield from (f"  {line}" for line in (*left_out, *skipped))
-    if changing := changing_macros(programs):
+    if changing := changing_macros((p.text, p.options, p.late) for p in programs):
         told = ", ".join(f"{name} ({count} values)" for name, count in changing.items())
         yield f"These macros changed from program to program: {told}."
         yield f"To serve other values too, try --late-defines {','.join(changing)}"
-
-
-def changing_macros(programs: Sequence[SourceProgram]) -> dict[str, int]:
-    """The macros whose numbers alone tell programs apart, with the count of their values."""
-    values: dict[tuple[str, str, str], set[str]] = defaultdict(set)
-    for program in programs:
-        numbers = [name for name, value in program.options.defines if value_of(value)]
-        shape = shape_of(
-            program.text, program.options, {*numbers, *_DEFINED.findall(program.text)}
-        )
-        key, asked = (
-            content_key(shape.text, shape.options),
-            program.late.names if program.late else (),
-        )
-        for slot, (name, literal) in enumerate(shape.slots):
-            if name not in asked and (value := value_of(literal)):
-                values[name, key, json.dumps([slot, value.type])].add(literal)
-    most: Counter[str] = Counter()
-    for (name, *_), own in values.items():
-        most[name] = max(most[name], len(own))
-    return {name: count for name, count in sorted(most.items()) if count > 1}

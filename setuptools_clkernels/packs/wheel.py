@@ -12,13 +12,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .. import __version__
-from ..build.embed import FOLDER, embed
+from ..build.embed import FOLDER, RUNTIME, embed
 from ..build.run import Build
 from ..build.tags import this_platform
 from ..errors import ClKernelsError
 from ..files import write_whole, zipped
-from ..runtime import waiting
-from ..runtime.source.identity import digest
+from ..runtime.core.source.identity import digest
 
 _MARK = "# This package is a pack, made by `clkernels pack`."
 # With `waiting.py` before it, this is all that a Python runs as it starts.
@@ -73,7 +72,7 @@ def write_wheel(
 ) -> Path:
     """Without a `version`, it follows the content, so that pip replaces an earlier pack."""
     files = {
-        f"{name}/__init__.py": Path(waiting.__file__).read_bytes() + _START.encode(),
+        f"{name}/__init__.py": (RUNTIME / "waiting.py").read_bytes() + _START.encode(),
         f"{name}.pth": f"import {name}\n".encode(),
     }
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:

@@ -1,4 +1,4 @@
 """Turns declarations, recordings and generators into self-contained programs.
 
-May import: runtime, config.
+May import: runtime, late_defines, config.
 """

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from ..errors import ConfigError
 from ..files import write_whole
-from ..runtime import limits
-from ..runtime.source.identity import digest
-from ..runtime.store.entries import encode
-from .programs import SourceProgram, first_kernel
-from .recordings import plain_name
+from ..runtime.core import limits
+from ..runtime.core.source.identity import digest
+from ..runtime.core.store.entries import encode
+from .programs import SourceProgram, kernel_name
+from .recording_files import plain_name
 
 FORMAT_VERSION = 1
 SUFFIX = ".capture.json"
@@ -55,7 +55,7 @@ def packed(ptx: str) -> list[str]:
 
 
 def file_name(program: SourceProgram) -> str:
-    return f"{plain_name(first_kernel(program.text))}-{program.key[:12]}{SUFFIX}"
+    return f"{plain_name(kernel_name(program.text, program.options))}-{program.key[:12]}{SUFFIX}"
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -16,16 +16,14 @@ from ..config import Project
 from ..config.model import KernelSettings
 from ..config.validation import key_path
 from ..errors import ConfigError
-from ..runtime import limits
-from ..runtime.errors import SourceError
-from ..runtime.source import includes, sources
-from ..runtime.source.options import Options, from_defines, parse
-from ..runtime.source.sources import SourceFile
-from ..runtime.store.entries import PYOPENCL_HEADERS
-from . import late
-from .programs import Launch, SourceProgram
-
-_HEADER_SUFFIXES = (".h", ".cl", ".clh", ".inc")
+from ..late_defines import slots
+from ..runtime.core import limits
+from ..runtime.core.errors import SourceError
+from ..runtime.core.source import includes, sources
+from ..runtime.core.source.options import Options, from_defines, parse
+from ..runtime.core.source.sources import SourceFile
+from ..runtime.core.store.entries import PYOPENCL_HEADERS, Launch
+from .programs import SourceProgram
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,12 @@ def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
     include_dirs = (*folders, PYOPENCL_HEADERS)
     find = sources.search(include_dirs, reader.read, reader.locate)
     expansion = includes.expand(files, variants[0], find)
-    if expansion.has_computed_include:
-        reader.read_all_headers()  # a define given at run time may name any of them
+    for pattern in kernel.headers:  # a define given at run time may name these
+        matches = root.glob(relative_path(root, pattern))
+        if not (named := sorted(str(file) for file in matches if file.is_file())):
+            raise SourceError(f"no file matches {pattern!r} in headers")
+        for path in named:
+            includes.expand([reader.source(relative_path(root, path))], variants[0], find)
     launches = [Launch("", (), size) for size in kernel.local_sizes]
     programs = []
     for options in variants:
@@ -74,9 +76,9 @@ def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
         program = SourceProgram.of(
             name, files, options, expansion, launches, kernel.targets
         )
-        found = late.find(files, options, expansion, find, late_names)
+        found = slots.find(files, options, expansion, find, late_names)
         programs.append(replace(program, late=found))
-    if unset := late.unset(kernel.late_defines, (program.late for program in programs)):
+    if unset := slots.unset(kernel.late_defines, (program.late for program in programs)):
         raise SourceError(unset)
     searched = sorted(
         p for p in {*paths, *reader.searched} if not p.startswith(PYOPENCL_HEADERS)
@@ -141,9 +143,9 @@ class _Reader:
 
     def __init__(self, root: Path, paths: list[str], folders: list[str]) -> None:
         self.root = root
-        self.folders = [*map(posixpath.dirname, paths), *folders]
+        folders = [*map(posixpath.dirname, paths), *folders]
         self.allowed = [root, pyopencl_headers()]
-        self.allowed += [(root / path).resolve() for path in (*paths, *self.folders)]
+        self.allowed += [(root / path).resolve() for path in (*paths, *folders)]
         self.files: dict[str, str] = {}
         self.links: dict[str, str] = {}
         self.searched: set[str] = set()
@@ -181,19 +183,8 @@ class _Reader:
                 return None
             if Path(path).is_absolute():
                 raise SourceError(f"{path} is an absolute path; give a relative one")
-            if not self._is_allowed(file):
-                raise SourceError(
-                    f"the header {file.resolve()} is outside the project and its "
-                    "declared folders; move it, or add its folder to include-dirs"
-                )
-            self.files[path] = text
+            self.files[path] = text if self._is_allowed(file) else sources.LEFT_OUT
         return self.files[path]
-
-    def read_all_headers(self) -> None:
-        for folder in self.folders:
-            for file in sorted((self.root / folder).glob("*")):
-                if file.suffix in _HEADER_SUFFIXES and self._is_allowed(file):
-                    self.read(posixpath.join(folder, file.name).removeprefix("./"))
 
     def _is_allowed(self, file: Path) -> bool:
         return any(map(file.resolve().is_relative_to, self.allowed))

@@ -15,13 +15,13 @@ from typing import Any
 from .. import processes
 from ..config import Project
 from ..errors import ConfigError
-from ..runtime import limits
-from ..runtime.errors import SourceError
-from ..runtime.source import includes, sources
-from ..runtime.source.options import parse
-from . import late
+from ..runtime.core import limits
+from ..runtime.core.errors import SourceError
+from ..runtime.core.source import sources
+from ..runtime.core.source.options import parse
 from .declarations import pyopencl_headers
-from .programs import SourceProgram, first_kernel
+from .programs import SourceProgram, kernel_name
+from .recordings import Recording
 
 _CHILD = Path(__file__).with_name("generator_process.py")
 
@@ -80,8 +80,14 @@ def _call(project: Project, function: str) -> Any:
 
 def _program(root: Path, text: str, given: str, late_names: Sequence[str]) -> SourceProgram:
     options, folders = parse(given)
-    find = sources.search_disk([*folders, str(pyopencl_headers())], root.as_posix())
-    main = [sources.from_memory(sources.escape_stray_bytes(text))]
-    expansion = includes.expand(main, options, find)
-    program = SourceProgram.of(first_kernel(text), main, options, expansion)
-    return replace(program, late=late.find(main, options, expansion, find, late_names))
+    folders.append(str(pyopencl_headers()))
+    recording = Recording.of(
+        sources.from_memory(sources.escape_stray_bytes(text)).text,
+        options,
+        sources.search_disk(folders, root.as_posix()),
+    )
+    allowed = [(root / folder).resolve() for folder in (".", *folders)]
+    inside = [p for p in recording.files if any(map(Path(p).is_relative_to, allowed))]
+    recording = recording.with_only(inside).without_folders([f"{root}{os.sep}"])
+    program = recording.program(kernel_name(recording.expansion.text, options), late_names)
+    return replace(program, fits=None, is_recorded=False)

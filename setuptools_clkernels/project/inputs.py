@@ -9,8 +9,10 @@ from pathlib import Path
 
 from ..config import Project
 from ..errors import ConfigError
-from ..runtime.store.entries import PYOPENCL_HEADERS
-from . import captures, generators, late, recordings
+from ..late_defines import slots
+from ..runtime.core.source.sources import LEFT_OUT
+from ..runtime.core.store.entries import PYOPENCL_HEADERS
+from . import captures, generators, recording_files
 from .captures import Capture
 from .declarations import Declared, read_declarations, relative_path
 from .programs import SourceProgram, merge
@@ -62,18 +64,18 @@ def read_inputs(project: Project) -> Inputs:
     files = {
         root / path
         for one in declared.values()
-        for path in one.files
-        if not path.startswith(PYOPENCL_HEADERS)
+        for path, text in one.files.items()
+        if not path.startswith(PYOPENCL_HEADERS) and text != LEFT_OUT
     }
     for folder in project.settings.recordings:
-        for program, parts in recordings.read_folder(root, folder, late_names):
+        for program, parts in recording_files.read_folder(root, folder, late_names):
             programs.append(program)
             files.update(parts)
     for function in project.settings.generators:
         generated, parts = generators.run(project, function, late_names)
         programs += generated
         files.update(parts)
-    if unset := late.unset(late_names, (program.late for program in programs)):
+    if unset := slots.unset(late_names, (program.late for program in programs)):
         raise ConfigError(f"tool.clkernels: {unset}")
     bundles = {
         pattern: sorted(

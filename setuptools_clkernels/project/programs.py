@@ -6,28 +6,22 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ..config.targets import Target
-from ..runtime.source import includes
-from ..runtime.source.compilable import MAIN
-from ..runtime.source.directives import scan
-from ..runtime.source.identity import content_key
-from ..runtime.source.options import Options
-from ..runtime.source.sources import SourceFile
-from ..runtime.source.trails import Trail
-from .late import LateDefines
+from ..late_defines.slots import LateDefines
+from ..runtime.core.source import includes
+from ..runtime.core.source.compilable import MAIN
+from ..runtime.core.source.directives import Directive, depth_change, scan
+from ..runtime.core.source.identity import content_key
+from ..runtime.core.source.options import Options
+from ..runtime.core.source.searches import HeaderSearches
+from ..runtime.core.source.sources import SourceFile
+from ..runtime.core.store.entries import Launch
 
 _T = TypeVar("_T")
-
-
-class Launch(NamedTuple):
-    """A launch shape to prebuild. An empty field stands for any."""
-
-    kernel: str
-    global_size: tuple[int, ...]
-    local_size: tuple[int, ...]  # empty where the driver chooses
-    has_offset: bool = False
+_KERNEL = r"\b(?:(?:__)?kernel\s+void|void\s+(?:__)?kernel|KERNEL(?:\s+void)?)\s+(\w+)\s*\("
+_ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|REQD_WG_SIZE\([^()]*\)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +29,9 @@ class SourceProgram:
     names: tuple[str, ...]
     text: str  # with its headers written in
     options: Options
-    trails: Mapping[str, Trail]  # by the lookup key of each text that expands to this one
+    searches_by_key: Mapping[
+        str, HeaderSearches
+    ]  # by the lookup key of each text that expands to this one
     source_starts: tuple[tuple[int, str], ...]  # (first line in the text, path)
     headers: Mapping[str, str]
     launches: frozenset[Launch] = frozenset()
@@ -64,7 +60,9 @@ class SourceProgram:
             names=(name,),
             text=expansion.text,
             options=options,
-            trails={content_key(includes.join(sources), options): expansion.trail},
+            searches_by_key={
+                content_key(includes.join(sources), options): expansion.searches
+            },
             source_starts=tuple(starts),
             headers=expansion.headers,
             launches=frozenset(launches),
@@ -87,14 +85,14 @@ class SourceProgram:
 
     def wants(self, target: Target) -> bool:
         is_listed = self.targets is None or any(t.covers(target) for t in self.targets)
-        return is_listed and self.could_run_on(target)
+        vendors = {Target(fit).vendor for fit in self.fits or ()}
+        return is_listed and (self.fits is None or target.vendor in vendors)
 
     def could_run_on(self, target: Target) -> bool:
-        """`host:pocl` among `fits` stands for each host target of that driver."""
-        names = {target.vendor, target.partition("-")[0]}
-        return self.fits is None or any(
-            fit in names or (fit.partition(":")[0] == target) for fit in self.fits
-        )
+        """For a single target. `host:pocl` among `fits` stands for each of that driver."""
+        names = {target, target.vendor}
+        names |= {target.partition("-")[0]} if target.vendor == "host" else set()
+        return self.fits is None or bool(self.fits & names)
 
     def locate(self, log: str) -> str:
         """A compiler's log, with the author's files and lines in it."""
@@ -123,7 +121,7 @@ def merge(programs: Iterable[SourceProgram]) -> list[SourceProgram]:
             program = replace(
                 earlier,
                 names=tuple(dict.fromkeys(earlier.names + program.names)),
-                trails={**program.trails, **earlier.trails},
+                searches_by_key={**program.searches_by_key, **earlier.searches_by_key},
                 launches=earlier.launches | program.launches,
                 targets=_either(earlier.targets, program.targets),
                 fits=_either(earlier.fits, program.fits),
@@ -138,8 +136,27 @@ def _either(one: frozenset[_T] | None, other: frozenset[_T] | None) -> frozenset
     return None if one is None or other is None else one | other
 
 
-def first_kernel(text: str) -> str:
-    """A name for a program that no driver has built. It need not be exact."""
-    code = re.sub(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)", " ", scan(text).code)
-    names = re.findall(r"(?:kernel|KERNEL)\s+(?:void\s+)?(\w+)\s*\(", code)
-    return str(min(names, default="program"))
+def kernel_name(text: str, options: Options, built: Collection[str] = ()) -> str:
+    """A name for a program: of its kernels, the first by the alphabet.
+
+    The text decides, so that all drivers agree. `built`, the kernels that a driver
+    found, counts only where macros or conditions hide every kernel.
+    """
+    found = scan(text)
+    macros = {name for name, _ in options.defines}
+    macros |= {d.rest.split("(")[0].split()[0] for d in found.directives if _defines(d)}
+    plain: list[str] = []
+    conditional: list[str] = []
+    position = depth = 0
+    for directive in (*found.directives, Directive("", "", len(text), len(text))):
+        (conditional if depth else plain).append(found.code[position : directive.start])
+        position, depth = directive.end, depth + depth_change(directive)
+
+    def kernels(pieces: list[str]) -> set[str]:
+        return set(re.findall(_KERNEL, re.sub(_ATTRIBUTE, " ", "\n".join(pieces)))) - macros
+
+    return min(kernels(plain) or built or kernels(conditional), default="program")
+
+
+def _defines(directive: Directive) -> bool:
+    return directive.name == "define" and bool(re.match(r"\w", directive.rest))

@@ -1,10 +1,7 @@
 """`clkernels record`: watches a command's use of pyopencl, in all its processes.
 
-`watcher`, `posing` and `startup/` run inside the command. The rest runs around it.
+`sitecustomize`, `watcher`, `log`, `posing` and `substitutes` run inside the command.
+The rest runs around it.
 
-May import: runtime, config, project.
+May import: runtime, config, project, compilers.
 """
-
-from .session import Summary, record
-
-__all__ = ["Summary", "record"]

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError
 from ..project.fitting import fitting_targets
-from ..runtime.opencl.devices import Device, describe
+from ..runtime.core.opencl.devices import Device, describe
 from .posing import KERNEL_QUERIES, revived
 
 FORMAT_VERSION = 1
-_BUILT_IN = Path(__file__).with_name("devices")
+_BUILT_IN = Path(__file__).resolve().with_name("devices")
 _NEEDED = {"NAME": str, "TYPE": int, "MAX_WORK_GROUP_SIZE": int, "LOCAL_MEM_SIZE": int}
 
 
@@ -23,21 +23,43 @@ class Profile:
     name: str
     file: Path
     device: Device
+    serves: Sequence[str] = ()  # the members of its family with its limits; empty for all
+
+    @property
+    def stored_name(self) -> str:
+        """In recordings. A file may have the name of another file, or of one of ours."""
+        is_ours = self.file.parent == _BUILT_IN
+        return self.name if is_ours else f"{self.name} ({self.device.name})"
 
     @property
     def fits(self) -> list[str]:
-        """The families of targets that serve it. `host:pocl` is that driver's `host`."""
-        vendors = (target.vendor for target in fitting_targets(self.device))
-        return sorted(f"host:{self.device.driver}" if v == "host" else v for v in vendors)
+        """The targets that serve it. `host:pocl` is that driver's `host`."""
+        driver, fits = self.device.driver, []
+        for vendor in (target.vendor for target in fitting_targets(self.device)):
+            if vendor == "host":
+                fits.append(f"host:{driver}")
+            elif vendor == driver and self.serves:
+                fits += (f"{vendor}:{member}" for member in self.serves)
+            else:
+                fits.append(vendor)
+        return sorted(fits)
 
 
 def built_in() -> list[str]:
     return sorted(file.stem for file in _BUILT_IN.glob("*.json"))
 
 
+def vendors() -> list[str]:
+    """Each stands for all the built-in profiles whose names start with it."""
+    return [name for name in built_in() if "-" not in name]
+
+
 def load_profiles(listed: str) -> list[Profile]:
     """The profiles of a comma list of names and files. Raises ConfigError."""
-    names = dict.fromkeys(name.strip() for name in listed.split(","))
+    names: dict[str, None] = {}  # an ordered set
+    for name in map(str.strip, listed.split(",")):
+        members = [own for own in built_in() if own.partition("-")[0] == name]
+        names.update(dict.fromkeys(members or [name]))
     profiles = [_load(name) for name in names]
     if len({profile.name for profile in profiles}) < len(profiles):
         raise ConfigError(f"two of the profiles {listed} have the same name; rename a file")
@@ -48,7 +70,7 @@ def _load(name: str) -> Profile:
     file = _BUILT_IN / f"{name}.json" if name in built_in() else Path(name)
     if not file.is_file():
         raise ConfigError(
-            f"the profile {name!r} is neither a file nor one of {', '.join(built_in())}"
+            f"the profile {name!r} is neither a file nor one of {', '.join(vendors())}"
         )
     try:
         fields = json.loads(file.read_bytes())
@@ -62,7 +84,8 @@ def _load(name: str) -> Profile:
         for table, key, kind in needed:
             if not isinstance(table[key], kind):
                 raise TypeError(f"{key} is no {kind.__name__}")
-        profile = Profile(file.stem, file.resolve(), describe(_Answers(fields)))
+        device, serves = describe(_Answers(fields)), fields.get("serves", "").split()
+        profile = Profile(file.stem, file.resolve(), device, serves)
         fitting_targets(profile.device)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ConfigError(

@@ -9,111 +9,138 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import re
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
 
 from ..runtime import seam
-from ..runtime.errors import SourceError
-from ..runtime.opencl import c_api, driver, internals
-from ..runtime.opencl.devices import describe
+from ..runtime.core.errors import SourceError
+from ..runtime.core.opencl import c_api, driver, internals
+from ..runtime.core.opencl.devices import describe
+from ..runtime.core.source import includes, sources
+from ..runtime.core.source.identity import text_digest
+from ..runtime.core.source.options import Options, parse
 from ..runtime.origins import Origin
-from ..runtime.source import includes, sources
-from ..runtime.source.identity import content_key, text_digest
-from ..runtime.source.options import Options, parse
-from ..runtime.source.sources import SourceFile
+from . import substitutes
+from .log import Log
 from .posing import pose
 
-LOG_FOLDER_VARIABLE = "_CLKERNELS_RECORD_LOGS"
-PROFILE_VARIABLE = "_CLKERNELS_RECORD_PROFILE"
-_KEY = "_clkernels_log_key"  # of a program, while it is built
+_KEYS = "_clkernels_log_keys"  # of a program, while it is built
 
 
-def watch() -> None:
-    if LOG_FOLDER_VARIABLE not in os.environ:
-        return
-    profile = os.environ.get(PROFILE_VARIABLE)
-    log = _Log(Path(os.environ[LOG_FOLDER_VARIABLE]), is_posing=bool(profile))
-    if profile:
-        pose(cl, json.loads(Path(profile).read_bytes()))
+def watch(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Log into `folder`. `settings` are those that `observation` writes."""
+    watcher = _Watcher(Log(folder), settings)
+    if settings["profile"]:
+        os.environ["CLKERNELS_FORMATS"] = "source"  # no other device's code for this driver
+        pose(cl, json.loads(Path(settings["profile"]).read_bytes()))
     else:
-        _watch_launches(cl, log)  # another device's shapes are of no use
-    seam.add_watcher(log)
+        _watch_launches(cl, watcher)  # another device's launches are of no use
+    seam.add_watcher(watcher)
 
 
-def _without_vendors_options(options: Any) -> list[Any]:
-    pieces = [options] if isinstance(options, str | bytes) else options
-    return [re.sub(r"(?<!\S)-cl-(nv|intel)-\S*", "", os.fsdecode(own)) for own in pieces]
-
-
-def _watch_launches(cl: Any, log: _Log) -> None:
+def _watch_launches(cl: Any, watcher: _Watcher) -> None:
     plain_enqueue = cl.enqueue_nd_range_kernel
 
     def enqueue(*given: Any, **named: Any) -> Any:
         event = plain_enqueue(*given, **named)
         with contextlib.suppress(Exception):
-            log.launched(*given, **named)
+            watcher.launched(*given, **named)
         return event
 
     # Calling a Kernel goes through the second of these.
     cl.enqueue_nd_range_kernel = cl._cl.enqueue_nd_range_kernel = enqueue
 
 
-class _Log:
-    def __init__(self, folder: Path, *, is_posing: bool) -> None:
-        self.folder, self.is_posing = folder, is_posing
+class _OfTheThread(threading.local):
+    is_ours = False  # the build under way is the recorder's own
+    declared = ""  # the key of the kernel that was last asked for by name
+
+
+class _Watcher:
+    def __init__(self, log: Log, settings: Mapping[str, Any]) -> None:
+        self.log, self.settings = log, settings
+        self.is_posing, self.has_built = bool(settings["profile"]), False
         self.keys: dict[int, str] = {}  # by the program's OpenCL handle
-        self.written: set[str] = set()
-        self.lock = threading.Lock()
+        self.thread = _OfTheThread()
 
     def before_build(self, program: cl.Program, options: Any) -> Any:
         """Log the program now, since the local driver may refuse it, or die of it."""
-        unbuilt = internals.source_of(program)
-        assert unbuilt
-        context, source = unbuilt
+        if self.thread.is_ours:
+            return options
+        context, text = _source_of(program)
         try:
-            effective = internals.effective_options(context, options)
-            self._write(event := _describe(sources.from_memory(source).text, effective))
-            key = str(event["key"])
+            event = _describe(text, internals.effective_options(context, options))
         except (SourceError, OSError, ValueError) as error:
-            key = self._skip(source, options, error)
-        vars(program)[_KEY] = key
+            event = {"skipped": str(error), "text": text, "given": str(options)}
+        key = text_digest(json.dumps(event))
+        is_declared = driver.DECLARED in vars(program)
+        vars(program)[_KEYS] = [key, *[self.thread.declared] * is_declared], options
         drivers = sorted({describe(device).driver for device in context.devices})
-        self._write(
+        folders = [str(Path.cwd()), sys.prefix]
+        self.log.write(
             {
+                **event,
                 "key": key,
                 "drivers": drivers,
-                "of_declared": driver.DECLARED in vars(program),
+                "folders": folders,
+                "of_declared": is_declared,
             }
         )
-        return _without_vendors_options(options) if self.is_posing and options else options
+        if not self.is_posing:
+            return options
+        if not self.has_built:  # a driver's start is no part of a program's time
+            self.has_built = True
+            with self._own_builds(), contextlib.suppress(cl.Error):
+                driver.build_source(
+                    context, f"kernel void start_{os.getpid()}() {{}}", Options()
+                )
+        return options and substitutes.local_options(options)
 
-    def _skip(self, source: str | bytes, options: object, error: Exception) -> str:
-        text = sources.from_memory(source).text
-        key = text_digest(f"{options}\n{text}")
-        self._write({"key": key, "skipped": str(error), "text": text})
-        return key
+    def substitute(self, program: cl.Program) -> cl.Program | None:
+        if self.thread.is_ours or not self.is_posing:
+            return None
+        (context, text), (_, given) = _source_of(program), vars(program)[_KEYS]
+        with self._own_builds(), contextlib.suppress(SourceError, OSError, ValueError):
+            options, folders = parse(internals.effective_options(context, given))
+            main = [sources.from_memory(text)]
+            whole = includes.expand(main, options, sources.search_disk(folders)).text
+            return substitutes.substitute(context, whole, options, self.settings)
+        return None
+
+    @contextlib.contextmanager
+    def _own_builds(self) -> Iterator[None]:
+        self.thread.is_ours = True
+        try:
+            yield
+        finally:
+            self.thread.is_ours = False
 
     def after_build(
         self, program: cl.Program, found: Origin | None, seconds: float
     ) -> None:
-        key = vars(program).pop(_KEY)
+        if self.thread.is_ours:
+            return
+        keys, _ = vars(program).pop(_KEYS)
+        for key in keys:
+            self.log.write({"key": key, "seconds": seconds})
         if found:
             with contextlib.suppress(Exception):
-                self.keys[program.int_ptr] = key  # a driver reuses handles
-                kernel = min(program.kernel_names.split(";"))
-                self._write(
-                    {"key": key, "kernel": kernel, "prebuilt": found.format != "source"}
+                self.keys[program.int_ptr] = keys[0]  # a driver reuses handles
+                kernels = [name for name in program.kernel_names.split(";") if name]
+                is_prebuilt = found.format != "source"
+                self.log.write(
+                    {"key": keys[0], "kernels": kernels, "prebuilt": is_prebuilt}
                 )
 
     def declared(self, loader: str, name: str, options: Options, found: Origin) -> None:
         event = {"declared": name, "loader": loader, "options": options}
-        key = text_digest(json.dumps(event))
-        self._write({**event, "key": key, "prebuilt": found.format != "source"})
+        self.thread.declared = key = text_digest(json.dumps(event))
+        self.log.write({**event, "key": key, "prebuilt": found.format != "source"})
 
     def launched(
         self,
@@ -140,35 +167,19 @@ class _Log:
             "has_offset": global_work_offset is not None and any(global_work_offset),
         }
         if sizes and all(sizes):
-            self._write({"key": key, "launch": launch})
+            self.log.write({"key": key, "launch": launch})
 
-    def _write(self, event: dict[str, Any]) -> None:
-        # At once, since the process may crash, or end by os._exit as a fork does.
-        line = json.dumps(event) + "\n"
-        with self.lock, contextlib.suppress(OSError):
-            if line not in self.written:
-                self.written.add(line)
-                with (self.folder / f"{os.getpid()}.jsonl").open("ab") as file:
-                    file.write(line.encode())
+
+def _source_of(program: cl.Program) -> tuple[cl.Context, str]:
+    unbuilt = internals.source_of(program)
+    assert unbuilt  # the seam offers no other
+    return unbuilt[0], sources.from_memory(unbuilt[1]).text
 
 
 def _describe(text: str, effective_options: str) -> dict[str, Any]:
     options, folders = parse(effective_options)
-    search = sources.search_disk(folders)
     text.encode()  # no file can hold a lone surrogate
     if "\0" in text:
         raise SourceError("it holds NUL bytes")
-    texts = {"": text}
-    found: dict[str, dict[str, str]] = {}
-
-    def find(includer: str, spelled: str) -> SourceFile | None:
-        if Path(spelled[1:-1]).is_absolute():
-            raise SourceError("it includes a header by an absolute path")
-        if header := search(includer, spelled):
-            texts[header.path] = header.text
-            found.setdefault(includer, {})[spelled] = header.path
-        return header
-
-    expansion = includes.expand([SourceFile("", text)], options, find)
-    key = content_key(text, options) + content_key(expansion.text, options)
-    return {"key": key, "options": options, "texts": texts, "includes": found}
+    texts, found = includes.reached_files(text, options, sources.search_disk(folders))
+    return {"options": options, "texts": texts, "includes": found}

@@ -15,8 +15,7 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .dropin import Program
-    from .errors import (
+    from .core.errors import (
         ClKernelsError,
         DamagedDataError,
         DamagedDataWarning,
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
         SourceError,
         UnknownKernelError,
     )
+    from .dropin import Program
     from .public import (
         Origin,
         default_context,
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         load_program,
         origin,
         patch_pyopencl,
+        warm,
     )
 
 # On an older Python, all builds from source.
@@ -55,6 +56,7 @@ __all__ = [
     "load_program",
     "origin",
     "patch_pyopencl",
+    "warm",
 ]
 
 

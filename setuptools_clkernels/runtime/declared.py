@@ -6,14 +6,14 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from . import prebuilt
-from .errors import DamagedDataError, SourceError
+from .core.errors import DamagedDataError, SourceError
+from .core.opencl import driver, internals
+from .core.source.options import Options, parse
+from .core.store import lookup
+from .core.store.entries import Declaration
+from .core.store.index import Index
 from .meeting import shared
-from .opencl import driver, internals
 from .origins import ATTRIBUTE, Origin
-from .source.options import Options, parse
-from .store import lookup
-from .store.entries import Declaration
-from .store.index import Index
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -30,7 +30,7 @@ def build(
         program, found = prebuilt.miss(str(error))
     for watcher in shared.watchers:  # pyopencl never hears of a declared name
         watcher.declared(str(__package__), name, options, found)
-    prebuilt.settle(name, found)
+    prebuilt.announce(name, found)
     if program is None:
         text = _stored_text(index, declaration, options)
         text = text or _expanded_text(index, declaration, options)
@@ -46,7 +46,7 @@ def _from_artifact(
     def has_changed(match: lookup.Match) -> str | None:
         if not index.project:
             return None
-        from .store.freshness import changed_file
+        from .core.store.freshness import changed_file
 
         path = changed_file(index.project, declaration.stamps)
         return path and f"{path} has changed since it was built"
@@ -69,6 +69,6 @@ def _stored_text(index: Index, declaration: Declaration, options: Options) -> st
 
 
 def _expanded_text(index: Index, declaration: Declaration, options: Options) -> str:
-    from .store.declared_sources import expanded_text
+    from .core.store.declared_sources import expanded_text
 
     return expanded_text(index, declaration, options)

@@ -8,12 +8,12 @@ from functools import partial
 import pyopencl as cl
 
 from . import prebuilt, seam
-from .errors import DamagedDataError, SourceError
+from .core.errors import DamagedDataError, SourceError
+from .core.opencl import internals
+from .core.source import searches, sources
+from .core.source.options import parse
+from .core.store import lookup
 from .installed import installed_index
-from .opencl import internals
-from .source import sources, trails
-from .source.options import parse
-from .store import lookup
 
 
 class Program(cl.Program):
@@ -38,7 +38,12 @@ class Program(cl.Program):
         """Raises what pyopencl does, or NoArtifactError under CLKERNELS_FORMATS."""
         build_plainly = partial(super().build, cache_dir=cache_dir)
         seam.build(
-            self, options, devices, build_plainly, find, partial(prebuilt.settle, "Program")
+            self,
+            options,
+            devices,
+            build_plainly,
+            find,
+            partial(prebuilt.announce, "Program"),
         )
         return self
 
@@ -55,7 +60,7 @@ def find(
     """This package's code for a program, or None and why there is none."""
 
     def has_changed(match: lookup.Match) -> str | None:
-        is_same = trails.is_followed(match.trail, sources.search_disk(folders))
+        is_same = searches.come_out_the_same(match.searches, sources.search_disk(folders))
         return None if is_same else "its headers differ from those that were prebuilt"
 
     try:

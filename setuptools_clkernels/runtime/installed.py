@@ -10,13 +10,16 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from .errors import DamagedDataError
-from .store.index import INDEX_FILE, Index
+from .core.errors import DamagedDataError
+from .core.store.index import INDEX_FILE, Index
 
 _PACKAGE = __name__.rpartition(".")[0]
 # For a plain folder, importlib.resources takes 2 ms of imports to give this same path.
 _IS_PLAIN = type(__spec__.loader) is SourceFileLoader
 _FOLDER = Path(__file__).parent if _IS_PLAIN else resources.files(_PACKAGE)
+
+_IS_NUITKA = "__compiled__" in globals()
+IS_FROZEN = _IS_NUITKA or getattr(sys, "frozen", False)
 
 
 def take_store_from(make: Callable[[], Any]) -> None:
@@ -25,7 +28,7 @@ def take_store_from(make: Callable[[], Any]) -> None:
 
 
 def _own_folder() -> Any:
-    if getattr(sys, "frozen", False) and not (_FOLDER / INDEX_FILE).is_file():
+    if IS_FROZEN and not (_FOLDER / INDEX_FILE).is_file():
         raise DamagedDataError(f"this frozen application has no {_PACKAGE}/{INDEX_FILE}")
     return _FOLDER
 
@@ -40,7 +43,9 @@ def installed_index() -> Index:
 
 def remedy() -> str:
     """What to do about files that are missing or damaged."""
-    if getattr(sys, "frozen", False):
+    if _IS_NUITKA:
+        return f"Compile it with Nuitka's option --include-package-data={_PACKAGE}"
+    if IS_FROZEN:
         return (
             f"Freeze it with that folder's data: for PyInstaller, --collect-data {_PACKAGE}"
         )

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
+from collections import deque
 from collections.abc import Collection, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from . import declared, origins
-from .errors import (
+from .core.errors import (
     NO_DEVICE_REMEDY,
     ClKernelsError,
     DamagedDataError,
     NoDeviceError,
     UnknownKernelError,
 )
-from .installed import installed_index, remedy
-from .opencl import internals
+from .core.opencl import internals
+from .core.source.options import DefineValue, from_defines
+from .installed import IS_FROZEN, installed_index, remedy
 from .origins import Origin
-from .source.options import DefineValue, from_defines
 
 if TYPE_CHECKING:
     import pyopencl as cl
+
+    from .warming.run import Warmed
 
 
 class _Built:
@@ -36,6 +40,8 @@ class _Built:
 # object holds it. The loader's own reference is weak, so no context is kept alive.
 _built: WeakValueDictionary[tuple[object, ...], _Built] = WeakValueDictionary()
 _HOLDS = "_clkernels_holds"
+# Other defines than the declared ones may follow the user's data, and so have no end.
+_RECENT, _MOST_RECENT = "_clkernels_recent", 32
 _creating_context = threading.Lock()
 
 
@@ -46,6 +52,25 @@ def default_context() -> cl.Context:
     """
     with _creating_context:
         return _default_context()
+
+
+def warm(
+    context: cl.Context | None = None, *, jobs: int | None = None, for_image: bool = False
+) -> Warmed:
+    """Build, with the user's own driver, each program that has no native code for it.
+
+    `context` defaults to `default_context()`, and `jobs` to one process for each core.
+    `for_image`: the entries are also to serve under another Linux kernel. Returns the
+    counts, with each program that failed. Raises ClKernelsError if the cache cannot be
+    written. What was built until then, or until an interruption, is kept.
+    """
+    from .core.opencl.devices import describe
+    from .warming.run import warm_index
+
+    if IS_FROZEN:
+        raise ClKernelsError("warm starts Python, which a frozen application lacks")
+    devices = list(map(describe, _checked(context).devices))
+    return warm_index(installed_index(), devices, jobs, for_image)
 
 
 def load_program(
@@ -60,13 +85,6 @@ def load_program(
     It comes from prebuilt code where some fits, and from source otherwise: `origin`
     tells which. Raises UnknownKernelError, or pyopencl's error from a source build.
     """
-    import pyopencl as cl
-
-    if not isinstance(context, cl.Context | None):
-        raise TypeError(
-            f"`context` must be a pyopencl.Context, not {type(context).__name__}. "
-            "Give a queue's `.context`, and macros as `defines=`."
-        )
     try:
         return _wrap(_build(name, context, defines or {}))
     except DamagedDataError as error:
@@ -101,6 +119,17 @@ def load_kernel(
     return kernel
 
 
+def _checked(context: object) -> cl.Context:
+    import pyopencl as cl
+
+    if not isinstance(context, cl.Context | None):
+        raise TypeError(
+            f"`context` must be a pyopencl.Context, not {type(context).__name__}. "
+            "Give a queue's `.context`, and macros as `defines=`."
+        )
+    return default_context() if context is None else context
+
+
 def _wrap(
     built: _Built, options: object = None, *_devices: object, **_named: object
 ) -> cl.Program:
@@ -126,14 +155,20 @@ def _build(
             "To add one, list it in [tool.clkernels.kernels] and rebuild the package."
         )
     options = index.declaration(name).options.overridden_by(from_defines(defines))
-    context = default_context() if context is None else context
+    context = _checked(context)
     settings = map(os.environ.get, ("CLKERNELS_FORMATS", "PYOPENCL_BUILD_OPTIONS"))
     key = (context.int_ptr, name, options, *settings)
     built = _built.get(key)
     if built is None:
         built = _built[key] = _Built(*declared.build(index, name, options, context))
-        internals.let_go(built.program, context)
-    vars(context).setdefault(_HOLDS, set()).add(built)
+        internals.release_context(built.program, context)
+    if options.signature in index.declaration(name).variants:
+        vars(context).setdefault(_HOLDS, set()).add(built)
+    else:
+        recent = vars(context).setdefault(_RECENT, deque(maxlen=_MOST_RECENT))
+        with contextlib.suppress(ValueError, IndexError):  # the second from another thread
+            recent.remove(built)
+        recent.append(built)
     return built
 
 

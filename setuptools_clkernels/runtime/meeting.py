@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
     import pyopencl as cl
 
+    from .core.source.options import Options
     from .origins import Origin
-    from .source.options import Options
 
     # Takes a context, a text, all of its options and the devices to build for. Gives a
     # built program or None, and its origin.
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     class Watcher(Protocol):
         def before_build(self, program: cl.Program, options: Any) -> Any:
             """The options to go on with. The program is not built yet."""
+
+        def substitute(self, program: cl.Program) -> cl.Program | None:
+            """A built program to use for one that the driver refused, if there is to be one."""
 
         def after_build(
             self, program: cl.Program, found: Origin | None, seconds: float

@@ -3,8 +3,8 @@
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
 from typing import TYPE_CHECKING, NamedTuple
 
+from .core.opencl import internals
 from .meeting import shared
-from .opencl import internals
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -53,7 +53,7 @@ def origin(built: "cl.Program | cl.Kernel") -> Origin:
     try:
         program = built.program if isinstance(built, cl.Kernel) else built
     except cl.Error:  # Intel's CPU driver, once the program has been dropped
-        from .opencl.c_api import program_of
+        from .core.opencl.c_api import program_of
 
         if found := shared.origins.get(program_of(built.int_ptr)):
             return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 
-from .errors import DamagedDataError
+from .core.errors import DamagedDataError
 from .installed import installed_index
 from .waiting import when_imported
 

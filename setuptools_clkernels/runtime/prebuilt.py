@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .errors import DamagedDataError, DamagedDataWarning, NoArtifactError
+from .core.errors import DamagedDataError, DamagedDataWarning, NoArtifactError
+from .core.opencl import driver, switches
+from .core.opencl.devices import describe
+from .core.opencl.driver import RefusedError
+from .core.store.entries import Artifact, Requirements
+from .core.store.index import Index
+from .core.store.lookup import Match
+from .core.store.selection import FORMATS, allowed_formats, select_match
 from .installed import remedy
-from .opencl import driver
-from .opencl.devices import describe
-from .opencl.driver import RefusedError
 from .origins import Origin, log, missed
-from .store.entries import Artifact
-from .store.index import Index
-from .store.lookup import Match
-from .store.selection import FORMATS, allowed_formats, select_match
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -25,14 +24,7 @@ if TYPE_CHECKING:
     Loaded = tuple[cl.Program | None, Origin]
     _Load = Callable[[], tuple[cl.Program | None, str]]
 
-# Through these a user changes each source build, unseen by pyopencl.
-_DRIVER_VARIABLES = {
-    "pocl": ("POCL_EXTRA_BUILD_FLAGS",),
-    "amd": (
-        *("AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"),
-        *("GPU_ENABLE_WAVE32_MODE", "GPU_ENABLE_WGP_MODE"),
-    ),
-}
+_WARMED = Artifact("host", "cache", "", 0, (), Requirements(), from_driver=True)
 
 
 def warn_of_damage(error: DamagedDataError) -> None:
@@ -47,7 +39,7 @@ def miss(reason: str) -> tuple[None, Origin]:
     return None, missed(reason)
 
 
-def settle(name: str, found: Origin) -> None:
+def announce(name: str, found: Origin) -> None:
     """Report a choice, and refuse a source build that is not allowed."""
     if found.format == "source" and "source" not in allowed_formats():
         reasons = "".join(f"\n  {what}: {why}" for what, why in found.passed_over)
@@ -138,18 +130,18 @@ class Attempt:
 
     def _candidates(self) -> Iterator[tuple[str, list[Artifact], _Load]]:
         """OpenCL makes a program from a binary for each device, or from one module."""
-        for variable in _DRIVER_VARIABLES.get(self.described[0].driver, ()):
-            if os.environ.get(variable, "").strip():
-                reason = f"{variable} changes what a source build means"
-                self.passed_over["prebuilt code", reason] = None
-                return
-        binaries = [[a for a in own if a.format != "spirv"] for own in self.fitting]
-        if all(binaries):
-            for rank in range(max(map(len, binaries))):
-                chosen = [own[min(rank, len(own) - 1)] for own in binaries]
-                yield _targets(chosen), chosen, partial(self._from_binaries, chosen)
-        else:
-            self._pass_over_unshared([a for own in binaries for a in own])
+        if variable := switches.set_switch(self.described[0].driver):
+            reason = f"{variable} changes what a source build means"
+            self.passed_over["prebuilt code", reason] = None
+            return
+        choices = self._choices_of_binaries()
+        native = [own for own in choices if all(a.format == "native" for a in own)]
+        for chosen in native:
+            yield _targets(chosen), chosen, partial(self._from_binaries, chosen)
+        if keys := self._warmed_keys():
+            yield "cache", [_WARMED], partial(self._from_warmed, keys)
+        for chosen in choices[len(native) :]:
+            yield _targets(chosen), chosen, partial(self._from_binaries, chosen)
         modules = [a for own in self.fitting for a in own if a.format == "spirv"]
         if len(modules) < len(self.described):
             self._pass_over_unshared(modules)
@@ -160,6 +152,34 @@ class Attempt:
             yield "spirv", modules[:1], partial(self._from_spirv, modules[0])
         else:
             self.passed_over["spirv", "CLKERNELS_FORMATS does not allow spirv"] = None
+
+    def _choices_of_binaries(self) -> list[list[Artifact]]:
+        """Each has one for every device. The best come first."""
+        binaries = [[a for a in own if a.format != "spirv"] for own in self.fitting]
+        if not all(binaries):
+            self._pass_over_unshared([a for own in binaries for a in own])
+            return []
+        ranks = range(max(map(len, binaries)))
+        return [[own[min(rank, len(own) - 1)] for own in binaries] for rank in ranks]
+
+    def _warmed_keys(self) -> list[str]:
+        from . import caches
+
+        is_as_built = self.match.slots is self.match.record.slots
+        if not (is_as_built and "cache" in self.formats):
+            return []
+        return caches.warmed_keys(self.match.record, self.described)
+
+    def _from_warmed(self, keys: list[str]) -> tuple[cl.Program | None, str]:
+        from . import caches
+
+        if not (entries := caches.get_warmed(keys)):
+            return None, "cache"
+        kernel, binaries = entries[0][0], [binary for _, binary in entries]
+        # This very driver created each kernel of it before: one check is enough.
+        flags = self.match.record.options.flags
+        artifact = _WARMED._replace(kernels=kernel.split(), build_flags=flags)
+        return driver.load_binaries(self.context, self.devices, binaries, artifact), "cache"
 
     def _pass_over_unshared(self, artifacts: Sequence[Artifact]) -> None:
         reason = "another device of the context has nothing of this kind"
@@ -176,24 +196,24 @@ class Attempt:
         return program, max((a.format for a in chosen), key=FORMATS.index)
 
     def _uses_cache(self) -> bool:
-        from . import spirv_cache
+        from . import caches
 
-        return "cache" in self.formats and spirv_cache.is_wanted(self.described)
+        return "cache" in self.formats and caches.keeps_spirv(self.described)
 
     def _from_cache(self, module: Artifact) -> tuple[cl.Program | None, str]:
-        from . import spirv_cache
+        from . import caches
 
-        if not (binaries := spirv_cache.get(module, self.match.slots, self.described)):
+        if not (binaries := caches.get_spirv(module, self.match.slots, self.described)):
             return None, "cache"
         # This very driver made it, and created each kernel then: one check is enough.
         module = module._replace(kernels=module.kernels[:1])
         return driver.load_binaries(self.context, self.devices, binaries, module), "cache"
 
     def _from_spirv(self, module: Artifact) -> tuple[cl.Program, str]:
-        from . import spirv_cache
+        from . import caches
 
         code = self.index.code(module, self.match.slots)
         program = driver.load_spirv(self.context, self.devices, code, module)
         if self._uses_cache():
-            spirv_cache.put(module, self.match.slots, program)
+            caches.put_spirv(module, self.match.slots, program)
         return program, "spirv"

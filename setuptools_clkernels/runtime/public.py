@@ -2,8 +2,8 @@
 
 import os
 
-from .errors import *  # noqa: F403
-from .loader import default_context, load_kernel, load_program
+from .core.errors import *  # noqa: F403
+from .loader import default_context, load_kernel, load_program, warm
 from .origins import Origin, origin
 from .patching import patch_pyopencl
 
@@ -14,6 +14,7 @@ __all__ = [
     "load_program",
     "origin",
     "patch_pyopencl",
+    "warm",
 ]
 
 if os.environ.get("CLKERNELS_REPORT", "") not in ("", "0"):

@@ -31,6 +31,9 @@ class _Report:
     def before_build(self, program: object, options: Any) -> Any:
         return options
 
+    def substitute(self, program: object) -> None:
+        return None
+
     def after_build(self, program: object, found: Origin | None, seconds: float) -> None:
         if found and found.format != "source":
             self.prebuilt += 1

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pyopencl as cl
 
 from . import origins
-from .errors import SourceError
+from .core.errors import SourceError
+from .core.opencl import internals
 from .meeting import shared
-from .opencl import internals
 from .origins import Origin
 
 if TYPE_CHECKING:
@@ -89,13 +89,10 @@ def build(
         found = _adopt(program, options, devices, list(finders))
         announce(found)
         if found.format == "source":
-            build_plainly(options, devices)
-            # A loader from before the seam may have had it prebuilt.
-            found = (
-                vars(program).get(origins.ATTRIBUTE, found)
-                if _TEXT in vars(program)
-                else found
-            )
+            _build_from_source(program, options, devices, build_plainly)
+            # The loader of a wheel from 0.2.0 or before may have had it prebuilt.
+            if _TEXT in vars(program):
+                found = vars(program).get(origins.ATTRIBUTE, found)
         origins.remember(program, done := found)
     finally:
         del vars(program)[_IS_BUILDING]
@@ -118,12 +115,36 @@ def _adopt(
     for finder in finders:
         built, found = finder(context, source, effective, devices or context.devices)
         if built is not None:
-            internals.share(built, program)
-            text = source if isinstance(source, str) else source.decode(errors="replace")
-            vars(program).update({_TEXT: text, _OPTIONS: effective})
+            _take_code(program, built, effective)
             return found
         reasons.update(dict.fromkeys(found.passed_over))
     return Origin("source", None, tuple(reasons))
+
+
+def _build_from_source(
+    program: cl.Program,
+    options: Any,
+    devices: Any,
+    build_plainly: Callable[[Any, Any], object],
+) -> None:
+    try:
+        build_plainly(options, devices)
+    except cl.Error:
+        for watcher in shared.watchers:
+            if (built := watcher.substitute(program)) is not None:
+                effective = internals.effective_options(built.context, options)
+                return _take_code(program, built, effective)
+        raise
+    return None
+
+
+def _take_code(program: cl.Program, built: cl.Program, options: str) -> None:
+    unbuilt = internals.source_of(program)
+    assert unbuilt
+    internals.share(built, program)
+    _, source = unbuilt
+    text = source if isinstance(source, str) else source.decode(errors="replace")
+    vars(program).update({_TEXT: text, _OPTIONS: options})
 
 
 def _back_to_source(program: cl.Program) -> None:

@@ -33,9 +33,10 @@ __all__ = [
     "load_program",
     "origin",
     "patch_pyopencl",
+    "warm",
 ]
 # A freezer does not see the loader's modules from here, and leaves them out.
-_IS_FROZEN = getattr(sys, "frozen", False)
+_IS_FROZEN = getattr(sys, "frozen", False) or "__compiled__" in globals()  # by Nuitka
 
 
 # fmt: off
@@ -84,6 +85,12 @@ def load_kernel(
     defines: Mapping[str, str | float] | None = None,
     entry: str | None = None,
 ) -> cl.Kernel:
+    _refuse()
+
+
+def warm(
+    context: cl.Context | None = None, *, jobs: int | None = None, for_image: bool = False
+) -> object:
     _refuse()
 
 

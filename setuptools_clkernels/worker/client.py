@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 
 from .. import processes
 from ..project.programs import SourceProgram
-from ..runtime.opencl.devices import Device
-from ..runtime.source.options import Options
-from ..runtime.store.entries import Artifact
+from ..runtime.core.opencl import switches
+from ..runtime.core.opencl.devices import Device
+from ..runtime.core.source.options import Options
+from ..runtime.core.store.entries import Artifact
 
 POCL_VARIANT = "POCL_KERNELLIB_NAME"
 _LISTING_SECONDS = 120
@@ -67,12 +68,12 @@ def device_profile() -> dict[str, Any]:
 def compile_program(
     device: Device, program: SourceProgram, seconds: float, variant: str | None = None
 ) -> HostBuild:
-    with tempfile.TemporaryDirectory(prefix="clkernels-") as cache:
+    with tempfile.TemporaryDirectory(prefix="clkernels-") as shared:
         ask = partial(
             _ask,
             "compile_program",
             seconds,
-            cache,
+            shared,
             variant,
             identity=device.identity,
             text=program.text,
@@ -127,27 +128,22 @@ def _device(fields: dict[str, Any]) -> Device:
 def _ask(
     task: str,
     seconds: float,
-    cache: str = "",
+    shared: str = "",
     variant: str | None = None,
     **arguments: object,
 ) -> Any:
+    """`shared` is a folder to run in, where PoCL's cache lasts from one task to the next."""
     with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
-        folder = Path(name)
+        folder = Path(shared or name)
+        (folder / "answer.json").unlink(missing_ok=True)
         (folder / "request.json").write_bytes(json.dumps([task, arguments]).encode())
         environment = {
             # A build front end may have changed this process's path.
             "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),
-            "PYOPENCL_BUILD_OPTIONS": None,
-            "PYOPENCL_NO_CACHE": "1",
+            # PoCL writes this path into its binaries, so it must name no real folder.
+            **switches.for_a_plain_build("pocl"),
             "CUDA_CACHE_DISABLE": "1",
-            # A PoCL binary is a copy of the program's cache folder, whatever is in it.
-            "POCL_CACHE_DIR": cache or str(folder / "pocl"),
-            "POCL_KERNEL_CACHE": None,
-            "POCL_EXTRA_BUILD_FLAGS": None,
-            "POCL_BINARY_SPECIALIZE_WG": None,
             POCL_VARIANT: variant or os.environ.get(POCL_VARIANT),
-            "CLKERNELS_FORMATS": "source",  # a pack must not stand in for the driver
-            "CLKERNELS_REPORT": None,
         }
         command = [sys.executable, "-W", "ignore", "-m", f"{__package__}.tasks"]
         try:

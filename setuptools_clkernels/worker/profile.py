@@ -8,8 +8,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..runtime.opencl import c_api
-from ..runtime.opencl.devices import IP_VERSION_INTEL, describe
+from ..runtime.core.opencl import c_api
+from ..runtime.core.opencl.devices import IP_VERSION_INTEL, describe
 
 _KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
 # They tell one machine from another, and no program's text depends on them.

@@ -6,11 +6,11 @@ import pytest
 
 from setuptools_clkernels.build.bundles import write_bundle
 from setuptools_clkernels.build.store import pack
-from setuptools_clkernels.runtime import limits
-from setuptools_clkernels.runtime.errors import DamagedDataError
-from setuptools_clkernels.runtime.source.identity import digest
-from setuptools_clkernels.runtime.store.entries import encode
-from setuptools_clkernels.runtime.store.index import FORMAT_VERSION, unpack
+from setuptools_clkernels.runtime.core import limits
+from setuptools_clkernels.runtime.core.errors import DamagedDataError
+from setuptools_clkernels.runtime.core.source.identity import digest
+from setuptools_clkernels.runtime.core.store.entries import encode
+from setuptools_clkernels.runtime.core.store.index import FORMAT_VERSION, unpack
 from tests.support import FILL, ROOT, require_compiler
 
 BUNDLES = "bundles = ['b/*.zip']\ntargets = []"

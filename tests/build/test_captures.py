@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from setuptools_clkernels.project import captures
-from setuptools_clkernels.runtime.store.selection import select
+from setuptools_clkernels.runtime.core.store.selection import select
 from tests import devices
 from tests.support import ROOT, require_compiler
 
@@ -58,7 +58,7 @@ def test_every_architecture_gets_the_drivers_code_with_only_its_header_changed(p
     work = project("by_feature")
     output = work.build("nvidia,nvidia:sm_61", CLKERNELS_STRICT=1)
     assert "1 of 1 programs for nvidia used a capture" in output
-    assert len(makers(work)) == 9
+    assert len(makers(work)) == 11
     assert all(makers(work).values())
     assert "by the vendor's compiler" in work.cli("inspect", "pkg")
     work.build("nvidia:ptx")

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from benchmarks import corpus_load, support
-from setuptools_clkernels.runtime.opencl import spirv
-from setuptools_clkernels.runtime.opencl.devices import Device
+from setuptools_clkernels.runtime.core.opencl import spirv
+from setuptools_clkernels.runtime.core.opencl.devices import Device
 from tests.conformance import runner, vectors
 from tests.conformance.__main__ import failure
 from tests.gpu.programs import IMAGE_TYPES

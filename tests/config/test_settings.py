@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from validate_pyproject import api, errors
 
-from setuptools_clkernels.config import Kernel, Settings, load_project
+from setuptools_clkernels.config import KernelSettings, Settings, load_project
 from setuptools_clkernels.config.model import keys_of
 from setuptools_clkernels.config.schema import generate_schema, load_schema
 from setuptools_clkernels.config.validation import convert
@@ -98,7 +98,7 @@ def test_the_committed_schema_is_current():
 
 VALIDATOR = api.Validator()
 LEAVES = st.sampled_from(["", "a.cl", "spirv", "nvidia:sm_90", "a b", 0, 1, 128, 1.5, True])
-KEYS = st.sampled_from([*keys_of(Settings), *keys_of(Kernel), "other"])
+KEYS = st.sampled_from([*keys_of(Settings), *keys_of(KernelSettings), "other"])
 VALUES = st.recursive(
     LEAVES,
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=2),

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.hooks.test_backends import BACKENDS, LOAD, build, install, names_in, project
-from tests.support import FILL, Workspace, require
+from tests.support import FILL, Workspace, everything_in, require
 
 BEFORE = """\
 # A comment, and a layout of the author's.
@@ -192,3 +192,42 @@ def test_edits_after_building_into_the_checkout(work, cpu, has_run_init):
     assert "the old settings still apply" in work.run(
         sys.executable, "-c", code, PYTHONPATH="src"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "setup.py",
+            "from setuptools import setup; setup(packages=['p'], package_dir={'p': '.'})",
+        ),
+        ("setup.cfg", "[options]\npackages = p\npackage_dir =\n  p = .\n"),
+    ],
+)
+def test_a_package_that_is_the_projects_root_gets_from_init_to_a_wheel(work, name, text):
+    work.write(
+        {
+            name: text,
+            "__init__.py": "",
+            "other/__init__.py": "",
+            "k.cl": "kernel void k() {}",
+        }
+    )
+    output = work.cli("init")
+    assert "clkernels record --into" in output
+    assert "pyopencl 2025.1" in output
+    with (work / "pyproject.toml").open("a") as file:
+        file.write("kernels.k = 'k.cl'\ntargets = ['spirv']\n")
+    wheel = build(work, "--skip-dependency-check")
+    assert "p/_clkernels/index.json" in names_in(wheel)
+    assert b"/_clkernels/__init__.py\n" in everything_in(*work.root.glob("dist/*.tar.gz"))
+
+
+def test_init_lets_an_older_python_build_without_the_plugin(work):
+    work.write(
+        {"pyproject.toml": "[project]\nrequires-python = '>=3.8'", "p/__init__.py": ""}
+    )
+    work.cli("init")
+    assert "; python_version >= '3.10'" in (work / "pyproject.toml").read_text()
+    assert "Nothing to do" in work.cli("init")
+    work.cli("build", "--into", "p", CLKERNELS_STRICT=1)

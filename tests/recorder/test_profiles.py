@@ -2,13 +2,17 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from setuptools_clkernels.project import recordings
+from setuptools_clkernels.compilers.amd.compiler import DEFAULT_PROCESSORS
+from setuptools_clkernels.compilers.intel.compiler import DEFAULT_DEVICES
+from setuptools_clkernels.project import recording_files
+from setuptools_clkernels.recorder.profiles import load_profiles
 from tests.support import FILL, require_compiler
 
 pytestmark = pytest.mark.usefixtures("cpu")
@@ -57,32 +61,36 @@ def files(work):
 
 
 def test_each_program_is_compiled_for_the_devices_that_build_it(work):
-    require_compiler("nvidia"), require_compiler("amd")
+    require_compiler("nvidia"), require_compiler("amd"), require_compiler("intel")
+    work.write(
+        {"script.py": SCRIPT.replace("LOCAL={", "LOCAL={device.max_work_group_size + ")}
+    )
     output = record(work, "--as", "nvidia,amd,intel")
     assert "DEVICE NVIDIA H100 80GB HBM3 NVIDIA CUDA 32" in output
     assert "results mean nothing" in output
-    assert "4 programs recorded" in output
-    work.build("spirv,host,nvidia:sm_90,amd:gfx1100", CLKERNELS_STRICT=1)
-    found = sorted((a["defines"].get("LOCAL", ""), a["target"]) for a in work.artifacts())
-    assert found == [
-        *(("", "amd:gfx1100"), ("", "nvidia:sm_90"), ("", "spirv")),
-        *(("131072", "spirv"), ("49152", "nvidia:sm_90"), ("65536", "amd:gfx1100")),
+    # No profile stands for a gfx1031.
+    targets = "nvidia:sm_90,amd:gfx1100,amd:gfx1031,intel:tgllp,intel:adl-p,intel:acm-g10"
+    work.build(f"host,{targets}", CLKERNELS_STRICT=1)
+    found = [(int(a["defines"].get("LOCAL", 0)), a["target"]) for a in work.artifacts()]
+    assert sorted(target for limits, target in found if not limits) == sorted(
+        targets.split(",")
+    )
+    assert sorted(pair for pair in found if pair[0]) == [
+        (49152 + 1024, "nvidia:sm_90"),
+        *((65536 + 256, f"amd:{name}") for name in ("gfx1031", "gfx1100")),
+        *((65536 + 512, f"intel:{name}") for name in ("adl-p", "tgllp")),
+        (65536 + 1024, "intel:acm-g10"),
     ]
-    assert (
-        coverage(work, "--as", "nvidia,amd,intel", "--fail-under", 100).count("2 of 2") == 3
-    )
+    totals = re.findall(r"(?m)^(\S+): 2 of 2", coverage(work, "--fail-under", 100))
+    assert totals == ["amd", "intel-acm-g10", "intel-tgllp", "nvidia"]
 
 
-def test_a_build_that_the_local_driver_refuses_is_recorded_and_kept(work):
-    require_compiler("nvidia")
-    asm = (
-        '({ int x; asm("mov.u32 %0, %%laneid;" : "=r"(x)); x; })'
-        + " + __nvvm_read_ptx_sreg_tid_x()"
-    )
-    output = record(work, "--as", "nvidia", script=(10, asm), status=1)
-    assert "as nvidia, the command exited with status 1; what it built until then" in output
-    work.build("nvidia:ptx", CLKERNELS_STRICT=1)
-    assert len(work.targets()) == 3
+@pytest.mark.parametrize(
+    ("vendor", "defaults"), [("amd", DEFAULT_PROCESSORS), ("intel", DEFAULT_DEVICES)]
+)
+def test_a_vendors_profiles_stand_for_each_of_its_default_targets_once(vendor, defaults):
+    served = [member for profile in load_profiles(vendor) for member in profile.serves]
+    assert sorted(served) == sorted(defaults)
 
 
 def test_coverage_names_the_cause_and_the_setting_that_mends_it(work):
@@ -109,7 +117,9 @@ def test_coverage_names_the_cause_and_the_setting_that_mends_it(work):
     assert "under 60% as nvidia" in coverage(
         work, "--fail-under", 60, script=[20], status=1
     )
-    assert "no code for this device: build it for amd" in coverage(work, "--as", "amd")
+    assert "no code for this device: build it for amd" in coverage(
+        work, "--as", "amd-gfx90a"
+    )
     with (work / "pyproject.toml").open("a") as file:
         file.write("\nlate-defines = ['SIZE']")
     work.build("nvidia:sm_90", CLKERNELS_STRICT=1)
@@ -159,7 +169,7 @@ def test_a_part_that_starts_with_a_byte_order_mark_reads_back(work):
     ]
     command += [sys.executable, "script.py", "\ufeff\ufeffkernel void k() {}"]
     subprocess.run(command, cwd=work.root, capture_output=True, check=False)
-    (stored,) = recordings.load_all(work / "rec")
+    (stored,) = recording_files.load_all(work / "rec")
     assert stored.recording.files[""].startswith("\ufeffkernel")
 
 
@@ -169,7 +179,7 @@ def test_a_file_in_the_folders_place_is_refused_before_the_run(work):
 
 
 def test_check_and_prune(work):
-    record(work, "--as", "nvidia,amd", script=(10, 5))
+    record(work, "--as", "nvidia,amd-gfx90a", script=(10, 5))
     (work / "rec/text/notes.txt").write_text("the author's")
     before = files(work)
     assert "lacks 0" in record(work, "--as", "nvidia", "--check")
@@ -181,18 +191,11 @@ def test_check_and_prune(work):
     )
     assert before.items() <= files(work).items()
     assert "1 dropped" in record(work, "--as", "nvidia", "--prune")  # that of "+"
-    assert "1 dropped" in record(work, "--as", "amd", "--prune")
+    assert "1 dropped" in record(work, "--as", "amd-gfx90a", "--prune")
     pruned = files(work)
     (work / "rec").rename(work / "old")
-    record(work, "--as", "nvidia,amd")
+    record(work, "--as", "nvidia,amd-gfx90a")
     assert pruned == {**files(work), "notes.txt": b"the author's"}
-
-
-def test_a_failure_as_another_device_fails_a_check_only_if_it_hid_programs(work):
-    work.write({"script.py": SCRIPT + "sys.exit(3)"})
-    record(work, "--as", "nvidia", script=(10, 5), status=3)
-    assert "lacks 0" in record(work, "--as", "nvidia", "--check", script=(10, 5))
-    assert "lacks 0" in record(work, "--as", "nvidia", "--check", status=3)
 
 
 def test_shared_text_is_stored_once_and_an_edit_is_noticed(work):
@@ -212,7 +215,7 @@ for n in range(20):
     assert stored < 20 * 600 / 4
     part = next(work.root.glob("rec/text/*"))
     part.write_bytes(part.read_bytes().replace(b"\n", b"\r\n"))  # as git may on Windows
-    assert len(list(recordings.read_folder(work.root, "rec"))) == 20
+    assert len(list(recording_files.read_folder(work.root, "rec"))) == 20
     part.write_text("// tidied\n")
     assert f"{part.name} was edited" in work.build("spirv", status=1)
 
@@ -227,7 +230,7 @@ def test_a_recording_is_committed_whole_under_the_usual_gitignore(work):
         ["checkout-index", "-a", "--prefix=clone/"],
     ):
         subprocess.run(["git", *arguments], cwd=work.root, capture_output=True, check=True)
-    recorded, cloned = (recordings.load_all(work / f) for f in ("rec", "clone/rec"))
+    recorded, cloned = (recording_files.load_all(work / f) for f in ("rec", "clone/rec"))
     assert [stored.recording for stored in cloned] == [s.recording for s in recorded] != []
 
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from setuptools_clkernels.errors import ConfigError
-from setuptools_clkernels.project import recordings
-from setuptools_clkernels.worker.pocl import OPEN_LAUNCHES
+from setuptools_clkernels.project import recording_files
+from setuptools_clkernels.runtime.core.opencl.pocl import OPEN_LAUNCHES
 from tests.support import FILL, PRELUDE, ROOT
 
 SCRIPT = f"""{PRELUDE}
@@ -98,7 +98,9 @@ def test_commands_that_are_missing_or_build_nothing(work):
     assert "'no-such' was not found" in work.cli(
         "record", "--into", "r", "no-such", status=1
     )
-    assert "built nothing" in work.cli("record", "--into", "r", "--", sys.executable, "-V")
+    assert "built nothing" in work.cli(
+        "record", "--into", "r", "--", sys.executable, "-V", status=1
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_commands_that_are_missing_or_build_nothing(work):
         ({"source": "sources/gone.cl"}, "is missing"),
         ({"flags": ["-Xclang"]}, "not an OpenCL build option"),
         ({"launches": 3}, "is damaged"),
-        ({"version": 3}, "upgrade setuptools-clkernels"),
+        ({"version": 4}, "upgrade setuptools-clkernels"),
     ],
 )
 def test_a_damaged_recording_is_refused(tmp_path, change, expected):
@@ -116,7 +118,7 @@ def test_a_damaged_recording_is_refused(tmp_path, change, expected):
     (file,) = tmp_path.glob("rec/*.json")
     file.write_text(json.dumps({**json.loads(file.read_text()), **change}))
     with pytest.raises(ConfigError, match=expected):
-        list(recordings.read_folder(tmp_path, "rec"))
+        list(recording_files.read_folder(tmp_path, "rec"))
 
 
 def test_a_kernel_that_outlives_its_program(work, intel):
@@ -125,7 +127,7 @@ context = cl.create_some_context(False)
 assert value_of(cl.Program(context, {FILL!r}).build("-DVALUE=7").fill) == 7
 """
     work.cli("record", "--into", "rec", "--", sys.executable, "-c", code)
-    ((program, _),) = recordings.read_folder(work.root, "rec")
+    ((program, _),) = recording_files.read_folder(work.root, "rec")
     assert [launch.local_size for launch in program.launches] == [(4,)]
 
 

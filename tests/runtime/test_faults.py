@@ -156,16 +156,30 @@ def test_a_read_only_install_and_home(work, intel):
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
-    from setuptools_clkernels.runtime.opencl.cache import Cache
+    from setuptools_clkernels.runtime.core.opencl.cache import Cache
 
     monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(tmp_path))
-    cache = Cache("test", 2500)
-    for age, key in enumerate("abc"):
+    cache = Cache("test", 3000)
+    for age, key in enumerate("ab"):
         cache.put(key, bytes(1000))
         os.utime(cache.folder / key, (age, age))
     cache.get("a")
-    cache.trim()
+    cache.put("c", bytes(1000))
     assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
+
+
+def test_the_cache_stays_in_its_limit_and_seldom_looks_at_its_entries(
+    tmp_path, monkeypatch
+):
+    from setuptools_clkernels.runtime.core.opencl.cache import Cache
+
+    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(tmp_path))
+    cache, looks, scandir = Cache("test", 4 << 20), [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: looks.append(1) or scandir(folder))
+    for number in range(2000):
+        cache.put(str(number), bytes(4000))
+    assert 0 < len(looks) < 20
+    assert 3 << 20 < sum(file.stat().st_size for file in cache.folder.iterdir()) <= 4 << 20
 
 
 def test_a_source_error_reaches_the_caller_as_pyopencls_own(work, pocl):

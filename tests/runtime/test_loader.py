@@ -225,7 +225,7 @@ def test_no_platform_says_how_to_get_one(work, use_driver):
 def test_the_raw_device_query_reaches_the_driver(work):
     work.declare().build("spirv")
     assert work.python("""
-        from pkg._clkernels.opencl.c_api import device_uint
+        from pkg._clkernels.core.opencl.c_api import device_uint
         device = default_context().devices[0]
         answer(device_uint(device.int_ptr, 0x100D), device_uint(device.int_ptr, 0x4250))
     """) == [64, 0]

@@ -6,7 +6,7 @@ from functools import partial
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.source.identity import digest
+from ...runtime.core.source.identity import digest
 from ..base import Compiled, Compiler, MissingToolError
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
@@ -34,7 +34,7 @@ def dialect(processor: str) -> Dialect:
         tables=[table("amd/rocm")],
         releases=["amd 3649."],
         # The tested release preprocesses with no processor named. Others do name it.
-        unsettled=r"__(gfx|GFX|amdgcn_|AMDGCN_|HAS_|GNUC)\w*|FP_FAST_FMA\w*",
+        differs_by_release=r"__(gfx|GFX|amdgcn_|AMDGCN_|HAS_|GNUC)\w*|FP_FAST_FMA\w*",
         habits=Habits(narrowest_cast=32, casts_bytes_as_signed=True),
     )
 
@@ -50,17 +50,16 @@ class Amd(Compiler):
         self.version = f"{self.clang.version}, device libraries {digest(bitcode)[:12]}"
 
     def expand(self, request: Target) -> list[Target]:
-        if not request.architecture:
-            return [request.at(name) for name in DEFAULT_PROCESSORS if self._knows(name)]
-        if not self._knows(request.architecture):
+        return (
+            [request] if request.architecture else list(map(request.at, DEFAULT_PROCESSORS))
+        )
+
+    def check(self, target: Target) -> None:
+        if not (self.libraries / f"oclc_isa_version_{target.architecture[3:]}.bc").exists():
             raise MissingToolError(
-                f"the device libraries in {self.libraries} do not know {request}; "
+                f"the device libraries in {self.libraries} do not know {target}; "
                 "check the name, or install newer ones"
             )
-        return [request]
-
-    def _knows(self, processor: str) -> bool:
-        return (self.libraries / f"oclc_isa_version_{processor[3:]}.bc").exists()
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
         processor = target.architecture

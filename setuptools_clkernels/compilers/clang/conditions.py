@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ...runtime.source import directives
-from ...runtime.source.directives import BRANCHES, OPENS, Directive
+from ...runtime.core.source import directives
+from ...runtime.core.source.directives import BRANCHES, LITERAL, OPENS, Directive
 
 PASTE = "##"
 _TOKEN = re.compile(r"\w+|##|%:%:")
-LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 # Enabling an extension changes no valid program, except for doubles: literals follow it.
 _IDLE_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
 
@@ -84,7 +83,7 @@ def expression_of(branch: Directive) -> str | None:
 
 def tokens(text: str) -> set[str]:
     """The words of a text with no comments, outside its strings."""
-    found = _TOKEN.findall(LITERAL.sub(" ", text))
+    found = _TOKEN.findall(re.sub(LITERAL, " ", text))
     return {PASTE if token == "%:%:" else token for token in found}
 
 

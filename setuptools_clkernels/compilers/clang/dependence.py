@@ -1,7 +1,7 @@
 """Macros that differ between devices are part of what a program means.
 
 This asks the preprocessor how each condition comes out under every value that its
-doubtful macros may have. If all conditions that it evaluates come out the same on a
+varying macros may have. If all conditions that it evaluates come out the same on a
 device, the program is the same there. Macros that must hold still for that are
 *pinned*, and become the artifact's requirements.
 """
@@ -13,16 +13,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...runtime.store.entries import Requirements
+from ...runtime.core.store.entries import Requirements
 from ..base import NotTried
 from .conditions import Chain, Outline, body_of, expression_of, macro_set_by, reach, tokens
 from .dialects import (
     DEVICE_VERSION,
     DEVICE_VERSIONS,
     PROBE_HEAD,
-    Cost,
-    Doubt,
+    Check,
     Environment,
+    VaryingMacro,
 )
 from .macro_tables import known_names
 
@@ -30,15 +30,15 @@ _MOST_VARIATIONS = 256  # of one condition; past that, its cheapest macros are p
 _CHAIN, _TAKEN, _TRUE, _FALSE = range(4)  # the kinds of line that the probe prints
 _RUNNING = {"__LINE__", "__COUNTER__"}  # the probe would change them
 
-# For each doubtful macro of a condition, 0 as it is compiled, or 1 + a place in `others`.
+# For each varying macro of a condition, 0 as it is compiled, or 1 + a place in `others`.
 _Variation = tuple[int, ...]
 
 
 class _Condition(NamedTuple):
     expression: str
     names: set[str]  # all that it can reach
-    varied: dict[str, Doubt]
-    unvaried: set[str]  # doubtful too
+    varied: dict[str, VaryingMacro]
+    unvaried: set[str]  # varying too
     variations: list[_Variation]
 
 
@@ -64,7 +64,7 @@ class _Analysis:
     def __init__(self, text: str, environment: Environment) -> None:
         self.environment = environment
         self.outline = Outline(text)
-        self.pasteable = [name for name in known_names() if environment.doubt(name)]
+        self.pasteable = [name for name in known_names() if environment.varying(name)]
         self.own = self._own_names()
         self.conditions = {
             place: self._condition(expression)
@@ -106,18 +106,18 @@ class _Analysis:
 
     def _condition(self, expression: str) -> _Condition:
         names = reach(tokens(expression), self.outline.bodies, self.pasteable)
-        doubts = {
-            n: d for n in sorted(names - self.own) if (d := self.environment.doubt(n))
+        varying = {
+            n: d for n in sorted(names - self.own) if (d := self.environment.varying(n))
         }
         varied, count = {}, 1
-        for name in sorted(doubts, key=lambda name: -doubts[name].cost):
-            if count * (len(doubts[name].others) + 1) <= _MOST_VARIATIONS:
-                varied[name] = doubts[name]
-                count *= len(doubts[name].others) + 1
-        choices = (range(len(doubt.others) + 1) for doubt in varied.values())
+        for name in sorted(varying, key=lambda name: -varying[name].check):
+            if count * (len(varying[name].others) + 1) <= _MOST_VARIATIONS:
+                varied[name] = varying[name]
+                count *= len(varying[name].others) + 1
+        choices = (range(len(macro.others) + 1) for macro in varied.values())
         variations = list(itertools.product(*choices)) if varied else []
         return _Condition(
-            expression, names, varied, doubts.keys() - varied.keys(), variations
+            expression, names, varied, varying.keys() - varied.keys(), variations
         )
 
     def _probe(self) -> str:
@@ -194,20 +194,20 @@ class _Analysis:
             self.pinned |= condition.varied.keys()
         allowed = [[0] for _ in condition.varied]
         expected = results.get((0,) * len(allowed))
-        for own, (name, doubt) in zip(allowed, condition.varied.items(), strict=True):
-            for choice in range(1, len(doubt.others) + 1):
+        for own, (name, macro) in zip(allowed, condition.varied.items(), strict=True):
+            for choice in range(1, len(macro.others) + 1):
                 own.append(choice)
                 if any(results.get(v) != expected for v in itertools.product(*allowed)):
                     own.pop()
                     self.pinned.add(name)
-                    if doubt.cost == Cost.VERSION:
+                    if macro.check == Check.VERSION:
                         self.versions.discard(DEVICE_VERSIONS[choice - 1])
 
     def _requirements(self) -> Requirements:
         macros = self.environment.macros
-        doubts = {n: d for n in sorted(self.pinned) if (d := self.environment.doubt(n))}
-        costs = {doubt.cost for doubt in doubts.values()}
-        if unknown := [name for name, d in doubts.items() if d.cost == Cost.UNKNOWABLE]:
+        varying = {n: d for n in sorted(self.pinned) if (d := self.environment.varying(n))}
+        checks = {macro.check for macro in varying.values()}
+        if unknown := [name for name, d in varying.items() if d.check == Check.UNKNOWABLE]:
             raise NotTried(
                 f"the source depends on {', '.join(unknown[:4])}, which only the user's "
                 "driver knows; test a define of your own instead, or narrow its targets"
@@ -216,9 +216,11 @@ class _Analysis:
         if len(versions) == len(DEVICE_VERSIONS):  # pinned without being varied
             versions = [int(macros[DEVICE_VERSION])]
         return Requirements(
-            features={d.feature: d.feature in macros for d in doubts.values() if d.feature},
-            opencl_versions=versions if Cost.VERSION in costs else (),
-            drivers=self.environment.dialect.releases if Cost.RELEASE in costs else (),
+            features={
+                d.feature: d.feature in macros for d in varying.values() if d.feature
+            },
+            opencl_versions=versions if Check.VERSION in checks else (),
+            drivers=self.environment.dialect.releases if Check.RELEASE in checks else (),
         )
 
 
@@ -226,7 +228,7 @@ def _variations_of(condition: _Condition, place: int) -> Iterator[str]:
     """Directives that print the condition's result under each variation."""
     for variation in condition.variations:
         choices = zip(condition.varied.items(), variation, strict=True)
-        changed = {name: doubt.others[n - 1] for (name, doubt), n in choices if n}
+        changed = {name: macro.others[n - 1] for (name, macro), n in choices if n}
         for name, definition in changed.items():
             yield f'#pragma push_macro("{name}")\n#undef {name}'
             if definition is not None:

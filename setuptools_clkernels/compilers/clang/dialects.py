@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from ...runtime.source.options import Options
+from ...runtime.core.source.options import Options
 from ..base import NotTried
 from .macro_tables import DEFAULT, OPERATOR, Macros, MacroTable, known_names
 from .meaning import Habits
@@ -53,7 +53,7 @@ PROBE_HEAD = "".join(
 )
 
 
-class Cost(IntEnum):
+class Check(IntEnum):
     """What it takes to be sure of a macro on the user's device, from least to most."""
 
     FEATURE = 0  # asking the device whether it has a feature
@@ -62,8 +62,8 @@ class Cost(IntEnum):
     UNKNOWABLE = 3
 
 
-class Doubt(NamedTuple):
-    cost: Cost
+class VaryingMacro(NamedTuple):
+    check: Check
     # What else it may be: the text after the name in a #define, or None for undefined.
     others: Sequence[str | None]
     feature: str = ""
@@ -80,7 +80,9 @@ class Dialect:
     default_standard: str = "CL1.2"
     # What is compiled with, for a standard. By default, what the first table has.
     macros: Callable[[str], Macros] | None = None
-    unsettled: str = ""  # a pattern for names that other releases may define otherwise
+    differs_by_release: str = (
+        ""  # a pattern for names that other releases may define otherwise
+    )
     hidden_features: Collection[str] = ()  # what works although no macro says so
     header: str = ""  # in `library/`, with declarations of its own
     flags: str = ""  # a pattern for options of its own
@@ -89,7 +91,7 @@ class Dialect:
     habits: Habits = Habits()  # noqa: RUF009  (a tuple)
 
     @cached_property
-    def doubts(self) -> dict[tuple[str, ...], dict[str, Doubt | None]]:
+    def varying_macros(self) -> dict[tuple[str, ...], dict[str, VaryingMacro | None]]:
         """What is known so far, by flags and name. All programs with those flags share it."""
         return {}
 
@@ -103,7 +105,7 @@ class Environment:
         self.tables = [t for t in dialect.tables if self.standard in t.standards]
         if not self.tables:
             raise NotTried(f"the driver refuses -cl-std={self.standard}")
-        self._doubts = dialect.doubts.setdefault(tuple(options.flags), {})
+        self._known = dialect.varying_macros.setdefault(tuple(options.flags), {})
 
     @cached_property
     def macros(self) -> Macros:
@@ -138,37 +140,43 @@ class Environment:
                 raise NotTried(f"it is open whether {name} overrides the driver's own")
         return "".join(lines)
 
-    def doubt(self, name: str) -> Doubt | None:
+    def varying(self, name: str) -> VaryingMacro | None:
         """None if every device that the target serves has `name` as it is compiled."""
-        if name not in self._doubts:
+        if name not in self._known:
             is_sure = THE_SAME_EVERYWHERE.fullmatch(name)
-            self._doubts[name] = None if is_sure else self._doubt(name)
-        return self._doubts[name]
+            self._known[name] = None if is_sure else self._find_varying(name)
+        return self._known[name]
 
-    def _doubt(self, name: str) -> Doubt | None:
+    def _find_varying(self, name: str) -> VaryingMacro | None:
         own = self.macros.get(name)
         seen = {table.standards[self.standard].get(name) for table in self.tables}
         if feature := self._feature_behind(name):
-            return Doubt(
-                Cost.FEATURE, (None, " 1" if feature == name else ANY_VALUE), feature
+            return VaryingMacro(
+                Check.FEATURE, (None, " 1" if feature == name else ANY_VALUE), feature
             )
         if self._follows_the_device(name):
-            return Doubt(Cost.VERSION, [f" {version}" for version in DEVICE_VERSIONS])
+            return VaryingMacro(
+                Check.VERSION, [f" {version}" for version in DEVICE_VERSIONS]
+            )
         if name in (DEVICE_VERSION, LANGUAGE_VERSION) and self.options.standard:
             return None
         values: list[str | None] = [f" {n}" for n in _RANGES.get(name, ())] or [ANY_VALUE]
         if OPERATOR.fullmatch(name) and name.startswith("__") and seen != {None}:
             asked = f"(x) (1/__clkernels{name}_##x)" if name in _ALWAYS_THERE else None
             values = [asked or f"(...){ANY_VALUE}"]
-            return Doubt(Cost.UNKNOWABLE, values + [None] * (None in seen))
-        is_unsettled = re.fullmatch(self.dialect.unsettled, name) or FEATURE.fullmatch(name)
-        if None in {own, *seen} or (is_unsettled and name not in _RANGES):
+            return VaryingMacro(Check.UNKNOWABLE, values + [None] * (None in seen))
+        may_differ = re.fullmatch(
+            self.dialect.differs_by_release, name
+        ) or FEATURE.fullmatch(name)
+        if None in {own, *seen} or (may_differ and name not in _RANGES):
             values.append(None)
         if seen != {own} or self._varies_by_build(name):
-            return Doubt(Cost.UNKNOWABLE, values)
+            return VaryingMacro(Check.UNKNOWABLE, values)
         if _OF_THE_RELEASE.fullmatch(name) and own is not None:
-            return Doubt(Cost.RELEASE if isinstance(own, int) else Cost.UNKNOWABLE, values)
-        return Doubt(Cost.RELEASE, values) if is_unsettled else None
+            return VaryingMacro(
+                Check.RELEASE if isinstance(own, int) else Check.UNKNOWABLE, values
+            )
+        return VaryingMacro(Check.RELEASE, values) if may_differ else None
 
     def _feature_behind(self, name: str) -> str | None:
         """The feature that a device lists exactly when it defines `name`."""

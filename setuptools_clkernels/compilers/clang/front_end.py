@@ -8,16 +8,17 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
+from ...late_defines import arithmetic, calls
 from ...project.programs import SourceProgram
-from ...runtime.source.compilable import OWN_FILE, compilable
-from ...runtime.source.directives import scan
-from ...runtime.source.options import Options
-from ...runtime.store.entries import Requirements, encode
+from ...runtime.core.source.compilable import OWN_FILE, compilable
+from ...runtime.core.source.directives import scan
+from ...runtime.core.source.options import Options
+from ...runtime.core.store.entries import Requirements, encode
 from ..base import CompileError, NoArtifact, NotTried
-from ..late import arithmetic, calls
 from . import dependence, meaning, overloads
 from .conditions import reach, tokens
 from .dialects import Dialect, Environment
+from .llvm_ir import with_helpers_inlined
 from .stages import Stages
 from .tool import (
     LIBRARY,
@@ -126,14 +127,24 @@ class FrontEnd:
         """Raise CompileError, with the line, for a use that needs the value in advance."""
 
         def check() -> bytes:
-            calls.check_uses(self._preprocess())
-            flags = self.program.options.flags
-            stages = self._translate("late-", arithmetic.front_end_arguments(flags), True)
-            arithmetic.check(stages, self.dialect.arguments, flags)
+            if reason := calls.constant_use(self._preprocess()) or self._early_arithmetic():
+                raise CompileError(reason)
             return b""
 
         if self.program.late_types:
             self._cached("late defines", check)
+
+    def _early_arithmetic(self) -> str | None:
+        def as_question(module: str) -> str:
+            hidden = arithmetic.with_branches_hidden(module)
+            return with_helpers_inlined(hidden, obey_noinline=False)
+
+        flags = self.program.options.flags
+        stages = self._translate("late-", arithmetic.front_end_arguments(flags), True)
+        stages.edit("late-3-question.ll", as_question)
+        optimise = [*self.dialect.arguments, "-O1", "-nogpulib", "-S", "-emit-llvm"]
+        stages.run("late-4-optimised.ll", optimise)
+        return arithmetic.early_use(stages.text, flags)
 
     def _preprocess(self) -> str:
         self._compile(["-E", "-o", "preprocessed.cl"], is_final=True)
@@ -161,6 +172,12 @@ class FrontEnd:
         if status and not source_errors(log):
             raise unfinished(log)
         return log if status else ""
+
+    def preprocessed(self, before: str = "") -> str:
+        """The text as far as clang gets, errors or not, when the directives `before` precede it."""
+        self._write({"program.cl": before + self._text})
+        command = [*self._arguments(), "-E", "program.cl"]
+        return self.clang.answer(command, self.folder, "preprocessed.cl")
 
     def _compile(self, arguments: Sequence[str], is_final: bool) -> None:
         def refusal(log: str) -> NoArtifact:

@@ -141,12 +141,6 @@ def short_log(log: str) -> str:
     return "\n".join(line[:300] for line in lines[:20])
 
 
-def demangle(symbol: str) -> str:
-    """The name of an overloaded function, without its argument types."""
-    found = re.match(r"_Z(\d+)(.*)", symbol)
-    return found[2][: int(found[1])] if found else symbol
-
-
 def package_file(package: str, *parts: str) -> Path | None:
     """A file in an installed package, which is not imported for this."""
     try:

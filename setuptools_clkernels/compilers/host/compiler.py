@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.errors import NO_DEVICE_REMEDY
-from ...runtime.opencl.devices import Device
-from ...runtime.source.identity import digest
-from ...runtime.store.entries import Artifact, Requirements, encode
+from ...runtime.core.errors import NO_DEVICE_REMEDY
+from ...runtime.core.opencl.devices import Device
+from ...runtime.core.source.identity import digest
+from ...runtime.core.store.entries import Artifact, Requirements, encode
 from ...worker import client
 from ..base import (
     Compiled,

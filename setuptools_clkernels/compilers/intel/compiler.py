@@ -13,8 +13,8 @@ from elftools.elf.elffile import ELFFile
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.source.compilable import compilable
-from ...runtime.store.entries import encode
+from ...runtime.core.source.compilable import compilable
+from ...runtime.core.store.entries import encode
 from ..base import (
     Compiled,
     CompileError,
@@ -65,14 +65,14 @@ class Intel(Compiler):
         return found[-1] if found else None
 
     def expand(self, request: Target) -> list[Target]:
-        if not request.architecture:
-            return [request.at(name) for name in DEFAULT_DEVICES if self._ip_version(name)]
-        if not self._ip_version(request.architecture):
+        return [request] if request.architecture else list(map(request.at, DEFAULT_DEVICES))
+
+    def check(self, target: Target) -> None:
+        if not self._ip_version(target.architecture):
             raise MissingToolError(
-                f"{self.version} does not know {request}; "
-                "check the name with `ocloc ids`, or install a newer ocloc"
+                f"{self.version} does not know {target}; check the name with `ocloc ids`, "
+                "install a newer ocloc, or name the others in `targets`"
             )
-        return [request]
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
         ip_version = self._ip_version(target.architecture) or ""

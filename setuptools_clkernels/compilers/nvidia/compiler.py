@@ -11,7 +11,7 @@ from functools import partial
 from ...config.targets import Target
 from ...project.captures import Capture
 from ...project.programs import SourceProgram
-from ...runtime.store.entries import Requirements, encode
+from ...runtime.core.store.entries import Requirements, encode
 from .. import captured
 from ..base import Compiled, CompileError, Compiler, MissingToolError, ReplacedError
 from ..clang.front_end import FrontEnd, modelled_flags
@@ -22,7 +22,7 @@ from . import flags, ir, ptx
 from .dialect import DIALECT, TARGET
 from .registers import Assembly, assemble_within_limits, with_limits_as_in
 
-DEFAULT_ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)
+DEFAULT_ARCHITECTURES = (60, 61, 70, 75, 80, 86, 89, 90, 100, 120)
 # Each architecture that ptxas knows, with the oldest CUDA whose driver loads its cubin.
 _MIN_CUDA = {
     **dict.fromkeys((50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90), (12, 0)),
@@ -52,13 +52,15 @@ class Nvidia(Compiler):
         self.version = f"{self.clang.version}, ptxas {nvcc}"
 
     def expand(self, request: Target) -> list[Target]:
-        numbers = sorted(_MIN_CUDA) if request.architecture else DEFAULT_ARCHITECTURES
-        known = [request.at(name) for name in (*(f"sm_{n}" for n in numbers), "ptx")]
-        if not request.architecture:
-            return known
-        if request not in known:
+        names = (*(f"sm_{number}" for number in DEFAULT_ARCHITECTURES), "ptx")
+        return [request] if request.architecture else list(map(request.at, names))
+
+    def check(self, target: Target) -> None:
+        known = [
+            target.at(name) for name in (*(f"sm_{n}" for n in sorted(_MIN_CUDA)), "ptx")
+        ]
+        if target not in known:
             raise MissingToolError(f"ptxas does not know it; use {', '.join(known)}")
-        return [request]
 
     def fingerprint(self, program: SourceProgram, target: Target) -> object:
         capture = self.toolbox.captures.get(program.key)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 
+from ...symbols import demangle
 from ..base import UnsupportedError
-from ..clang.tool import demangle
 from .ir import EntryPoint
 
 _ENTRY = re.compile(r"^(?:\.visible )?\.entry ([\w$]+)\(", re.MULTILINE)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.opencl.spirv import WRAP_EXTENSION
-from ...runtime.source.options import Options
+from ...runtime.core.opencl.spirv import WRAP_EXTENSION
+from ...runtime.core.source.options import Options
 from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import UNOPTIMISED, Clang, linking

@@ -37,5 +37,5 @@ DIALECT = Dialect(
     tables=_TABLES,
     releases=["intel ", "rusticl "],
     macros=_macros,
-    unsettled=RESERVED,
+    differs_by_release=RESERVED,
 )

@@ -5,7 +5,7 @@ It guesses the types behind LLVM's untyped pointers, and a wrong guess can still
 
 from __future__ import annotations
 
-from ...runtime.opencl.spirv import ALIGNMENT, Op, instructions
+from ...runtime.core.opencl.spirv import ALIGNMENT, Op, instructions
 from ..base import UnsupportedError
 
 _POINTER_BYTES = 8

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...runtime.opencl.spirv import (
+from ...runtime.core.opencl.spirv import (
     ALIGNMENT,
     Instruction,
     Op,
@@ -13,8 +13,8 @@ from ...runtime.opencl.spirv import (
     instructions,
     text,
 )
+from ...symbols import demangle
 from ..base import UnsupportedError
-from ..clang.tool import demangle
 
 _ID_BOUND = 3  # its place in the header
 _FLOAT16_BUFFER = 8

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...runtime.opencl.spirv import Op, instructions
+from ...runtime.core.opencl.spirv import Op, instructions
 
 _POINTER_TO_INTEGER = 117
 

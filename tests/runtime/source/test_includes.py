@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from setuptools_clkernels.config import load_project
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project.inputs import read_inputs
-from setuptools_clkernels.runtime import limits
-from setuptools_clkernels.runtime.errors import SourceError
-from setuptools_clkernels.runtime.source import includes, sources
-from setuptools_clkernels.runtime.source.compilable import SHARED_START, compilable
-from setuptools_clkernels.runtime.source.options import from_defines
+from setuptools_clkernels.runtime.core import limits
+from setuptools_clkernels.runtime.core.errors import SourceError
+from setuptools_clkernels.runtime.core.source import includes, sources
+from setuptools_clkernels.runtime.core.source.compilable import SHARED_START, compilable
+from setuptools_clkernels.runtime.core.source.options import from_defines
 from tests.support import FILL, Workspace, require_compiler
 
 SEEDS = int(os.environ.get("INCLUDE_SEEDS", 80))

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from setuptools_clkernels.runtime.errors import SourceError
-from setuptools_clkernels.runtime.quick_json import decoded
-from setuptools_clkernels.runtime.source.options import Options, from_defines, parse
+from setuptools_clkernels.runtime.core.errors import SourceError
+from setuptools_clkernels.runtime.core.source.options import Options, from_defines, parse
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 DEFINES = st.dictionaries(
@@ -52,6 +51,4 @@ def test_what_drivers_read_differently_is_refused(text):
 @given(st.lists(st.tuples(st.text(), st.text())), st.lists(st.text()))
 def test_a_signature_is_json_that_the_loader_reads_back(defines, flags):
     options = Options(tuple(defines), tuple(flags))
-    assert options.signature == json.dumps(options, separators=(",", ":"))
-    for text in (options.signature, f" {options.signature}\n"):
-        assert decoded(text.encode()) == json.loads(text)
+    assert json.loads(options.signature) == [list(map(list, defines)), list(flags)]

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from setuptools_clkernels.runtime.opencl.devices import decode_ip_version
-from setuptools_clkernels.runtime.store.entries import Artifact, Requirements
-from setuptools_clkernels.runtime.store.selection import FORMATS, select
+from setuptools_clkernels.runtime.core.opencl.devices import decode_ip_version
+from setuptools_clkernels.runtime.core.store.entries import Artifact, Requirements
+from setuptools_clkernels.runtime.core.store.selection import FORMATS, select
 from tests import devices as d
 
 

@@ -1,0 +1,1 @@
+"""Questions about a program that clang answers, as each tested driver would."""

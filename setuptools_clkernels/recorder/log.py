@@ -1,0 +1,45 @@
+"""The lines of JSON by which a recorded command's processes tell what they build."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+# A process that cannot write removes this file, which a full disk still allows.
+_WHOLE = "nothing-is-lost"
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._written: set[str] = set()
+        self._lock = threading.Lock()
+
+    def start(self) -> None:
+        (self.folder / _WHOLE).touch()
+
+    def write(self, event: dict[str, Any]) -> None:
+        """At once, since the process may crash, or end by os._exit as a fork does."""
+        line = json.dumps(event) + "\n"
+        with self._lock:
+            if line not in self._written:
+                self._written.add(line)
+                try:
+                    with (self.folder / f"{os.getpid()}.jsonl").open("ab") as file:
+                        file.write(line.encode())
+                except OSError:
+                    (self.folder / _WHOLE).unlink(missing_ok=True)
+
+    def read(self) -> tuple[list[dict[str, Any]], bool]:
+        """The events of all processes, and whether none is lost."""
+        events, is_whole = [], (self.folder / _WHOLE).exists()
+        for file in sorted(self.folder.glob("*.jsonl")):
+            for line in file.read_bytes().splitlines():
+                try:
+                    events.append(json.loads(line))
+                except ValueError:  # its process could not finish it
+                    is_whole = False
+        return events, is_whole

@@ -1,1 +1,0 @@
-"""Holds only `sitecustomize`, since this folder goes on PYTHONPATH."""

@@ -1,0 +1,51 @@
+"""Builds something for a program that the local driver refuses, and a profile's would not.
+
+The command can then go on to its other programs. Like the watcher, this may import only
+`runtime`, the standard library and pyopencl.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from typing import Any
+
+import pyopencl as cl
+
+from ..runtime.core.opencl import driver
+from ..runtime.core.opencl.devices import describe
+from ..runtime.core.source.options import Options
+
+_OF_A_VENDOR = r"(?<!\S)-cl-(?:nv|intel)-\S*"
+
+
+def local_options(options: Any) -> str:
+    """Without what only the profile's driver takes: its own options, and needless quotes."""
+    pieces = [options] if isinstance(options, str | bytes) else options
+    text = re.sub(_OF_A_VENDOR, "", " ".join(map(os.fsdecode, pieces)))
+    return re.sub(r'(?<!\S)(-I\s*)"([^\s"]+)"', r"\1\2", text)
+
+
+def substitute(
+    context: cl.Context, text: str, options: Options, settings: Mapping[str, Any]
+) -> cl.Program | None:
+    """The program with its headers written in, else empty kernels, else None."""
+    flags = [flag for flag in options.flags if not re.match(_OF_A_VENDOR, flag)]
+    with contextlib.suppress(cl.Error):
+        return driver.build_source(context, text, options._replace(flags=tuple(flags)))
+    # The command's Python may lack clang, so the recorder's is asked.
+    answer = subprocess.run(
+        [settings["python"], "-m", "setuptools_clkernels.recorder.empty_kernels"],
+        input=json.dumps([text, options, describe(context.devices[0]).driver]).encode(),
+        env={**os.environ, "PYTHONPATH": settings["python_path"]},
+        capture_output=True,
+        check=False,
+    )
+    with contextlib.suppress(cl.Error):
+        if not answer.returncode:
+            return driver.build_source(context, answer.stdout.decode(), Options())
+    return None

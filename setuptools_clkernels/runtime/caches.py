@@ -1,0 +1,114 @@
+"""The loader's two caches: what `warm` built, and what a driver made of SPIR-V."""
+
+from __future__ import annotations
+
+import functools
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .core import limits
+from .core.opencl.cache import Cache, logger
+from .core.opencl.devices import Device, describe
+from .core.source.identity import digest
+from .core.store.entries import Artifact, ProgramRecord, encode
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+SPIRV_BYTES, WARMED_BYTES = 256 * limits.MIB, 4096 * limits.MIB
+
+_Slots = Sequence[tuple[str, str]]
+
+
+def are_enabled() -> bool:
+    disabled = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
+    return disabled in ("", "0", "n", "no", "f", "false", "off")
+
+
+def warmed() -> Cache:
+    """An entry is the name of one kernel, a newline, and the driver's binary."""
+    return Cache("warmed-1", WARMED_BYTES)
+
+
+def warmed_key(record: ProgramRecord, device: Device, *, for_image: bool) -> str:
+    """`for_image`: with no Linux kernel in it, since a container runs on its host's."""
+    kernel = "" if for_image and sys.platform == "linux" else platform.release()
+    program = [record.key, record.launches]
+    return digest(
+        encode([program, device.identity, sorted(device.features), _system(), kernel])
+    )
+
+
+def warmed_keys(record: ProgramRecord, devices: Sequence[Device]) -> list[str]:
+    """That of an entry for each device, or nothing."""
+    if not (are_enabled() and (cache := warmed()).exists()):
+        return []
+    for for_image in (False, True):
+        keys = [warmed_key(record, device, for_image=for_image) for device in devices]
+        if all(map(cache.has, keys)):
+            return keys
+    return []
+
+
+def get_warmed(keys: Sequence[str]) -> list[tuple[str, bytes]]:
+    """A kernel's name and a binary for each key, or nothing."""
+    entries = [entry.partition(b"\n") for entry in map(warmed().get, keys) if entry]
+    found = [(kernel.decode(), binary) for kernel, _, binary in entries]
+    return found if len(found) == len(keys) else []
+
+
+@functools.cache
+def _system() -> list[str]:
+    """The OS's release and the process's architecture. Drivers' binaries follow both."""
+    if sys.platform != "linux":
+        return [platform.machine(), str(sys.maxsize), platform.version()]
+    try:
+        distribution = platform.freedesktop_os_release()
+    except OSError:
+        distribution = {}
+    release = (distribution.get(field, "") for field in ("ID", "VERSION_ID"))
+    return [platform.machine(), str(sys.maxsize), *release]
+
+
+def keeps_spirv(devices: Sequence[Device]) -> bool:
+    """pyopencl keeps what a driver made of source, but not of SPIR-V."""
+    return are_enabled() and not any(map(_caches_itself, devices))
+
+
+def get_spirv(module: Artifact, slots: _Slots, devices: Sequence[Device]) -> list[bytes]:
+    """A binary for each device, or nothing."""
+    binaries = [_of_spirv().get(_spirv_key(module, slots, device)) for device in devices]
+    found = [binary for binary in binaries if binary]
+    return found if len(found) == len(binaries) else []
+
+
+def put_spirv(module: Artifact, slots: _Slots, program: cl.Program) -> None:
+    import pyopencl as cl
+
+    try:
+        made = list(zip(program.devices, program.binaries, strict=True))
+    except cl.Error as error:
+        logger.debug("the driver gave no binary to keep: %s", error)
+        return
+    cache = _of_spirv()
+    for device, binary in made:
+        if binary:
+            cache.put(_spirv_key(module, slots, describe(device)), binary)
+
+
+def _caches_itself(device: Device) -> bool:
+    # Asking PoCL for a binary would also make it compile every kernel.
+    return device.driver in ("pocl", "nvidia", "rusticl") or (
+        device.driver == "intel" and device.is_gpu
+    )
+
+
+def _of_spirv() -> Cache:
+    return Cache("drivers-1", SPIRV_BYTES)
+
+
+def _spirv_key(module: Artifact, slots: _Slots, device: Device) -> str:
+    return digest(encode([module.digest, module.build_flags, device.identity, *slots]))

@@ -1,0 +1,1 @@
+"""`warm`: has the user's own driver build what the package has no native code for."""
