@@ -1,6 +1,6 @@
 """Packs ROCm's device libraries as a wheel, so that the amd target needs only pip.
 
-    python scripts/build_rocm_wheel.py [--package FILE_OR_URL] [--into FOLDER]
+    python scripts/build_rocm_wheel.py [--package FILE_OR_URL [--sha256 HASH]] [--into FOLDER]
 
 They come from one Debian package, which is checked against its hash.
 """
@@ -13,11 +13,16 @@ import sys
 import tarfile
 import tempfile
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 
 NAME, VERSION = "clkernels_rocm_device_libs", "7.0.2"
 PACKAGE = "rocm-device-libs-21_7.0.2+dfsg-3_amd64.deb"
-URL = f"http://deb.debian.org/debian/pool/main/r/rocm-llvm/{PACKAGE}"
+# Debian's snapshots keep each file for good, under its SHA-1. Its mirrors drop old ones.
+PLACES = (
+    "https://snapshot.debian.org/file/a76d754bfdc6223cb31212ecfe5fca0482c3c723",
+    f"http://deb.debian.org/debian/pool/main/r/rocm-llvm/{PACKAGE}",
+)
 SHA256 = "5b22b3d5acaf1a282a4a6404d387c356899100f389564d7b27c2000885683287"
 NOT_FOR_OPENCL = ("asanrtl.bc", "hip.bc")
 PYPROJECT = f"""
@@ -37,21 +42,24 @@ license-files = ["copyright"]
 """
 
 
-def read_package(place: str) -> bytes:
-    try:
-        if "://" in place:
-            with urllib.request.urlopen(place, timeout=60) as response:
-                data = response.read()
-        else:
-            data = Path(place).read_bytes()
-    except OSError as error:
-        sys.exit(
-            f"{place} cannot be read: {error}\n"
-            f"Get {PACKAGE} from a mirror or from Debian's snapshots, and give it as --package."
-        )
-    if hashlib.sha256(data).hexdigest() != SHA256:
-        sys.exit(f"{place} is not {PACKAGE}: its SHA-256 differs")
-    return data
+def read(place: str) -> bytes:
+    if "://" not in place:
+        return Path(place).read_bytes()
+    with urllib.request.urlopen(place, timeout=60) as response:
+        return response.read()
+
+
+def read_package(places: Sequence[str], sha256: str) -> bytes:
+    """From the first place that has it."""
+    problems = []
+    for place in places:
+        try:
+            if hashlib.sha256(data := read(place)).hexdigest() == sha256:
+                return data
+            problems.append(f"{place} is another file: its SHA-256 differs")
+        except OSError as error:
+            problems.append(f"{place} cannot be read: {error}")
+    sys.exit("\n".join([*problems, f"Get {PACKAGE} elsewhere, and give it as --package."]))
 
 
 def files_of(package: bytes) -> dict[str, bytes]:
@@ -65,10 +73,14 @@ def files_of(package: bytes) -> dict[str, bytes]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--package", default=URL, metavar="FILE_OR_URL")
+    parser.add_argument("--package", metavar="FILE_OR_URL")
+    parser.add_argument(
+        "--sha256", default=SHA256, help="that of another release's package"
+    )
     parser.add_argument("--into", default="dist", metavar="FOLDER")
     arguments = parser.parse_args()
-    files = files_of(read_package(arguments.package))
+    places = [arguments.package] if arguments.package else PLACES
+    files = files_of(read_package(places, arguments.sha256))
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder)
         (project / NAME / "bitcode").mkdir(parents=True)

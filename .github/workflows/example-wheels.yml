@@ -14,12 +14,12 @@ jobs:
   # One Linux job compiles for every vendor. Offline code does not depend on the OS.
   bundle:
     runs-on: ubuntu-24.04
+    # Its ocloc knows each of Intel's default targets. That of Ubuntu 24.04 is too old.
+    container: debian:forky
     steps:
+      - run: apt-get update && apt-get install -y git intel-ocloc python3-venv
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.13"
-      - run: sudo apt-get update && sudo apt-get install -y intel-ocloc
+      - run: python3 -m venv /opt/venv && echo /opt/venv/bin >> "$GITHUB_PATH"
       # In a package of your own, run this step in a second checkout, of the plugin.
       - run: pip install ".[nvidia]" "$(python scripts/build_rocm_wheel.py)"
       - run: >-

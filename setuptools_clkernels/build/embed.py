@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import BuildError
+from ..project.inputs import Inputs
+from ..runtime.core.store.entries import PYOPENCL_HEADERS
 from ..runtime.core.store.index import INDEX_FILE, OBJECTS
 
 FOLDER = "_clkernels"
@@ -22,24 +24,37 @@ datas = collect_data_files({!r})
 """
 
 
+def notices_for(inputs: Inputs, vendors: Collection[str]) -> list[Path]:
+    """The notices of others' code in a store, which has artifacts for `vendors`."""
+    files = [_PACKAGE / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors)]
+    settings = inputs.project.settings
+    headers = (path for declared in inputs.declared.values() for path in declared.files)
+    if (
+        settings.recordings
+        or settings.generators
+        or any(p.startswith(PYOPENCL_HEADERS) for p in headers)
+    ):
+        files.append(Path(__file__).with_name("NOTICE"))
+    return list(filter(Path.exists, files))
+
+
 def embed(
     package: Path,
     store: Mapping[str, bytes],
     *,
     in_place: bool,
-    vendors: Collection[str] = (),
+    notices: Sequence[Path] = (),
     name: str | None = None,
 ) -> list[Path]:
     """Write the loader for the package in the folder `package`, and list its files.
 
-    `in_place`: that folder is in a checkout. `vendors` are the targets that the store has
-    code for, and `name` is the package's import name.
+    `in_place`: that folder is in a checkout. `notices` are those of `notices_for`, and
+    `name` is the package's import name.
     """
     sources = [*sorted(RUNTIME.rglob("*.py")), RUNTIME / "LICENSE"]
     files = {f.relative_to(RUNTIME).as_posix(): f.read_bytes() for f in sources}
-    notices = (_PACKAGE / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors))
-    if texts := [notice.read_bytes() for notice in notices if notice.exists()]:
-        files["NOTICES"] = b"\n\n".join(texts)
+    if notices:
+        files["NOTICES"] = b"\n\n".join(notice.read_bytes() for notice in notices)
     if name:
         loader = f"{name}.{FOLDER}"
         files[f"pyinstaller/hook-{loader}.py"] = _HOOK.format(loader).encode()

@@ -18,6 +18,7 @@ from ..project.programs import SourceProgram
 from ..pyproject import read_requires_python
 from . import jobs
 from .bundles import Bundled, read_bundles
+from .embed import notices_for
 from .parallel import in_parallel
 from .plan import Job, plan
 from .store import Packed
@@ -33,6 +34,7 @@ class Build:
     cached: int
     bundled: int
     failed: int = 0
+    notices: Sequence[Path] = ()  # of the code of others in it
     notes: Sequence[str] = ()
     # By program key: each target that has no artifact, and why. It names no folder.
     left_out: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -110,6 +112,7 @@ def build(
     made = [result for result in results if isinstance(result.outcome, Packed)]
     cached = sum(result.was_cached for result in made)
     merged, failed = (sum(map(len, own.values())) for own in (bundled.artifacts, failures))
+    vendors = {packed.artifact.vendor for own in artifacts.values() for packed in own}
     return Build(
         dict(artifacts),
         warnings,
@@ -117,6 +120,7 @@ def build(
         cached,
         merged,
         failed,
+        notices_for(inputs, vendors),
         notes,
         left_out,
     )

@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     root, folder = inputs.project.root, folder_in_checkout(package)
     development = in_checkout(root, folder, is_editable=False) if is_source else {}
     store = store_files(inputs, built.artifacts, built.left_out, development)
-    embed(package, store, in_place=has_own_file, vendors=built.vendors)
+    embed(package, store, in_place=has_own_file, notices=built.notices)
     return 0
 
 

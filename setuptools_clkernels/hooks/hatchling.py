@@ -53,7 +53,7 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
             folder = folder_in_checkout(folders[package])
             development = in_checkout(inputs.project.root, folder, is_editable=True)
             store = store_files(inputs, built.artifacts, built.left_out, development)
-            embed(folders[package], store, in_place=True, vendors=built.vendors)
+            embed(folders[package], store, in_place=True, notices=built.notices)
             return
         store = store_files(inputs, built.artifacts, built.left_out)
         self._staging = tempfile.TemporaryDirectory()
@@ -62,7 +62,7 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         group, name, value = freezing_entry_point(package)
         self.metadata.core.entry_points.setdefault(group, {name: value})
         for file in embed(
-            staged, store, in_place=False, vendors=built.vendors, name=package
+            staged, store, in_place=False, notices=built.notices, name=package
         ):
             build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
         # Shut out what an editable install left in the checkout.

@@ -116,7 +116,7 @@ class BuildClKernels(Command):
                 folder,
                 store,
                 in_place=self.editable_mode,
-                vendors=built.vendors,
+                notices=built.notices,
                 name=package,
             )
         self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}

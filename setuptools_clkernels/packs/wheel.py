@@ -77,7 +77,7 @@ def write_wheel(
     }
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:
         for file in embed(
-            Path(scratch, name), store, in_place=False, vendors=built.vendors
+            Path(scratch, name), store, in_place=False, notices=built.notices
         ):
             files[file.relative_to(scratch).as_posix()] = file.read_bytes()
     tag = f"py3-none-{this_platform() if built.has_host_code else 'any'}"

@@ -23,11 +23,12 @@ from ..runtime.core.source.options import Options
 _OF_A_VENDOR = r"(?<!\S)-cl-(?:nv|intel)-\S*"
 
 
-def local_options(options: Any) -> str:
+def local_options(options: Any) -> Any:
     """Without what only the profile's driver takes: its own options, and needless quotes."""
-    pieces = [options] if isinstance(options, str | bytes) else options
-    text = re.sub(_OF_A_VENDOR, "", " ".join(map(os.fsdecode, pieces)))
-    return re.sub(r'(?<!\S)(-I\s*)"([^\s"]+)"', r"\1\2", text)
+    if isinstance(options, str | bytes):  # pyopencl takes the quotes out of these
+        return re.sub(_OF_A_VENDOR, "", os.fsdecode(options))
+    text = re.sub(_OF_A_VENDOR, "", " ".join(map(os.fsdecode, options)))
+    return [re.sub(r'(?<!\S)(-I\s*)"([^\s"]+)"', r"\1\2", text)]
 
 
 def substitute(

@@ -1,5 +1,6 @@
 """What is particular to AMD's target, short of its runtime."""
 
+import hashlib
 import re
 import sys
 import zipfile
@@ -9,7 +10,8 @@ import pytest
 from setuptools_clkernels.compilers import UnsupportedError
 from setuptools_clkernels.compilers.amd import ir
 from setuptools_clkernels.compilers.clang.meaning import Habits
-from tests.support import ROOT, require_compiler
+from tests.runtimes import launch
+from tests.support import ROOT, require, require_compiler
 
 OPERATIONS = ("add", "sub", "inc", "dec", "min", "max", "and", "or", "xor", "xchg")
 ATOMICS = "".join(
@@ -65,6 +67,15 @@ def test_the_companion_wheel_is_all_that_the_target_needs(work, monkeypatch):
     script = sys.executable, ROOT / "scripts/build_rocm_wheel.py"
     work.write({"other.deb": "not it"})
     assert "its SHA-256 differs" in work.run(*script, "--package", "other.deb", status=1)
+    # Of whichever release the runtimes have, so that the test needs no one file to last.
+    require(launch.is_ready(), "the vendors' runtimes: run `make test-runtimes` on Debian")
+    package = next(launch.FOLDER.glob("sid.debs/rocm-device-libs-*.deb"))
+    script += (
+        "--package",
+        package,
+        "--sha256",
+        hashlib.sha256(package.read_bytes()).hexdigest(),
+    )
     wheel = work / work.run(*script).splitlines()[-1]
     with zipfile.ZipFile(wheel) as archive:
         (notice,) = (name for name in archive.namelist() if name.endswith("copyright"))

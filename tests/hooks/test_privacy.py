@@ -3,6 +3,7 @@
 import shutil
 import socket
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -89,11 +90,9 @@ def test_a_checkout_after_an_editable_install(
     ]
 
     build(work, "--sdist", "--skip-dependency-check")
-    sdist = everything_in(work / "dist")
-    assert (b"index.json\n" in sdist, b"_clkernels/__init__.py\n" in sdist) == (
-        False,
-        has_run_init,
-    )
+    with tarfile.open(work / "dist/pkg-1.tar.gz") as sdist:
+        ours = [file.name for file in sdist if file.isfile() and "_clkernels" in file.name]
+    assert ours == ["pkg-1/src/pkg/_clkernels/__init__.py"] * has_run_init
     assert_tells_nothing(tmp_path, work / "dist")
 
 

@@ -11,7 +11,7 @@ import sys, pyopencl as cl
 context = cl.create_some_context(False)
 for given in sys.argv[1:]:
     text, _, options = given.partition("|")
-    cl.Program(context, text).build(options)
+    cl.Program(context, text).build([options])
 """
 
 

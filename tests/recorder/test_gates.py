@@ -86,11 +86,11 @@ def test_seconds_count_and_the_dearest_miss_comes_first(project):
     clock = """
 import re, time, pyopencl as cl
 from _clk.runtime import seam
-now, build = [0], cl._cl._Program._build
-def slowly(self, *given, **named):
-    now[0] += int((re.findall(r"takes (\\d+)", self.source) or [0])[0])
-    return build(self, *given, **named)
-cl._cl._Program._build, seam.perf_counter = slowly, lambda: now[0]
+now, take = [0], seam._build_from_source
+def slowly(program, *given):
+    take(program, *given)
+    now[0] += sum(map(int, re.findall(r"takes (\\d+)", program.source)))
+seam._build_from_source, seam.perf_counter = slowly, lambda: now[0]
 """
     hits = [f"kernel void k{n}() {{}} // takes 1" for n in range(8)]
     given = [*hits, f"{ONE} // takes 2", f"{TWO} // takes 70"]

@@ -189,7 +189,8 @@ def test_a_header_that_no_compiler_reads_is_not_copied_and_need_not_be_installed
 
 
 def test_a_header_that_is_only_asked_about_must_be_there_and_is_not_copied(project):
-    text = '#if __has_include("../private/key.h")\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n'
+    text = '#if __has_include("../private/key.h")\n'
+    text += "#define VALUE 1\n#else\n#define VALUE 2\n#endif\n"
     project.write(PRIVATE).record(given=[f"{text}{FILL}|-I."])
     project.build("host", CLKERNELS_STRICT=1)
     assert b"SECRET" not in everything_in(project / "rec", project / "pkg")

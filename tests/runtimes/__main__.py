@@ -19,7 +19,7 @@ PACKAGES = {
         ["rocm-opencl-icd", "libhsa-runtime-dev", "rocm-device-libs-21"],
         ["intel-opencl-icd", "intel-ocloc"],
     ],
-    "trixie": [["mesa-opencl-icd"]],
+    "trixie": [["mesa-opencl-icd"], ["rocm-opencl-icd", "libclang-common-17-dev"]],
 }
 
 
@@ -27,7 +27,11 @@ def set_up():
     for suite, groups in PACKAGES.items():
         print(f"Fetching the runtimes of Debian {suite}", flush=True)
         debian.unpack(suite, groups, FOLDER / suite)
-        shutil.rmtree((FOLDER / suite).with_suffix(".apt"))
+        state, kept = FOLDER / f"{suite}.apt", FOLDER / f"{suite}.debs"
+        kept.mkdir(exist_ok=True)
+        for package in state.glob("cache/archives/rocm-device-libs-*.deb"):
+            shutil.copy(package, kept)
+        shutil.rmtree(state)
     ocloc = FOLDER / "sid/usr/bin/ocloc"  # Debian makes this link on installing
     if not ocloc.is_symlink():
         ocloc.symlink_to(next(ocloc.parent.glob("ocloc-*")).name)

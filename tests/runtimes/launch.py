@@ -7,6 +7,7 @@ FOLDER = Path(__file__).parents[2] / ".env" / "runtimes"
 # name -> its Debian suite, and the library that is the driver
 RUNTIMES = {
     "amd": ("sid", "libamdocl64.so"),
+    "older-amd": ("trixie", "libamdocl64.so"),  # ROCm 5.7, from before generic targets
     "intel": ("sid", "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so"),
     "rusticl": ("trixie", "libRusticlOpenCL.so.1"),
 }
@@ -34,7 +35,7 @@ def prefix(runtime, device=""):
             "ProductFamilyOverride": device,
         },
         "rusticl": {"RUSTICL_ENABLE": "llvmpipe"},
-    }[runtime]
+    }[runtime.removeprefix("older-")]
     variables["OCL_ICD_VENDORS"] = f"{FOLDER / 'vendors' / runtime}/"
     unshare = ["unshare", "--mount", "--net", *["--map-root-user"] * bool(os.getuid())]
     root = str(FOLDER / RUNTIMES[runtime][0])

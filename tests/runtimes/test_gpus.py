@@ -1,6 +1,8 @@
 """What AMD's and Intel's real runtimes make of our artifacts. No kernel is executed."""
 
 import json
+import os
+import re
 import sys
 from collections import Counter
 from functools import cache
@@ -140,21 +142,58 @@ def test_each_macro_is_as_in_a_source_build(work, vendor, device, target):
     assert set(kernels) == {"fill", *(f"has_{name}" for name in names if name in found[1])}
 
 
-@pytest.mark.parametrize(("vendor", "device"), ONE_EACH)
-def test_the_built_in_profile_is_the_runtimes(work, vendor, device):
+@pytest.mark.parametrize(("vendor", "device", "target"), DEVICES)
+def test_each_device_has_the_limits_of_the_profile_that_stands_for_it(
+    work, vendor, device, target
+):
+    def limits(profile):
+        fields = json.loads(profile.file.read_bytes())
+        keys = "MAX_WORK_GROUP_SIZE LOCAL_MEM_SIZE IMAGE_SUPPORT DOUBLE_FP_CONFIG kernel"
+        return [fields[key] for key in keys.split()]
+
     cli(work, vendor, device, "profile", "--save", "taken.json")
-    taken, shipped = load_profiles(f"{work / 'taken.json'},{vendor}")
-    assert shipped.fits == taken.fits
-    for key in ("NAME", "MAX_WORK_GROUP_SIZE", "LOCAL_MEM_SIZE", "kernel"):
-        assert (
-            len({str(json.loads(p.file.read_bytes())[key]) for p in (taken, shipped)}) == 1
-        )
+    taken, *shipped = load_profiles(f"{work / 'taken.json'},{vendor}")
+    alike = [profile for profile in shipped if limits(profile) == limits(taken)]
+    assert [target in profile.fits for profile in alike] == [True]
 
 
-@pytest.mark.parametrize("variable", ["GPU_ENABLE_WAVE32_MODE", "GPU_ENABLE_WGP_MODE"])
+def test_an_older_rocm_refuses_generic_code_cleanly_and_warm_serves_it(built, tmp_path):
+    code = """
+        first = origin(load_program("fill"))
+        counts, fresh = warm()[:3], cl.Context(default_context().devices)
+        answer(first.format, str(first), counts, origin(load_program("fill", fresh)).format)
+    """
+    options = {
+        "prefix": launch.prefix("older-amd", "gfx1031"),
+        "CLKERNELS_CACHE_DIR": tmp_path,
+    }
+    first, reasons, counts, second = built("amd").python(code, **options)
+    assert (first, counts, second) == ("source", [1, 0, 0], "cache")
+    assert "amd:gfx10-3-generic: the driver refused" in reasons
+
+
+def test_a_gpu_that_ocloc_does_not_know_is_reported(work):
+    work.write({"bin/ocloc": '#!/bin/sh\n[ "$2" = bmg-g21 ] || exec /usr/bin/ocloc "$@"'})
+    (work / "bin/ocloc").chmod(0o755)
+    work.declare("targets = ['intel']\nstrict = true").write({"pkg/__init__.py": ""})
+    path = f"{work / 'bin'}:{os.environ['PATH']}"
+    output = cli(work, "intel", "", "build", "--into", "pkg", status=1, PATH=path)
+    assert re.findall(r"(\S+) is not built", output) == ["intel:bmg-g21"]
+
+
+@pytest.mark.parametrize(
+    "variable",
+    ["GPU_ENABLE_WAVE32_MODE", "GPU_ENABLE_WGP_MODE", "AMD_COMGR_DRIVER_OPTIONS_APPEND"],
+)
 def test_amds_switches_for_source_builds_are_honoured(built, variable):
     code = "answer(str(origin(load_program('fill'))))"
-    found = answer(built("amd"), "amd", "gfx1100", code, **{variable: 0})
+    found = answer(
+        built("amd"),
+        "amd",
+        "gfx1100",
+        code,
+        **{variable: "-O2" if "COMGR" in variable else 0},
+    )
     assert found.startswith("source")
     assert f"{variable} changes what a source build means" in found
 

@@ -65,7 +65,7 @@ class Children:
         return kernels, binary
 
     def load(self, device: Device, artifact: Artifact, binary: bytes) -> bool:
-        """Whether it loads without being compiled again. Raises NotBuiltError if it does not load."""
+        """Whether the driver takes it without compiling. Raises NotBuiltError if it refuses."""
         with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
             Path(name, "binary").write_bytes(binary)
             return bool(self._ask(Path(name), "load", device, artifact=artifact.to_json()))

@@ -346,8 +346,8 @@ def test_a_header_outside_the_project_is_refused(work, way):
     work.declare(source=f'#include "{name}"\n')
     if way == "link":
         (work / "cl/link.h").symlink_to(secret)
-    with pytest.raises(ConfigError, match=r"outside the project|absolute path"):
-        read_inputs(load_project(work.root))
+    expected = "absolute path" if way == "absolute" else "outside the project"
+    assert expected in work.build("spirv", status=1)
 
 
 def test_a_declared_folder_may_be_outside_but_the_sdist_warns(work):

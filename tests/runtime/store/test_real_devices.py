@@ -1,0 +1,37 @@
+"""What a wheel with every default target offers the devices of real users."""
+
+import pytest
+import tomlkit
+
+from setuptools_clkernels.runtime.core.opencl.devices import Device
+from setuptools_clkernels.runtime.core.store.entries import Artifact, Requirements
+from setuptools_clkernels.runtime.core.store.selection import select
+from tests.runtimes import launch
+from tests.runtimes.test_gpus import cli
+from tests.support import ROOT, Workspace, require
+
+TABLE = tomlkit.parse((ROOT / "tests/real_devices.toml").read_text("utf-8")).unwrap()
+
+
+@pytest.fixture(scope="module")
+def artifacts(tmp_path_factory):
+    require(launch.is_ready(), "a current ocloc: run `make test-runtimes` on Debian")
+    work = Workspace(tmp_path_factory.mktemp("all")).write({"pkg/__init__.py": ""})
+    work.declare("targets = ['nvidia', 'amd', 'intel', 'spirv']\nstrict = true")
+    cli(work, "intel", "", "build", "--into", "pkg")
+    (record,) = work.index().programs()
+    return [*record.artifacts, Artifact("host", "native", "", 0, (), Requirements())]
+
+
+def test_each_real_device_gets_the_best_code_that_its_driver_can_take(artifacts):
+    found = {}
+    for label, row in TABLE.items():
+        unreported = {"version": "", "driver_version": ""}
+        features = frozenset({"__ENDIAN_LITTLE__"})
+        device = Device(**unreported | row["device"], is_gpu=True, features=features)
+        fitting, rejected = select(artifacts, device)
+        is_native = bool(fitting) and fitting[0].format == "native"
+        is_explained = any(row.get("why", "\0") in reason for _, reason in rejected)
+        found[label] = fitting[0].target if fitting else "source", is_native or is_explained
+    assert found == {label: (row["gets"], True) for label, row in TABLE.items()}
+    assert len(found) == 38
