@@ -17,8 +17,9 @@ from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..runtime.core import limits
 from ..runtime.core.errors import DamagedDataError
+from ..runtime.core.store import INDEX_FILE, OBJECTS
 from ..runtime.core.store.entries import Artifact, ProgramRecord, encode
-from ..runtime.core.store.index import INDEX_FILE, OBJECTS, Index
+from ..runtime.core.store.index import Index
 from ..runtime.core.store.selection import unknown_part
 from .store import Packed
 

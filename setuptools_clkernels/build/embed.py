@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..errors import BuildError
 from ..project.inputs import Inputs
+from ..runtime.core.store import INDEX_FILE, OBJECTS
 from ..runtime.core.store.entries import PYOPENCL_HEADERS
-from ..runtime.core.store.index import INDEX_FILE, OBJECTS
 
 FOLDER = "_clkernels"
 BUILT = ".built"  # inside it, beside a committed __init__.py

@@ -15,9 +15,10 @@ from ..project.programs import SourceProgram
 from ..pyproject import read_table
 from ..runtime.core.source.folders import MARK
 from ..runtime.core.source.identity import digest
+from ..runtime.core.store import INDEX_FILE, OBJECTS
 from ..runtime.core.store.entries import Artifact, Declaration, ProgramRecord, encode
 from ..runtime.core.store.freshness import settings_stamp, stamp
-from ..runtime.core.store.index import FORMAT_VERSION, INDEX_FILE, OBJECTS
+from ..runtime.core.store.index import FORMAT_VERSION
 
 
 class Packed(NamedTuple):

@@ -11,7 +11,8 @@ from pathlib import Path
 from ..build.bundles import check_sizes
 from ..build.embed import BUILT, FOLDER
 from ..errors import ClKernelsError
-from ..runtime.core.store.index import INDEX_FILE, Index
+from ..runtime.core.store import INDEX_FILE
+from ..runtime.core.store.index import Index
 
 
 @contextmanager

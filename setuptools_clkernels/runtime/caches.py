@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import os
 import platform
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .core import limits
-from .core.opencl.cache import Cache, logger
+from .core.opencl.cache import Cache, are_enabled, logger
 from .core.opencl.devices import Device, describe
 from .core.source.identity import digest
 from .core.store.entries import Artifact, ProgramRecord, encode
@@ -21,11 +20,6 @@ if TYPE_CHECKING:
 SPIRV_BYTES, WARMED_BYTES = 256 * limits.MIB, 4096 * limits.MIB
 
 _Slots = Sequence[tuple[str, str]]
-
-
-def are_enabled() -> bool:
-    disabled = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
-    return disabled in ("", "0", "n", "no", "f", "false", "off")
 
 
 def warmed() -> Cache:
@@ -74,7 +68,7 @@ def _system() -> list[str]:
 
 
 def keeps_spirv(devices: Sequence[Device]) -> bool:
-    """pyopencl keeps what a driver made of source, but not of SPIR-V."""
+    """Wherever pyopencl keeps what a driver made of source. It does not, of SPIR-V."""
     return are_enabled() and not any(map(_caches_itself, devices))
 
 
@@ -101,9 +95,7 @@ def put_spirv(module: Artifact, slots: _Slots, program: cl.Program) -> None:
 
 def _caches_itself(device: Device) -> bool:
     # Asking PoCL for a binary would also make it compile every kernel.
-    return device.driver in ("pocl", "nvidia", "rusticl") or (
-        device.driver == "intel" and device.is_gpu
-    )
+    return device.driver in ("pocl", "nvidia")
 
 
 def _of_spirv() -> Cache:
@@ -111,4 +103,4 @@ def _of_spirv() -> Cache:
 
 
 def _spirv_key(module: Artifact, slots: _Slots, device: Device) -> str:
-    return digest(encode([module.digest, module.build_flags, device.identity, *slots]))
+    return digest(encode([module.digest, module.build_flags, device.identity, slots]))

@@ -13,35 +13,36 @@ from .core.store import lookup
 from .core.store.entries import Declaration
 from .core.store.index import Index
 from .meeting import shared
-from .origins import ATTRIBUTE, Origin
+from .origins import ATTRIBUTE, Origin, announce
+from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
 
 def build(
-    index: Index, name: str, options: Options, context: cl.Context
+    index: Index, name: str, options: Options, shortcut: Shortcut
 ) -> tuple[cl.Program, Origin]:
     declaration = index.declaration(name)
     try:
-        program, found = _from_artifact(index, declaration, options, context)
+        program, found = _from_artifact(index, declaration, options, shortcut)
     except DamagedDataError as error:
         prebuilt.warn_of_damage(error)
         program, found = prebuilt.miss(str(error))
     for watcher in shared.watchers:  # pyopencl never hears of a declared name
         watcher.declared(str(__package__), name, options, found)
-    prebuilt.announce(name, found)
+    announce(name, found)
     if program is None:
         text = _stored_text(index, declaration, options)
         text = text or _expanded_text(index, declaration, options)
-        program = driver.build_source(context, text, options)
+        program = driver.build_source(shortcut.context, text, options)
         from_a_pack = vars(program).get(ATTRIBUTE, found)
         found = found if from_a_pack.format == "source" else from_a_pack
     return program, found
 
 
 def _from_artifact(
-    index: Index, declaration: Declaration, options: Options, context: cl.Context
+    index: Index, declaration: Declaration, options: Options, shortcut: Shortcut
 ) -> prebuilt.Loaded:
     def has_changed(match: lookup.Match) -> str | None:
         if not index.project:
@@ -52,11 +53,11 @@ def _from_artifact(
         return path and f"{path} has changed since it was built"
 
     try:
-        added, _ = parse(internals.effective_options(context, None))
+        added, _ = parse(internals.effective_options(shortcut.context, None))
     except SourceError as error:
         return prebuilt.miss(f"pyopencl adds build options, and {error}")
     matches = lookup.by_declaration(index, declaration, options.overridden_by(added))
-    loaded = prebuilt.load_first(index, matches, context, context.devices, has_changed)
+    loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
     return loaded or prebuilt.miss("these defines and options were not prebuilt")
 
 

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
-from . import prebuilt, seam
+from . import origins, seam
 from .core.errors import DamagedDataError, SourceError
 from .core.opencl import internals
-from .core.source import searches, sources
 from .core.source.options import parse
-from .core.store import lookup
 from .installed import installed_index
+from .shortcuts import Shortcut
+
+if TYPE_CHECKING:
+    from .core.source.searches import HeaderSearches
+    from .prebuilt import Loaded
 
 
 class Program(cl.Program):
@@ -43,7 +48,7 @@ class Program(cl.Program):
             devices,
             build_plainly,
             find,
-            partial(prebuilt.announce, "Program"),
+            partial(origins.announce, "Program"),
         )
         return self
 
@@ -56,18 +61,35 @@ class Program(cl.Program):
 
 def find(
     context: cl.Context, source: str | bytes, all_options: str, devices: Sequence[cl.Device]
-) -> prebuilt.Loaded:
+) -> Loaded:
     """This package's code for a program, or None and why there is none."""
 
+    def has_the_headers(own: HeaderSearches) -> bool:
+        if not own:
+            return True
+        from .core.source import searches, sources
+
+        return searches.come_out_the_same(own, sources.search_disk(parse(all_options)[1]))
+
+    shortcut = Shortcut(context, devices, source, all_options)
+    with contextlib.suppress(SourceError):
+        if taken := shortcut.take(has_the_headers):
+            return taken
+
+    from . import prebuilt
+    from .core.source import sources
+    from .core.store import lookup
+
     def has_changed(match: lookup.Match) -> str | None:
-        is_same = searches.come_out_the_same(match.searches, sources.search_disk(folders))
+        is_same = has_the_headers(match.searches)
         return None if is_same else "its headers differ from those that were prebuilt"
 
     try:
         index = installed_index()
-        options, folders = parse(all_options)
-        matches = lookup.by_text(index, sources.from_memory(source).text, options)
-        loaded = prebuilt.load_first(index, matches, context, devices, has_changed)
+        matches = lookup.by_text(
+            index, sources.from_memory(source).text, parse(all_options)[0]
+        )
+        loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
     except (SourceError, OSError) as error:
         return prebuilt.miss(str(error))
     except DamagedDataError as error:

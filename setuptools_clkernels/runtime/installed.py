@@ -8,10 +8,13 @@ from functools import cache
 from importlib import resources
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .core.errors import DamagedDataError
-from .core.store.index import INDEX_FILE, Index
+from .core.store import INDEX_FILE
+
+if TYPE_CHECKING:
+    from .core.store.index import Index
 
 _PACKAGE = __name__.rpartition(".")[0]
 # For a plain folder, importlib.resources takes 2 ms of imports to give this same path.
@@ -38,7 +41,14 @@ _stores = [_own_folder]
 
 @cache
 def installed_index() -> Index:
+    from .core.store.index import Index
+
     return Index(_stores[0]())
+
+
+def index_on_disk() -> Path | None:
+    """None in a zip, and in a checkout that is not built."""
+    return Path(__file__).with_name(INDEX_FILE) if _IS_PLAIN and len(_stores) == 1 else None
 
 
 def remedy() -> str:

@@ -11,7 +11,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from . import declared, origins
+from . import origins
 from .core.errors import (
     NO_DEVICE_REMEDY,
     ClKernelsError,
@@ -20,9 +20,10 @@ from .core.errors import (
     UnknownKernelError,
 )
 from .core.opencl import internals
-from .core.source.options import DefineValue, from_defines
+from .core.source.options import DefineValue, Options, from_defines
 from .installed import IS_FROZEN, installed_index, remedy
 from .origins import Origin
+from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -31,9 +32,12 @@ if TYPE_CHECKING:
 
 
 class _Built:
-    def __init__(self, program: cl.Program, origin: Origin) -> None:
-        self.program = program
-        self.origin = origin
+    def __init__(
+        self, program: cl.Program, origin: Origin, context: cl.Context, *, is_declared: bool
+    ) -> None:
+        self.program, self.origin = program, origin
+        self.is_declared = is_declared  # with these very defines
+        internals.release_context(program, context)
 
 
 # A program is built once for as long as the caller's context, program or kernel
@@ -148,28 +152,60 @@ def _wrap(
 def _build(
     name: str, context: cl.Context | None, defines: Mapping[str, DefineValue]
 ) -> _Built:
+    given = from_defines(defines)
+    try:
+        context = _checked(context)
+    except NoDeviceError:
+        _declared_options(name)  # a wrong name is the caller's to mend, so it comes first
+        raise
+    settings = tuple(map(os.environ.get, ("CLKERNELS_FORMATS", "PYOPENCL_BUILD_OPTIONS")))
+    key = context.int_ptr, name, settings
+    if (built := _built.get((*key, given))) is None:
+        shortcut = Shortcut(context, context.devices, name, settings, given)
+        if taken := shortcut.take():
+            origins.log(name, taken[1])
+            built = _Built(*taken, context, is_declared=not defines)
+        else:
+            built = _choose(name, given, shortcut, key)
+        _built[(*key, given)] = built
+    _hold(built, context)
+    return built
+
+
+def _choose(
+    name: str, given: Options, shortcut: Shortcut, key: tuple[object, ...]
+) -> _Built:
+    from . import declared
+
+    options, index = _declared_options(name).overridden_by(given), installed_index()
+    # Defines that repeat the declared ones make no other program.
+    if (built := _built.get((*key, options))) is None:
+        is_declared = options.signature in index.declaration(name).variants
+        made = declared.build(index, name, options, shortcut)
+        built = _built[(*key, options)] = _Built(
+            *made, shortcut.context, is_declared=is_declared
+        )
+    return built
+
+
+def _declared_options(name: str) -> Options:
     index = installed_index()
     if name not in index.kernels:
         raise UnknownKernelError(
             f"No kernel is declared as {name!r}.{_choices(name, index.kernels)} "
             "To add one, list it in [tool.clkernels.kernels] and rebuild the package."
         )
-    options = index.declaration(name).options.overridden_by(from_defines(defines))
-    context = _checked(context)
-    settings = map(os.environ.get, ("CLKERNELS_FORMATS", "PYOPENCL_BUILD_OPTIONS"))
-    key = (context.int_ptr, name, options, *settings)
-    built = _built.get(key)
-    if built is None:
-        built = _built[key] = _Built(*declared.build(index, name, options, context))
-        internals.release_context(built.program, context)
-    if options.signature in index.declaration(name).variants:
+    return index.declaration(name).options
+
+
+def _hold(built: _Built, context: cl.Context) -> None:
+    if built.is_declared:
         vars(context).setdefault(_HOLDS, set()).add(built)
-    else:
-        recent = vars(context).setdefault(_RECENT, deque(maxlen=_MOST_RECENT))
-        with contextlib.suppress(ValueError, IndexError):  # the second from another thread
-            recent.remove(built)
-        recent.append(built)
-    return built
+        return
+    recent = vars(context).setdefault(_RECENT, deque(maxlen=_MOST_RECENT))
+    with contextlib.suppress(ValueError, IndexError):  # the second from another thread
+        recent.remove(built)
+    recent.append(built)
 
 
 @cache

@@ -29,6 +29,21 @@ def missed(reason: str) -> Origin:
     return Origin("source", None, (("prebuilt code", reason),))
 
 
+def announce(name: str, found: Origin) -> None:
+    """Log a choice. Raises NoArtifactError for a source build that is not allowed."""
+    if found.format == "source":
+        from .core.errors import NoArtifactError
+        from .core.store.selection import allowed_formats
+
+        if "source" not in allowed_formats():
+            reasons = "".join(f"\n  {what}: {why}" for what, why in found.passed_over)
+            raise NoArtifactError(
+                f"{name}: nothing prebuilt can be used. Add `source` to "
+                f"CLKERNELS_FORMATS, or unset it, to build from source.{reasons}"
+            )
+    log(name, found)
+
+
 def log(name: str, found: Origin) -> None:
     import logging
 

@@ -24,6 +24,8 @@ def patch_pyopencl() -> None:
 
 def start_pack() -> None:
     """Once pyopencl is imported. A pack is asked about all builds, so it gets ready now."""
+    from . import prebuilt  # noqa: F401
+
     patch_pyopencl()
     with contextlib.suppress(DamagedDataError):  # a build warns of that
         installed_index()

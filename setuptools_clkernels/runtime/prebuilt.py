@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .core.errors import DamagedDataError, DamagedDataWarning, NoArtifactError
+from .core.errors import DamagedDataError, DamagedDataWarning
 from .core.opencl import driver, switches
 from .core.opencl.devices import describe
 from .core.opencl.driver import RefusedError
+from .core.store import OBJECTS
 from .core.store.entries import Artifact, Requirements
 from .core.store.index import Index
 from .core.store.lookup import Match
 from .core.store.selection import FORMATS, allowed_formats, select_match
 from .installed import remedy
-from .origins import Origin, log, missed
+from .origins import Origin, missed
+from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -39,32 +41,20 @@ def miss(reason: str) -> tuple[None, Origin]:
     return None, missed(reason)
 
 
-def announce(name: str, found: Origin) -> None:
-    """Report a choice, and refuse a source build that is not allowed."""
-    if found.format == "source" and "source" not in allowed_formats():
-        reasons = "".join(f"\n  {what}: {why}" for what, why in found.passed_over)
-        raise NoArtifactError(
-            f"{name}: nothing prebuilt can be used. Add `source` to "
-            f"CLKERNELS_FORMATS, or unset it, to build from source.{reasons}"
-        )
-    log(name, found)
-
-
 def load_first(
     index: Index,
     matches: Iterable[Match],
-    context: cl.Context,
-    devices: Sequence[cl.Device],
+    shortcut: Shortcut,
     has_changed: Callable[[Match], str | None],
 ) -> Loaded | None:
-    """Load the first match that has code for the context. None: there is no match.
+    """Load the first match that has code for `shortcut`'s context. None: there is no match.
 
     `has_changed` says why a match's sources are not the caller's. It is asked last,
     since reading files can take longer than a miss may add.
     """
     first_miss = None
     for match in matches:
-        attempt = Attempt(index, match, context, devices)
+        attempt = Attempt(index, match, shortcut)
         if not attempt.has_candidates():
             first_miss = first_miss or attempt.miss()
         elif reason := has_changed(match):
@@ -81,14 +71,12 @@ def _targets(chosen: Sequence[Artifact]) -> str:
 class Attempt:
     """Choosing is cheap: nothing is read before `load_best`."""
 
-    def __init__(
-        self, index: Index, match: Match, context: cl.Context, devices: Sequence[cl.Device]
-    ) -> None:
-        self.index = index
-        self.match = match
-        self.context = context
-        self.devices = devices  # to build for
-        self.described = [describe(device) for device in context.devices]
+    def __init__(self, index: Index, match: Match, shortcut: Shortcut) -> None:
+        self.index, self.match, self.shortcut = index, match, shortcut
+        self.context = shortcut.context
+        self.devices = shortcut.devices  # to build for
+        self.described = [describe(device) for device in self.context.devices]
+        self._has_failed = False  # a better candidate, which may do at the next start
         self.formats = allowed_formats()
         self.passed_over: dict[tuple[str, str], None] = {}  # an ordered set
         self.fitting: list[list[Artifact]] = []
@@ -118,12 +106,13 @@ class Attempt:
                 self.passed_over[label, str(error)] = None
             else:
                 if program is not None:
-                    from_driver = all(artifact.from_driver for artifact in chosen)
-                    passed_over = tuple(self.passed_over)
-                    return program, Origin(
-                        loaded_format, _targets(chosen), passed_over, from_driver
-                    )
+                    return program, self._origin(loaded_format, chosen)
+            self._has_failed = True
         return self.miss()
+
+    def _origin(self, loaded_format: str, chosen: Sequence[Artifact]) -> Origin:
+        from_driver = all(artifact.from_driver for artifact in chosen)
+        return Origin(loaded_format, _targets(chosen), tuple(self.passed_over), from_driver)
 
     def miss(self) -> tuple[None, Origin]:
         return None, Origin("source", None, tuple(self.passed_over))
@@ -178,8 +167,10 @@ class Attempt:
         kernel, binaries = entries[0][0], [binary for _, binary in entries]
         # This very driver created each kernel of it before: one check is enough.
         flags = self.match.record.options.flags
-        artifact = _WARMED._replace(kernels=kernel.split(), build_flags=flags)
-        return driver.load_binaries(self.context, self.devices, binaries, artifact), "cache"
+        program = driver.load_binaries(
+            self.context, self.devices, binaries, flags, kernel.split()
+        )
+        return program, "cache"
 
     def _pass_over_unshared(self, artifacts: Sequence[Artifact]) -> None:
         reason = "another device of the context has nothing of this kind"
@@ -187,13 +178,26 @@ class Attempt:
 
     def _from_binaries(self, chosen: list[Artifact]) -> tuple[cl.Program, str]:
         binaries = [self.index.code(artifact, self.match.slots) for artifact in chosen]
-        program = driver.load_binaries(self.context, self.devices, binaries, chosen[0])
+        flags, kernels = chosen[0].build_flags, chosen[0].kernels
+        program = driver.load_binaries(self.context, self.devices, binaries, flags, kernels)
         is_intel = self.described[0].driver == "intel"
         if is_intel and driver.was_recompiled(program, self.devices):
             reason = "the driver recompiled it from the SPIR-V inside"
             self.passed_over[f"the native code of {chosen[0].target}", reason] = None
             return program, "spirv"
-        return program, max((a.format for a in chosen), key=FORMATS.index)
+        loaded_format = max((a.format for a in chosen), key=FORMATS.index)
+        self._remember(loaded_format, chosen, binaries)
+        return program, loaded_format
+
+    def _remember(
+        self, loaded_format: str, chosen: list[Artifact], binaries: list[bytes]
+    ) -> None:
+        if binaries and not (self.index.project or self._has_failed):
+            files = [
+                str(self.index.root / OBJECTS / artifact.digest) for artifact in chosen
+            ]
+            found, flags = self._origin(loaded_format, chosen), chosen[0].build_flags
+            self.shortcut.keep(files, self.match.searches, found, flags, binaries)
 
     def _uses_cache(self) -> bool:
         from . import caches
@@ -206,8 +210,10 @@ class Attempt:
         if not (binaries := caches.get_spirv(module, self.match.slots, self.described)):
             return None, "cache"
         # This very driver made it, and created each kernel then: one check is enough.
-        module = module._replace(kernels=module.kernels[:1])
-        return driver.load_binaries(self.context, self.devices, binaries, module), "cache"
+        flags, kernels = module.build_flags, module.kernels[:1]
+        return driver.load_binaries(
+            self.context, self.devices, binaries, flags, kernels
+        ), "cache"
 
     def _from_spirv(self, module: Artifact) -> tuple[cl.Program, str]:
         from . import caches
@@ -216,4 +222,6 @@ class Attempt:
         program = driver.load_spirv(self.context, self.devices, code, module)
         if self._uses_cache():
             caches.put_spirv(module, self.match.slots, program)
+            binaries = caches.get_spirv(module, self.match.slots, self.described)
+            self._remember("cache", [module], binaries)
         return program, "spirv"

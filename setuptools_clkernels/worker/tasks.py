@@ -85,7 +85,9 @@ def artifact_interface(
         if entry.format == "spirv":
             program = driver.load_spirv(context, context.devices, data, entry)
         else:
-            program = driver.load_binaries(context, context.devices, [data], entry)
+            program = driver.load_binaries(
+                context, context.devices, [data], entry.build_flags, entry.kernels
+            )
     except driver.RefusedError as error:
         return str(error)
     return _interface(program.all_kernels(), context.devices[0])

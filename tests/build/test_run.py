@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support import FILL, Workspace, require, require_compiler
+from tests.support import FILL, ROOT, Workspace, require, require_compiler
 
 OFFLINE = ["spirv", "nvidia:sm_90", "amd:gfx1100", "intel:tgllp"]
 
@@ -294,3 +294,22 @@ def test_targets_that_give_nothing_are_reported_and_spoil_no_others(work):
     assert "b has only the target host" in output
     assert "add the target nvidia:ptx" in output
     assert work.targets() == ["nvidia:sm_90"]
+
+
+def test_a_store_carries_the_notices_of_what_is_in_it(work):
+    def notices(targets):
+        work.build(targets)
+        file = work / "pkg/_clkernels/NOTICES"
+        text = file.read_text("utf-8") if file.exists() else ""
+        return [
+            name for name in ("Thrust", "END OF TERMS", "SunPro", "libclc") if name in text
+        ]
+
+    require_compiler("amd"), require_compiler("intel")
+    work.declare()
+    assert notices("spirv") == []
+    assert notices("amd:gfx1100") == ["SunPro"]
+    assert notices("intel:tgllp") == ["SunPro", "libclc"]
+    shutil.copytree(ROOT / "tests/formats/recording-2", work / "rec")
+    work.declare("recordings = ['rec']")
+    assert notices("spirv") == ["Thrust", "END OF TERMS"]

@@ -273,3 +273,30 @@ def test_origin_and_doctor_say_whose_compiler_made_it(
     found, text = work.python(code)
     assert (found, text.splitlines()[1]) == (from_driver, f"  compiled by {maker}")
     assert f"compiled by {maker}" in work.cli("doctor", "pkg")
+
+
+def test_programs_for_values_without_end_are_let_go(work, intel):
+    work.declare("late-defines = ['VALUE']").build("spirv")
+    code = """
+        import gc
+        from pkg._clkernels import loader
+        declared, held = load_program("fill").int_ptr, load_program("fill", defines={"VALUE": 0})
+        values = [value_of(load_kernel("fill", defines={"VALUE": n})) for n in range(1, 50)]
+        gc.collect()
+        again = load_program("fill").int_ptr, load_program("fill", defines={"VALUE": 0}).int_ptr
+        answer(values, len(set(loader._built.values())), again == (declared, held.int_ptr))
+    """
+    assert work.python(code) == [list(range(1, 50)), 33, True]
+
+
+def test_an_application_compiled_by_nuitka_is_told_its_option(work):
+    work.declare().build("spirv")
+    (work / "pkg/_clkernels/index.json").unlink()
+    # Nuitka marks each module that it compiled, and does not set sys.frozen.
+    file = work / "pkg/_clkernels/installed.py"
+    file.write_text(
+        file.read_text().replace("\n_PACKAGE =", "\n__compiled__ = 1\n_PACKAGE =")
+    )
+    code = "import pkg._clkernels as k; k.load_kernel('fill')"
+    output = work.run(sys.executable, "-c", code, status=1)
+    assert "--include-package-data=pkg._clkernels" in output

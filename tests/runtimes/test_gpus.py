@@ -172,6 +172,39 @@ def test_an_older_rocm_refuses_generic_code_cleanly_and_warm_serves_it(built, tm
     assert "amd:gfx10-3-generic: the driver refused" in reasons
 
 
+@pytest.mark.parametrize(("vendor", "device"), ONE_EACH)
+def test_a_second_start_takes_a_shortcut_unless_anything_has_changed(work, vendor, device):
+    def start(**options):
+        return work.python(code, prefix=launch.prefix(vendor, device), **options)
+
+    text = f'#include "h.h"\n{FILL}'
+    code = f"""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DamagedDataWarning)
+            by_text = Program(default_context(), {text!r}).build("-Iin")
+            origins = [origin(own) for own in (load_kernel("fill"), by_text.fill)]
+        has_chosen = "pkg._clkernels.prebuilt" in sys.modules
+        answer([own.format for own in origins], has_chosen, bool(caught), str(origins))
+    """
+    work.write({"in/h.h": "#define VALUE 1", "pkg/__init__.py": ""})
+    work.declare("", "include-dirs = ['in']", text)
+    cli(work, vendor, device, "build", "--targets", f"{vendor}:{device}", "--into", "out")
+    (work / "out/_clkernels").rename(work / "pkg/_clkernels")
+    (*first, told), (*second, told_again) = start(), start()
+    assert (first, second) == (
+        [["native"] * 2, True, False],
+        [["native"] * 2, False, False],
+    )
+    assert told == told_again
+    assert start(CLKERNELS_FORMATS="source")[0] == ["source"] * 2
+    assert start(PYOPENCL_BUILD_OPTIONS="-DOTHER")[0] == ["source"] * 2
+    work.write({"in/h.h": "#define VALUE 2"})
+    assert start()[0] == ["native", "source"]
+    (record,) = work.index().programs()
+    (work / "pkg/_clkernels/objects" / record.artifacts[0].digest).write_bytes(b"damaged")
+    assert start()[:3] == [["source"] * 2, True, True]
+
+
 def test_a_gpu_that_ocloc_does_not_know_is_reported(work):
     work.write({"bin/ocloc": '#!/bin/sh\n[ "$2" = bmg-g21 ] || exec /usr/bin/ocloc "$@"'})
     (work / "bin/ocloc").chmod(0o755)

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from ..core.opencl import binaries, driver
 from ..core.source.options import Options
-from ..core.store.entries import Artifact, Launch
+from ..core.store.entries import Launch
 
 _BINARY = Path("binary")
 
@@ -23,10 +23,11 @@ def build(context: cl.Context, text: str, options: Any, launches: Any, turn: int
     return made and made.kernels
 
 
-def load(context: cl.Context, artifact: Any) -> object:
+def load(context: cl.Context, flags: list[str], kernels: list[str]) -> object:
     """Whether the driver takes the binary as it is. NVIDIA's now assembles and keeps it."""
-    code, entry = [_BINARY.read_bytes()], Artifact.from_json(artifact)
-    program = driver.load_binaries(context, context.devices, code, entry)
+    program = driver.load_binaries(
+        context, context.devices, [_BINARY.read_bytes()], flags, kernels
+    )
     return not driver.was_recompiled(program, context.devices)
 
 

@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core.opencl import switches
 from ..core.opencl.devices import Device
-from ..core.store.entries import Artifact, ProgramRecord, Requirements
+from ..core.store.entries import ProgramRecord
 
 _SECONDS = 1800
 _LOADER = __name__.rsplit(".", 2)[0]
@@ -58,17 +59,16 @@ class Children:
             binary = (folder / "binary").read_bytes()
         if not binary:
             raise NotBuiltError("the driver gave no binary")
-        flags = record.options.flags
-        self.load(
-            device, Artifact("host", "cache", "", 0, kernels, Requirements(), flags), binary
-        )
+        self.load(device, binary, record.options.flags, kernels)
         return kernels, binary
 
-    def load(self, device: Device, artifact: Artifact, binary: bytes) -> bool:
+    def load(
+        self, device: Device, binary: bytes, flags: Sequence[str], kernels: Sequence[str]
+    ) -> bool:
         """Whether the driver takes it without compiling. Raises NotBuiltError if it refuses."""
         with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
             Path(name, "binary").write_bytes(binary)
-            return bool(self._ask(Path(name), "load", device, artifact=artifact.to_json()))
+            return bool(self._ask(Path(name), "load", device, flags=flags, kernels=kernels))
 
     def _ask(self, folder: Path, step: str, device: Device, **arguments: object) -> Any:
         answer_file, log = folder / "answer.json", folder / "log.txt"

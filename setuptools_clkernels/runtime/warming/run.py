@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from .. import caches
 from ..core.errors import ClKernelsError, DamagedDataError
+from ..core.opencl.cache import are_enabled
 from ..core.opencl.devices import Device
 from ..core.store.entries import ProgramRecord
 from ..core.store.index import Index
@@ -40,7 +41,7 @@ def warm_index(
 ) -> Warmed:
     if jobs is not None and jobs < 1:
         raise ClKernelsError(f"jobs must be 1 or more, not {jobs}")
-    if not caches.are_enabled():
+    if not are_enabled():
         raise ClKernelsError(
             "PYOPENCL_NO_CACHE turns the loader's cache off; unset it to warm"
         )
@@ -84,7 +85,9 @@ class _Warming:
                 self._takes[asked] = False
                 with contextlib.suppress(NotBuiltError, DamagedDataError):
                     code = self.index.code(artifact, record.slots)
-                    self._takes[asked] = self.children.load(device, artifact, code)
+                    self._takes[asked] = self.children.load(
+                        device, code, artifact.build_flags, artifact.kernels
+                    )
             if self._takes[asked]:
                 return True
         return False

@@ -1,18 +1,24 @@
-"""A per-user cache of bytes: hash-checked, written atomically and bounded in size."""
+"""A per-user cache of bytes: checked for damage, written atomically and bounded in size."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
 import os
+import zlib
 from pathlib import Path
 
 from ..errors import DamagedDataError
-from ..source.identity import digest
 
 logger = logging.getLogger("clkernels")
 
-_BLOCK = 4096
+_BLOCK, _CHECK_BYTES = 4096, 24
+
+
+def are_enabled() -> bool:
+    """Whether the loader may use its caches. It follows pyopencl's switch."""
+    disabled = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
+    return disabled in ("", "0", "n", "no", "f", "false", "off")
 
 
 class Cache:
@@ -26,14 +32,16 @@ class Cache:
         self.max_bytes = max_bytes
 
     def get(self, key: str) -> bytes | None:
-        file = self.folder / key
+        """Raises DamagedDataError for a damaged entry, which is then removed."""
+        file = f"{self.folder}{os.sep}{key}"  # every start waits for this, and Path is slow
         try:
-            check, _, data = file.read_bytes().partition(b"\n")
+            with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+                check, data = opened.read(_CHECK_BYTES), opened.read()
         except OSError:
             return None
         if check != _check(key, data):
             with contextlib.suppress(OSError):
-                file.unlink()
+                Path(file).unlink()
             raise DamagedDataError(f"the cache entry {file} is damaged")
         with contextlib.suppress(OSError):
             os.utime(file)  # trimming goes by last use
@@ -56,7 +64,7 @@ class Cache:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         partial = self.folder / f"{key}.{os.urandom(8).hex()}.partial"
         try:
-            partial.write_bytes(_check(key, data) + b"\n" + data)
+            partial.write_bytes(_check(key, data) + data)
             partial.replace(self.folder / key)
         finally:
             partial.unlink(missing_ok=True)
@@ -94,4 +102,4 @@ class Cache:
 
 
 def _check(key: str, data: bytes) -> bytes:
-    return digest(key.encode() + data).encode()
+    return b"%014d %08x\n" % (len(data), zlib.crc32(data, zlib.crc32(key.encode())))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -32,9 +33,12 @@ def build_source(context: cl.Context, text: str, options: Options) -> cl.Program
     """Build an expanded text as plain pyopencl would, its caches included."""
     import pyopencl as cl
 
-    from ..source.compilable import compilable
+    from ..source.compilable import SHARED_START, compilable
 
-    with tempfile.TemporaryDirectory(prefix="clkernels-") as folder:
+    with contextlib.ExitStack() as stack:
+        folder = ""
+        if text.startswith(SHARED_START):  # no other text needs a file
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clkernels-"))
         program = cl.Program(context, compilable(text, options, Path(folder)))
         vars(program)[DECLARED] = True
         program.build([*options.define_arguments(), *options.flags])
@@ -45,12 +49,16 @@ def load_binaries(
     context: cl.Context,
     devices: Sequence[cl.Device],
     binaries: Sequence[bytes],
-    artifact: Artifact,
+    flags: Sequence[str],
+    kernels: Sequence[str] = (),
 ) -> cl.Program:
-    """A program with a binary for each device of the context, built for `devices`."""
+    """A program with a binary for each device of the context, built for `devices`.
+
+    Raises RefusedError unless the driver builds it and creates each of `kernels`.
+    """
     binaries = [_retargeted(*pair) for pair in zip(binaries, context.devices, strict=True)]
     with _unpacking:
-        return _load((context, context.devices, binaries), devices, artifact)
+        return _load((context, context.devices, binaries), devices, flags, kernels)
 
 
 def load_spirv(
@@ -59,7 +67,7 @@ def load_spirv(
     from . import spirv
 
     module = spirv.fitted(module, map(describe, devices))
-    program = _load((context, module), devices, artifact)
+    program = _load((context, module), devices, artifact.build_flags, artifact.kernels)
     internals.complete(program, context)
     return program
 
@@ -86,19 +94,22 @@ def _retargeted(binary: bytes, device: cl.Device) -> bytes:
 
 
 def _load(
-    arguments: tuple[Any, ...], devices: Sequence[cl.Device], artifact: Artifact
+    arguments: tuple[Any, ...],
+    devices: Sequence[cl.Device],
+    flags: Sequence[str],
+    kernels: Sequence[str],
 ) -> cl.Program:
     import pyopencl as cl
 
     try:
         program = cl.Program(*arguments)
-        internals.build_quietly(program, " ".join(artifact.build_flags), devices)
+        internals.build_quietly(program, " ".join(flags), devices)
         # AMD's driver loads the code only here.
         if opencl := c_api.library():
-            failed = c_api.uncreatable_kernel(opencl, program.int_ptr, artifact.kernels)
+            failed = c_api.uncreatable_kernel(opencl, program.int_ptr, kernels)
         else:
             created = {kernel.function_name for kernel in program.all_kernels()}
-            failed = min(set(artifact.kernels) - created, default=None)
+            failed = min(set(kernels) - created, default=None)
     except cl.Error as error:
         raise RefusedError(f"the driver refused it: {error}") from None
     if failed:

@@ -1,7 +1,6 @@
 """OpenCL build options, normalised so that equivalent spellings are equal."""
 
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
-import json
 import numbers
 import re
 from collections.abc import Iterable, Mapping
@@ -35,6 +34,8 @@ class Options(NamedTuple):
     @property
     def signature(self) -> str:
         """The options as compact JSON."""
+        import json
+
         return json.dumps(self, separators=(",", ":"))
 
     @property

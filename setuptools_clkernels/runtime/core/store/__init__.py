@@ -2,3 +2,6 @@
 
 May import: source, opencl.
 """
+
+INDEX_FILE = "index.json"
+OBJECTS = "objects"

@@ -16,6 +16,7 @@ from zipfile import BadZipFile
 from .. import limits
 from ..errors import DamagedDataError
 from ..source.identity import digest
+from . import INDEX_FILE, OBJECTS
 from .entries import Artifact, Declaration, ProgramRecord
 
 if TYPE_CHECKING:
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
         from importlib.abc import Traversable
 
 FORMAT_VERSION = 2
-INDEX_FILE = "index.json"
-OBJECTS = "objects"
 
 
 def unpack(packed: bytes, name: str) -> bytes:
