@@ -99,15 +99,13 @@ class Attempt:
         for label, chosen, load in self._candidates():
             try:
                 program, loaded_format = load()
-            except DamagedDataError as error:
-                warn_of_damage(error)
-                self.passed_over[label, str(error)] = None
-            except RefusedError as error:
-                self.passed_over[label, str(error)] = None
+            except (DamagedDataError, RefusedError) as error:
+                if isinstance(error, DamagedDataError):
+                    warn_of_damage(error)
+                self.passed_over[label, str(error)], self._has_failed = None, True
             else:
                 if program is not None:
                     return program, self._origin(loaded_format, chosen)
-            self._has_failed = True
         return self.miss()
 
     def _origin(self, loaded_format: str, chosen: Sequence[Artifact]) -> Origin:
