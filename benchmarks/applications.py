@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from . import corpus
+from . import chart, corpus
 from .support import CLKERNELS, import_loader, in_fresh_process, ms, prebuilt, print_table
 
 RECORDED, OTHER, RUNS = 256, 600, 3
@@ -138,7 +138,7 @@ def measure_one(name, folder, scratch):
 
 
 def measure(folders):
-    rows, totals = [], {}
+    rows, totals, bars = [], {}, []
     with tempfile.TemporaryDirectory() as scratch:
         for name, folder in folders.items():
             times, counts, largest = measure_one(name, folder, Path(scratch))
@@ -151,10 +151,15 @@ def measure(folders):
                 )
             found = "{} of {}".format(*counts), "{prebuilt} of {programs}".format(**report)
             rows.append([name, *_columns(times), *found, f"{largest:.0e}"])
+            bars.append((name, times["plain", "cold"][0], times["ours", "cold"][0]))
     rows.append(["all", *_columns(totals), "", "", ""])
     header = ["package", "plain", "prebuilt", "sooner", "build time gone", "whole process"]
     header += ["second start", "found", "predicted", "difference"]
     print_table(header, rows)
+    picture = corpus.ROOT / "build" / chart.PICTURE.name
+    picture.parent.mkdir(exist_ok=True)
+    picture.write_text(chart.draw(bars, "this machine"), "utf-8")
+    print(f"Drew {picture}\n")
 
 
 def _columns(times):

@@ -7,12 +7,16 @@ import shutil
 import sys
 import sysconfig
 import textwrap
+from pathlib import Path
 
 import pytest
 from validate_pyproject import api
 
+from benchmarks import chart
+from benchmarks.support import environment_with
 from setuptools_clkernels import runtime
 from setuptools_clkernels.compilers.clang.front_end import MODELLED_FLAGS
+from setuptools_clkernels.compilers.nvidia.compiler import DEFAULT_ARCHITECTURES
 from setuptools_clkernels.config import KernelSettings, Settings
 from setuptools_clkernels.config.model import keys_of
 from tests.support import ROOT, require, require_compiler
@@ -61,16 +65,42 @@ def test_examples_run_on_the_manuals_own_configuration(work, cpu):
     assert len(list(work.root.glob("prebuilt/*.zip"))) == len(commands) > 0
 
 
+@pytest.mark.parametrize("settings", [Settings, KernelSettings])
+def test_the_tables_of_settings_have_a_row_for_each_and_no_other(settings):
+    heading = "The project" if settings is Settings else "A kernel"
+    section = page("configuration").partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| `(\S+)` \|.*\w.* \|$", section, re.MULTILINE)
+    assert sorted(rows) == sorted(keys_of(settings))
+
+
 @pytest.mark.parametrize(
     ("name", "terms"),
     [
-        ("configuration", [*keys_of(Settings), *keys_of(KernelSettings)]),
         ("loader", runtime.__all__),
         ("targets", [flag.removeprefix("-cl-std=") for flag in MODELLED_FLAGS]),
+        ("targets", [f"sm_{number}" for number in DEFAULT_ARCHITECTURES]),
     ],
 )
-def test_everything_is_documented(name, terms):
-    assert [term for term in terms if term not in page(name)] == []
+def test_each_name_is_shown_as_code(name, terms):
+    shown = re.findall(r"`(?:-cl-std=)?([^`(\n]+)[^`\n]*`", page(name))
+    assert set(terms) - set(shown) == set()
+
+
+def test_each_option_and_variable_is_documented():
+    code = " ".join(f.read_text("utf-8") for f in ROOT.glob("setuptools_clkernels/**/*.py"))
+    options = set(re.findall(r'add_argument\(\s*"(--[\w-]+)"', code))
+    variables = set(re.findall(r'"(CLKERNELS_[A-Z_]+)"', code))
+    assert {"--fail-under", "--for-image"} < options
+    assert "CLKERNELS_FORMATS" in variables
+    assert options - set(re.findall(r"--[\w-]+", page("cli") + page("loader"))) == set()
+    assert (
+        variables - set(re.findall(r"\w+", page("configuration") + page("loader"))) == set()
+    )
+
+
+def test_the_picture_shows_the_published_figures():
+    assert len(chart.published()) == 6
+    assert chart.PICTURE.read_text("utf-8") == chart.of_the_manual()
 
 
 MYPKG = {
@@ -121,6 +151,22 @@ def test_the_tutorial(work, cpu):
         elif "prebuilt" in text:
             assert [piece for piece in text.strip().split("…") if piece not in output] == []
     assert "1 programs built, of which clkernels-recorded lacks 0" in output
+
+
+def test_the_deployers_page(work, cpu):
+    job = "import pyopencl as cl, pyopencl.array\n"
+    job += "context = cl.create_some_context(False)\n"
+    job += "assert cl.array.arange(cl.CommandQueue(context), 4, dtype='i4').get()[3] == 3"
+    work.write({"my_job.py": job})
+    python = environment_with(work / "venv", [])
+    commands, report = re.findall(r"```\w+\n(.*?)```", page("packs"), re.S)[:2]
+    script = 'clkernels() { "$PLUGIN" -m setuptools_clkernels "$@"; }\n'
+    script += 'pip() { python -m pip "$@"; }\n' + re.sub(r"(?m)^\$ ", "", commands)
+    path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
+    output = work.run(
+        require(shutil.which("sh"), "sh"), "-ec", script, PATH=path, PLUGIN=sys.executable
+    )
+    assert output.endswith(report.replace("27", "1"))
 
 
 def test_troubleshooting_quotes_real_messages():

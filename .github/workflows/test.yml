@@ -29,6 +29,9 @@ jobs:
       matrix:
         os: [ubuntu-24.04, windows-latest, macos-latest]
         python: ["3.10", "3.13"]
+        pyopencl: [pyopencl]
+        # The oldest that pyproject.toml allows.
+        include: [{ os: ubuntu-24.04, python: "3.10", pyopencl: pyopencl==2025.1 }]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
@@ -41,7 +44,7 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd spirv-tools
       - run: python -m pip install --upgrade "pip>=25.1"
-      - run: python -m pip install -e ".[nvidia]" --group test
+      - run: python -m pip install -e ".[nvidia]" --group test "${{ matrix.pyopencl }}"
       - run: python -m tests.drivers
       - run: python -m pytest -n auto --dist worksteal
         env:

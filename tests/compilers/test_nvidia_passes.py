@@ -181,9 +181,26 @@ def test_output_that_is_cut_short_is_refused(compiled):
             whole_elf(cubin[:length])
 
 
+REFUSALS = {
+    "half_built_in": "call to 'sqrt' is ambiguous",
+    "half_conversion": "undeclared identifier 'convert_half'",
+    "half_without_pragma": "'__private half' is not allowed",
+    "float_atomic": "atom.*_add",
+    "sub_groups": "undeclared identifier 'sub_group_reduce_add'",
+    "generic_in_1_2": "changes address space",
+    "all_devices": "undeclared identifier 'memory_scope_all_devices'",
+    "label": "lacks this: label",
+    "bit_int": "lacks this: '_BitInt'",
+    "new_built_in": "poisoned identifier",
+    "warning": "'A' macro redefined",
+    "non_ascii_kernel": "refuses the kernel name größe",
+    "uniform": "refuses the option -cl-uniform-work-group-size",
+}
+
+
 @pytest.mark.parametrize("entry", dialect.entries(dialect.REFUSED), ids=lambda e: e.name)
 def test_what_the_driver_refuses_gets_no_artifact(compiled, entry):
-    with pytest.raises(NoArtifact):
+    with pytest.raises(NoArtifact, match=REFUSALS[entry.name]):
         compiled(entry.text, "nvidia:sm_90", " ".join(entry.options))
 
 
