@@ -84,7 +84,7 @@ def test_an_artifact_that_unpacks_past_the_limit(monkeypatch):
 
 
 @pytest.fixture
-def version_1(work):
+def samples(work):
     """tests/formats is never rewritten: a new format version adds files there."""
     shutil.copytree(ROOT / "tests/formats", work.root, dirs_exist_ok=True)
     toml = "[tool.clkernels]\nrecordings = ['recording-1']\nbundles = ['bundle-1.zip']"
@@ -99,32 +99,30 @@ FIND = f"""
 """
 
 
-def test_faulty_code_of_an_earlier_release_is_compiled_again(version_1, intel):
-    assert version_1.targets("bundle-1.zip") == ["spirv"]
-    output = version_1.build("spirv", CLKERNELS_STRICT=1)
+def test_faulty_code_of_an_earlier_release_is_compiled_again(samples, intel):
+    assert samples.targets("bundle-1.zip") == ["spirv"]
+    output = samples.build("spirv", CLKERNELS_STRICT=1)
     assert (
         "from release 0.1.0, which is known to be faulty, so that was compiled again"
         in output
     )
-    assert version_1.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
-    assert "so that was left out" in version_1.build("host")
-    assert version_1.targets() == ["host"]
+    assert samples.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
+    assert "so that was left out" in samples.build("host")
+    assert samples.targets() == ["host"]
 
 
-def test_a_wheel_of_version_1_opens_whole_and_still_runs(version_1, intel):
-    wheel = version_1 / "wheel-1.zip"
-    listed = [(found["name"][:4], found["target"]) for found in version_1.artifacts(wheel)]
-    assert listed == [(name, "spirv") for name in ("fill", "nine")]
-    assert "2 artifacts match a source build" in version_1.cli("verify", wheel)
-    assert version_1.python(FIND, PYTHONPATH=wheel, CLKERNELS_FORMATS="spirv") == [
-        "spirv",
-        5,
-    ]
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_wheel_opens_whole_and_still_runs(samples, intel, version):
+    wheel = samples / f"wheel-{version}.zip"
+    listed = [(found["name"][:4], found["target"]) for found in samples.artifacts(wheel)]
+    assert sorted(listed) == [(name, "spirv") for name in ("fill", "nine")]
+    assert "2 artifacts match a source build" in samples.cli("verify", wheel)
+    assert samples.python(FIND, PYTHONPATH=wheel, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
 
 
-def test_a_recording_and_a_bundle_of_version_2_serve_late_defines(version_1, intel):
+def test_a_recording_and_a_bundle_of_version_2_serve_late_defines(samples, intel):
     toml = "[tool.clkernels]\nrecordings = ['recording-2']\nbundles = ['bundle-2.zip']"
-    work = version_1.write({"pyproject.toml": toml + "\nlate-defines = ['N']"})
+    work = samples.write({"pyproject.toml": toml + "\nlate-defines = ['N']"})
     assert "match a source build" in work.cli("verify", "bundle-2.zip")
     output = work.build("spirv", CLKERNELS_STRICT=1)
     assert "from release 0.2.0, which is known to be faulty, so that was compiled" in output

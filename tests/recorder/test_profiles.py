@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from setuptools_clkernels.compilers.amd.compiler import DEFAULT_PROCESSORS
 from setuptools_clkernels.compilers.intel.compiler import DEFAULT_DEVICES
 from setuptools_clkernels.project import recording_files
 from setuptools_clkernels.recorder.profiles import load_profiles
-from tests.support import FILL, require_compiler
+from tests.support import FILL, ROOT, require_compiler
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -232,6 +233,13 @@ def test_a_recording_is_committed_whole_under_the_usual_gitignore(work):
         subprocess.run(["git", *arguments], cwd=work.root, capture_output=True, check=True)
     recorded, cloned = (recording_files.load_all(work / f) for f in ("rec", "clone/rec"))
     assert [stored.recording for stored in cloned] == [s.recording for s in recorded] != []
+
+
+def test_an_earlier_profile_opens_and_still_owns_what_was_recorded_as_it(work):
+    shutil.copytree(ROOT / "tests/formats/recording-2-own-profile", work / "rec")
+    output = record(work, "--as", ROOT / "tests/formats/profile-1.json", "--prune")
+    assert "DEVICE Intel(R) Graphics [0x9a49] Intel(R) OpenCL Graphics" in output
+    assert "2 of them new, 1 dropped" in output
 
 
 def test_a_saved_profile_and_bad_ones(work):

@@ -114,7 +114,7 @@ def test_hooks_that_trim_break_no_recording_and_a_formatter_is_noticed(project):
     assert f"{header.name} was edited" in project.build("host", status=1)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_earlier_recording_is_whole_after_it_is_brought_up_to_date(project, version):
     def programs():
         stored = recording_files.load_all(project / "rec")

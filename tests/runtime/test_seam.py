@@ -83,11 +83,12 @@ def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
     assert found == ["<string>"] * 5
 
 
-def test_loaders_of_this_and_an_earlier_release_share_a_process(work, intel):
+@pytest.mark.parametrize("version", [1, 2])
+def test_loaders_of_this_and_an_earlier_release_share_a_process(work, intel, version):
     for name, value in (("pkg", 7), ("other", 8)):
         work.declare("", f"defines = {{ VALUE = {value} }}").build("host", into=name)
     (work / "pyproject.toml").unlink()
-    with zipfile.ZipFile(ROOT / "tests/formats/wheel-1.zip") as wheel:
+    with zipfile.ZipFile(ROOT / f"tests/formats/wheel-{version}.zip") as wheel:
         wheel.extractall(work / "earlier")
     shutil.move(work / "earlier/pkg", work / "old")
     for order in (

@@ -1,0 +1,2 @@
+#pragma once
+#define VALUE (N + 1)

@@ -1,0 +1,3 @@
+#pragma once
+#define VALUE (N + 1)
+//$
