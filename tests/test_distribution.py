@@ -26,7 +26,7 @@ def imports_of(file):
 
 
 def test_the_loader_needs_only_pyopencl_and_its_requirements():
-    allowed = {*sys.stdlib_module_names, "pyopencl", "platformdirs"}
+    allowed = {*sys.stdlib_module_names, "pyopencl", "numpy", "platformdirs"}
     for file in PACKAGE.glob("runtime/**/*.py"):
         for parts in imports_of(file):
             assert parts[0] in allowed or parts[:2] == [PACKAGE.name, "runtime"], (
