@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..build.embed import FOLDER, STAND_IN, has_stand_in
 from ..config.editing import RECORDINGS, Pyproject
-from ..config.layout import Layout
+from ..config.layout import Layout, setup_runs_an_init
 from ..errors import ConfigError
 from ..runtime.core.store import INDEX_FILE
 
@@ -16,7 +16,7 @@ _NAME_PROGRAMS = ("kernels", "recordings", "generators")
 _NEXT = """
 Next, say what to compile. If Python puts your programs together:
   1. At the top of {own}, add:
-       from ._clkernels import patch_pyopencl
+       from {package}._clkernels import patch_pyopencl
        patch_pyopencl()
   2. Run: clkernels record --into {folder} --as nvidia -- python -m pytest
   3. In [tool.clkernels], set: recordings = ["{folder}"]
@@ -51,5 +51,12 @@ def run(arguments: argparse.Namespace) -> int:
     pyproject.save()
     print("\n".join(changes) or "Nothing to do: the project is set up.")
     if not any(pyproject.setting("tool", "clkernels", key) for key in _NAME_PROGRAMS):
-        print(_NEXT.format(package=name, own=package / "__init__.py", folder=RECORDINGS))
+        print(_NEXT.format(package=name, own=_place_to_patch(package), folder=RECORDINGS))
     return 0
+
+
+def _place_to_patch(package: Path) -> str:
+    first = package / "__init__.py"
+    if setup_runs_an_init():
+        return f"the module that makes your OpenCL context (setup.py runs {first})"
+    return str(first)

@@ -84,6 +84,13 @@ class Layout:
         )
 
 
+def setup_runs_an_init() -> bool:
+    """Some read their version so, and no import of the package's own works there."""
+    setup = Path("setup.py")
+    text = setup.read_bytes() if setup.exists() else b""
+    return b"__init__.py" in text and bool(re.search(rb"\b(exec|run_path)\(", text))
+
+
 def _in_setup_py() -> dict[str, str]:
     """`package_dir`, where it is written out."""
     with contextlib.suppress(OSError, SyntaxError, ValueError, TypeError):

@@ -82,6 +82,21 @@ def test_init_finds_a_package_in_other_layouts(work, settings, folder):
     assert (work / folder / "_clkernels/__init__.py").exists()
 
 
+@pytest.mark.parametrize(
+    ("setup", "place"),
+    [
+        ("", "pkg/__init__.py,"),
+        (
+            "exec(open('pkg/__init__.py').read())",
+            "the module that makes your OpenCL context",
+        ),
+    ],
+)
+def test_init_says_where_to_patch(work, setup, place):
+    work.write({"setup.py": setup, "pkg/__init__.py": ""})
+    assert f"At the top of {place}" in work.cli("init").replace("\\", "/")
+
+
 def test_init_refuses_requirements_that_are_no_list(work):
     work.write({"pyproject.toml": "[build-system]\nrequires = 'a'", "pkg/__init__.py": ""})
     assert "must be a list" in work.cli("init", status=1)
