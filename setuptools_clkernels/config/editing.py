@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import importlib.metadata
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -123,6 +124,8 @@ def own_requirement() -> str:
         return f"{_PLUGIN}[nvidia]>={importlib.metadata.version(_PLUGIN)}"
     url = place["url"]
     if repository := place.get("vcs_info"):
+        if os.name == "posix":  # pip 23 takes no repository's URL without a host
+            url = url.replace("file:///", "file://localhost/", 1)
         url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
     return f"{_PLUGIN}[nvidia] @ {url}"
 

@@ -97,6 +97,15 @@ def test_init_says_where_to_patch(work, setup, place):
     assert f"At the top of {place}" in work.cli("init").replace("\\", "/")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there a host means a share")
+def test_init_requires_a_local_repository_in_a_form_that_older_pip_takes(work):
+    origin = '{"url": "file:///srv/plugin", "vcs_info": {"vcs": "git", "commit_id": "abc"}}'
+    record = "site/setuptools_clkernels-1.dist-info"
+    work.write({f"{record}/direct_url.json": origin, f"{record}/METADATA": ""})
+    work.write({"setup.py": "", "pkg/__init__.py": ""})
+    assert "@ git+file://localhost/srv/plugin@abc" in work.cli("init", PYTHONPATH="site")
+
+
 def test_init_refuses_requirements_that_are_no_list(work):
     work.write({"pyproject.toml": "[build-system]\nrequires = 'a'", "pkg/__init__.py": ""})
     assert "must be a list" in work.cli("init", status=1)
