@@ -5,7 +5,7 @@ DEMO := .env/demo
 TOOLS := .env/tools
 WITH_DRIVER := DRIVERS_FOLDER=.env/drivers $(DEMO)/bin/python example_project/tests/with_driver.py
 
-.PHONY: demo test test-runtimes lint benchmarks held-out pyopencl-pack check-cibuildwheel check-windows
+.PHONY: demo quick test test-runtimes lint benchmarks held-out pyopencl-pack check-cibuildwheel check-windows
 .PRECIOUS: .env/%/installed
 
 demo: $(DEMO)/installed
@@ -32,6 +32,12 @@ test: $(TOOLS)/ready
 	@# Tests start thousands of processes, which may be told not to write bytecode.
 	$(TOOLS)/bin/python -m compileall -q setuptools_clkernels benchmarks tests
 	$(TOOLS)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+
+# What needs few processes, and the tutorial for the whole way through.
+QUICK := tests/config tests/inspection tests/runtime/source tests/runtime/store/test_selection.py \
+  tests/compilers/test_nvidia_passes.py tests/test_docs.py::test_the_tutorial
+quick:
+	$(MAKE) test PYTEST_ARGS="-q $(QUICK)"
 
 # On Debian, as root or with user namespaces.
 test-runtimes: $(TOOLS)/ready

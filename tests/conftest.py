@@ -33,6 +33,9 @@ def _own_caches(tmp_path_factory):
         patch.setenv("CLKERNELS_CACHE_DIR", str(shared / "clkernels-cache"))
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         patch.setenv("PYTHONUTF8", "1")
+        patch.setenv(
+            "OPENBLAS_NUM_THREADS", "1"
+        )  # its threads spin at each import of NumPy
         patch.setenv("POCL_KERNELLIB_NAME", "sse2")  # or `host` builds for each kind of CPU
         yield
 
@@ -79,9 +82,9 @@ def use_driver(monkeypatch):
 
 
 @pytest.fixture
-def cpu(use_driver):
-    """Any driver that works."""
-    use_driver("cpu")
+def cpu(use_driver, request):
+    """Any driver that works. Tests of packaging take the one that compiles soonest."""
+    use_driver("quickest" if request.path.parent.name in ("build", "hooks") else "cpu")
 
 
 @pytest.fixture

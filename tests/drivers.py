@@ -14,6 +14,7 @@ SYSTEM_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 CHOICES = {
     "pocl": ("system-pocl", "pypi-pocl"),
     "cpu": ("system-pocl", "pypi-pocl", "intel"),
+    "quickest": ("intel", "pypi-pocl", "system-pocl"),
 }
 
 

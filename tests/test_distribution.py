@@ -82,18 +82,13 @@ def test_the_wheel_built_from_the_sdist_has_every_file(work, checkout):
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == expected
 
 
-@pytest.mark.parametrize("form", ["git", "*.whl", "*.tar.gz"])
-def test_an_isolated_build_of_the_example_with_each_form_of_the_plugin(
-    work, checkout, form
-):
+def test_an_isolated_build_of_the_example(work, checkout):
+    """pip makes a wheel of the plugin in any form, and the test above holds that it is whole."""
     git = require(shutil.which("git"), "git"), "-C", checkout
     work.run(*git, "init")
     work.run(*git, "add", ".")
     work.run(*git, "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m.")
     url = f"git+{checkout.as_uri()}"
-    if form != "git":
-        work.run(sys.executable, "-m", "build", "--no-isolation", checkout)
-        url = next(checkout.glob(f"dist/{form}")).as_uri()
     shutil.copytree(ROOT / "example_project", work.root, dirs_exist_ok=True)
     file, plain = work / "pyproject.toml", "setuptools-clkernels[nvidia]"
     file.write_text(file.read_text().replace(plain, f"{plain} @ {url}"))

@@ -13,6 +13,8 @@ ATTRIBUTE = "_clkernels_origin"
 
 
 class Origin(NamedTuple):
+    """Where a program's code came from, and why nothing better served."""
+
     format: str  # "native", "ptx", "spirv", "cache" or "source"
     target: str | None = None  # such as "nvidia:sm_90"
     passed_over: tuple[tuple[str, str], ...] = ()  # (what, why)
