@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 from typing import TYPE_CHECKING
 
-from . import prebuilt
+from . import origins, prebuilt
 from .core.errors import DamagedDataError, SourceError
-from .core.opencl import driver, internals
+from .core.opencl import internals
 from .core.source.options import Options, parse
 from .core.store import lookup
 from .core.store.entries import Declaration
 from .core.store.index import Index
 from .meeting import shared
-from .origins import ATTRIBUTE, Origin, announce
+from .origins import Origin
 from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
@@ -31,13 +31,11 @@ def build(
         program, found = prebuilt.miss(str(error))
     for watcher in shared.watchers:  # pyopencl never hears of a declared name
         watcher.declared(str(__package__), name, options, found)
-    announce(name, found)
+    origins.announce(name, found)
     if program is None:
         text = _stored_text(index, declaration, options)
         text = text or _expanded_text(index, declaration, options)
-        program = driver.build_source(shortcut.context, text, options)
-        from_a_pack = vars(program).get(ATTRIBUTE, found)
-        found = found if from_a_pack.format == "source" else from_a_pack
+        return origins.from_source(shortcut.context, text, options, found)
     return program, found
 
 
@@ -52,12 +50,16 @@ def _from_artifact(
         path = changed_file(index.project, declaration.stamps)
         return path and f"{path} has changed since it was built"
 
+    def source() -> tuple[str, Options] | None:
+        text = _stored_text(index, declaration, options)
+        return (text, options) if text else None
+
     try:
         added, _ = parse(internals.effective_options(shortcut.context, None))
     except SourceError as error:
         return prebuilt.miss(f"pyopencl adds build options, and {error}")
     matches = lookup.by_declaration(index, declaration, options.overridden_by(added))
-    loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
+    loaded = prebuilt.load_first(index, matches, shortcut, has_changed, source)
     return loaded or prebuilt.miss("these defines and options were not prebuilt")
 
 

@@ -162,14 +162,26 @@ def _build(
     key = context.int_ptr, name, settings
     if (built := _built.get((*key, given))) is None:
         shortcut = Shortcut(context, context.devices, name, settings, given)
-        if taken := shortcut.take():
-            origins.log(name, taken[1])
+        if taken := _take(shortcut, name):
             built = _Built(*taken, context, is_declared=not defines)
         else:
             built = _choose(name, given, shortcut, key)
         _built[(*key, given)] = built
     _hold(built, context)
     return built
+
+
+def _take(shortcut: Shortcut, name: str) -> tuple[cl.Program, Origin] | None:
+    if not (taken := shortcut.take()):
+        return None
+    program, found = taken
+    if program is not None:
+        origins.announce(name, found)
+        return program, found
+    if shortcut.source is None:
+        return None
+    origins.announce(name, found)
+    return origins.from_source(shortcut.context, *shortcut.source, found)
 
 
 def _choose(

@@ -1,9 +1,11 @@
 """Remembers where each program's code came from."""
 
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
+import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from .core.opencl import internals
+from .core.opencl import driver, internals
+from .core.source.options import Options
 from .meeting import shared
 
 if TYPE_CHECKING:
@@ -31,9 +33,18 @@ def missed(reason: str) -> Origin:
     return Origin("source", None, (("prebuilt code", reason),))
 
 
+def from_source(
+    context: "cl.Context", text: str, options: Options, miss: Origin
+) -> tuple["cl.Program", Origin]:
+    """Build a declared kernel's text. A pack may have code for it."""
+    program = driver.build_source(context, text, options)
+    found: Origin = vars(program).get(ATTRIBUTE, miss)
+    return program, miss if found.format == "source" else found
+
+
 def announce(name: str, found: Origin) -> None:
     """Log a choice. Raises NoArtifactError for a source build that is not allowed."""
-    if found.format == "source":
+    if found.format == "source" and os.environ.get("CLKERNELS_FORMATS"):
         from .core.errors import NoArtifactError
         from .core.store.selection import allowed_formats
 

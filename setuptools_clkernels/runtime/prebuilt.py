@@ -11,6 +11,7 @@ from .core.errors import DamagedDataError, DamagedDataWarning
 from .core.opencl import driver, switches
 from .core.opencl.devices import describe
 from .core.opencl.driver import RefusedError
+from .core.source.options import Options
 from .core.store import OBJECTS
 from .core.store.entries import Artifact, Requirements
 from .core.store.index import Index
@@ -46,21 +47,25 @@ def load_first(
     matches: Iterable[Match],
     shortcut: Shortcut,
     has_changed: Callable[[Match], str | None],
+    source: Callable[[], tuple[str, Options] | None] = lambda: None,
 ) -> Loaded | None:
     """Load the first match that has code for `shortcut`'s context. None: there is no match.
 
     `has_changed` says why a match's sources are not the caller's. It is asked last,
-    since reading files can take longer than a miss may add.
+    since reading files can take longer than a miss may add. `source` gives what is built
+    after a miss, for a caller that does not have it without the index.
     """
-    first_miss = None
+    first_miss, has_no_code = None, True
     for match in matches:
         attempt = Attempt(index, match, shortcut)
         if not attempt.has_candidates():
             first_miss = first_miss or attempt.miss()
         elif reason := has_changed(match):
-            first_miss = first_miss or miss(reason)
+            first_miss, has_no_code = first_miss or miss(reason), False
         else:
             return attempt.load_best()
+    if first_miss and has_no_code and shortcut.is_on and not index.project:
+        shortcut.keep_miss(first_miss[1], source())
     return first_miss
 
 

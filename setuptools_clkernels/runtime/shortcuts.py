@@ -1,6 +1,6 @@
-"""Remembers the binaries that a request led to, so that the next start need not choose.
+"""Remembers what a request led to, so that the next start need not choose.
 
-On AMD's and Intel's GPUs, pyopencl's second start is one read of a cached binary. Reading
+On most drivers, pyopencl's second start is one read of a cached binary. Reading
 the index, choosing and unpacking take longer than that, and so do their imports.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import marshal
 import os
+import shutil
 import sys
 import zlib
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from .core.errors import DamagedDataError
 from .core.opencl import driver, switches
 from .core.opencl.cache import Cache, are_enabled
 from .core.opencl.devices import describe
+from .core.source.options import Options
 from .installed import index_on_disk
 from .meeting import shared
 from .origins import Origin
@@ -40,6 +42,7 @@ class Shortcut:
     ) -> None:
         self.context, self.devices = context, devices
         self._question = b""  # empty where no shortcut is taken
+        self.source: tuple[str, Options] | None = None  # what to build after a miss
         surroundings = _surroundings(tuple(context.devices))
         is_plain = are_enabled() and not shared.watchers
         if (
@@ -51,20 +54,28 @@ class Shortcut:
             self._question = surroundings + ascii([formats, *request]).encode()
         self._key = f"{zlib.crc32(self._question):x}-{len(self._question):x}"
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self._question)
+
     def take(
         self, has_the_headers: Callable[[HeaderSearches], bool] = lambda _: True
-    ) -> tuple[cl.Program, Origin] | None:
-        """None if anything has changed, or is amiss. The long way then says what."""
+    ) -> tuple[cl.Program | None, Origin] | None:
+        """The program, which is None for a miss, and its origin.
+
+        None if anything has changed, or is amiss. The long way then says what.
+        """
         with contextlib.suppress(DamagedDataError, driver.RefusedError, OSError):
             if self._question and (entry := _cache().get(self._key)):
-                question, files, searches, found, flags, binaries = marshal.loads(entry)
+                question, files, searches, found, code = marshal.loads(entry)
                 is_same = question == self._question and files == _stamps(files)
-                if is_same and has_the_headers(searches):
-                    # This very driver has created each kernel of it before.
-                    program = driver.load_binaries(
-                        self.context, self.devices, binaries, flags
-                    )
-                    return program, Origin(*found)
+                if not (is_same and has_the_headers(searches)):
+                    return None
+                if (origin := Origin(*found)).format == "source":
+                    self.source = code and (code[0], Options(*code[1]))
+                    return None, origin
+                # This very driver has created each kernel of it before.
+                return driver.load_binaries(self.context, self.devices, *code), origin
         return None
 
     def keep(
@@ -76,16 +87,23 @@ class Shortcut:
         binaries: Sequence[bytes],
     ) -> None:
         """`files` are those of the package that the binaries came from."""
+        self._put(files, searches, found, (binaries, flags))
+
+    def keep_miss(self, found: Origin, source: tuple[str, Options] | None) -> None:
+        """For a program of the package that has no code for these devices."""
+        self._put((), (), found, source and (source[0], tuple(source[1])))
+
+    def _put(
+        self, files: Sequence[str], searches: HeaderSearches, found: Origin, code: Any
+    ) -> None:
         if self._question:
-            entry: Any = (
-                self._question,
-                _stamps(files),
-                searches,
-                tuple(found),
-                flags,
-                binaries,
-            )
+            entry: Any = self._question, _stamps(files), searches, tuple(found), code
             _cache().put(self._key, marshal.dumps(entry))
+
+
+def forget_all() -> None:
+    """For when there is better code than at the last start."""
+    shutil.rmtree(_cache().folder, ignore_errors=True)
 
 
 def _stamps(files: Any) -> dict[str, tuple[int, int]]:
@@ -99,10 +117,7 @@ def _surroundings(devices: tuple[cl.Device, ...]) -> bytes:
     import pyopencl as cl
 
     described = list(map(describe, devices))
-    if any(
-        d.driver in ("nvidia", "pocl") or (d.driver == "intel" and not d.is_gpu)
-        for d in described
-    ):
+    if any(device.driver in ("nvidia", "pocl") for device in described):
         return b""
     try:
         index = (file := index_on_disk()) and file.read_bytes()

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import NamedTuple
 
-from .. import caches
+from .. import caches, shortcuts
 from ..core.errors import ClKernelsError, DamagedDataError
 from ..core.opencl.cache import are_enabled
 from ..core.opencl.devices import Device
@@ -66,6 +66,8 @@ def warm_index(
             f"the cache {warming.cache.folder}, or the temporary folder, cannot be written "
             f"({error}); make room, or set CLKERNELS_CACHE_DIR to another folder"
         ) from None
+    finally:
+        shortcuts.forget_all()
     native = (len(records) - len(lacking)) * len(kinds)
     return Warmed(
         len(wanted) - len(failed), len(pairs) - len(wanted), native, tuple(failed)
