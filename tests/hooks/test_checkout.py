@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from importlib import resources
 
 import pytest
 
@@ -166,6 +167,10 @@ def test_uv_builds_again_after_an_edit_or_a_clean_and_not_otherwise(work, cpu):
     assert work.python(LOAD, python) == ["native", 8]
 
 
+@pytest.mark.skipif(
+    not resources.files("pyopencl").joinpath("py.typed").is_file(),
+    reason="this pyopencl has no types",
+)
 def test_an_unbuilt_checkout_type_checks(checkout):
     use = "from ._clkernels import Program, load_kernel, origin\n"
     use += "kind: str = origin(load_kernel('fill', defines={'A': 1})).format\n"

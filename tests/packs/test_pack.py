@@ -11,6 +11,7 @@ from tests.support import FILL, PRELUDE, require_compiler
 
 SCRIPT = f"""{PRELUDE}
 sys.excepthook = lambda *_: None
+warnings.filterwarnings("ignore", module="pytools")  # with pyopencl 2025.1
 context = cl.create_some_context(interactive=False)
 for value in sys.argv[1:]:
     program = cl.Program(context, {FILL!r}).build(f"-DVALUE={{value}}")

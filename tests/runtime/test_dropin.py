@@ -157,9 +157,10 @@ STEPS = """
     context = cl.Context(cl.get_platforms()[0].get_devices())
     first, second = context.devices
     SAME, INFO = "-Iin -DA -DB=2 -cl-mad-enable", cl.program_build_info
+    words = iter if cl.VERSION[0] > 2025 else list  # earlier ones take no iterator
     STEPS = [
         *[lambda p: p.build(SAME) is p] * 3,
-        lambda p: p.build(iter(SAME.split()), None, None) is p,
+        lambda p: p.build(words(SAME.split()), None, None) is p,
         lambda p: p.build(options=SAME, devices=[first]) is p,
         lambda p: p.build(SAME + " -DB=5") is p,
         lambda p: p.build("-DA") is p,

@@ -80,7 +80,10 @@ def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
             program.fill, program.fill
         answer([own.filename for own in caught])
     """)
-    assert found == ["<string>"] * 5
+    assert set(found) == {"<string>"}
+    assert (
+        len(found) >= 4
+    )  # pyopencl 2025.1 does not yet warn of a kernel's second retrieval
 
 
 @pytest.mark.parametrize("version", [1, 2])
