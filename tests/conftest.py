@@ -33,9 +33,7 @@ def _own_caches(tmp_path_factory):
         patch.setenv("CLKERNELS_CACHE_DIR", str(shared / "clkernels-cache"))
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         patch.setenv("PYTHONUTF8", "1")
-        patch.setenv(
-            "OPENBLAS_NUM_THREADS", "1"
-        )  # its threads spin at each import of NumPy
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # or they spin as NumPy is imported
         patch.setenv("POCL_KERNELLIB_NAME", "sse2")  # or `host` builds for each kind of CPU
         yield
 

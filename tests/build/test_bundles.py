@@ -115,7 +115,7 @@ def test_faulty_code_of_an_earlier_release_is_compiled_again(samples, intel):
 def test_an_earlier_wheel_opens_whole_and_still_runs(samples, intel, version):
     wheel = samples / f"wheel-{version}.zip"
     listed = [(found["name"][:4], found["target"]) for found in samples.artifacts(wheel)]
-    assert sorted(listed) == [(name, "spirv") for name in ("fill", "nine")]
+    assert listed == [(name, "spirv") for name in ("fill", "nine")]
     assert "2 artifacts match a source build" in samples.cli("verify", wheel)
     assert samples.python(FIND, PYTHONPATH=wheel, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import zipfile
+from importlib import metadata
 
 import pytest
 
@@ -80,10 +81,8 @@ def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
             program.fill, program.fill
         answer([own.filename for own in caught])
     """)
-    assert set(found) == {"<string>"}
-    assert (
-        len(found) >= 4
-    )  # pyopencl 2025.1 does not yet warn of a kernel's second retrieval
+    # Release 2025.1 does not yet warn of a kernel's second retrieval.
+    assert found == ["<string>"] * (4 if metadata.version("pyopencl") == "2025.1" else 5)
 
 
 @pytest.mark.parametrize("version", [1, 2])
