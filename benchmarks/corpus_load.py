@@ -42,20 +42,23 @@ def refused_from_source(folder):
     return names
 
 
-def load_all(folder, plain, left_out=()):
+def load_all(folder, plain, left_out=(), by_text=False):
     """For each program: seconds until it is loaded, and until its kernels are; format."""
     import pyopencl as cl
 
     programs, loader = [e for e in entries(folder) if e.name not in left_out], None
     context = cl.create_some_context(interactive=False)
-    results = {}
+    results, in_use = {}, []
     for entry in programs:
         start = perf_counter()
         if plain:
             program = cl.Program(context, entry.text).build(entry.options)
         else:
             loader = loader or import_loader(folder)  # the first program waits for this
-            program = loader.load_program(entry.name, context)
+            if by_text:
+                program = loader.Program(context, entry.text).build(entry.options)
+            else:
+                program = loader.load_program(entry.name, context)
         loaded = perf_counter() - start
         kernels = program.all_kernels()
         results[entry.name] = (
@@ -63,6 +66,7 @@ def load_all(folder, plain, left_out=()):
             perf_counter() - start,
             "source" if plain else loader.origin(program).format,
         )
+        in_use.append((program, kernels))  # as in an application, and so on every side
         assert sorted(kernel.function_name for kernel in kernels) == entry.kernels
     return results
 

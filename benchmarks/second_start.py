@@ -2,35 +2,44 @@
 
 import tempfile
 from collections import Counter
+from pathlib import Path
 from statistics import median
 
 from . import corpus_load
 from .support import in_fresh_process, ms, print_table
 
 TURNS = 15
+SIDES = "plain", "by name", "by text"  # pyopencl, load_program and the drop-in Program
 prepare = corpus_load.prepare
 
 
-def measure(folder):
-    refused = in_fresh_process(corpus_load.refused_from_source, folder)
+def measure(folder, refused=None, **environment):
+    """`refused`: the programs that the driver cannot build from source, if known."""
+    if refused is None:
+        refused = in_fresh_process(corpus_load.refused_from_source, folder)
     names = [
         entry.name for entry in corpus_load.entries(folder) if entry.name not in refused
     ]
     rows = []
-    with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as ours:
+    with tempfile.TemporaryDirectory() as scratch:
 
-        def run(caches, left_out):
-            arguments = folder, caches is plain, left_out
-            results = in_fresh_process(corpus_load.load_all, *arguments, caches=caches)
+        def run(side, left_out):
+            results = in_fresh_process(
+                corpus_load.load_all,
+                *(folder, side == "plain", left_out, side == "by text"),
+                caches=Path(scratch, side.replace(" ", "-")),
+                **environment,
+            )
             _, seconds, formats = zip(*results.values(), strict=True)
-            return sum(seconds), Counter(formats)
+            return sum(seconds), dict(Counter(formats))
 
-        run(plain, refused), run(ours, refused)
+        for side in SIDES:
+            run(side, refused)
         for count in (len(names), 10, 1):
-            left_out = refused + names[count:]
-            turns = [(run(plain, left_out)[0], *run(ours, left_out)) for _ in range(TURNS)]
-            theirs, mine, formats = zip(*turns, strict=True)
-            share = median(b / a for a, b in zip(theirs, mine, strict=True))
-            times = ms(median(theirs)), ms(median(mine))
-            rows.append([count, dict(formats[-1]), *times, f"{share:.2f}x"])
-    print_table(["programs", "formats", "pyopencl", "prebuilt", "takes"], rows)
+            turns = [[run(s, refused + names[count:]) for s in SIDES] for _ in range(TURNS)]
+            row = [count, ms(median(turn[0][0] for turn in turns))]
+            for side in (1, 2):
+                share = median(turn[side][0] / turn[0][0] for turn in turns)
+                row.append(f"{share:.2f}x {turns[-1][side][1]}")
+            rows.append(row)
+    print_table(["programs", *SIDES], rows)

@@ -6,16 +6,12 @@ import functools
 import platform
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from .core import limits
-from .core.opencl.cache import Cache, are_enabled, logger
-from .core.opencl.devices import Device, describe
+from .core.opencl.cache import Cache, are_enabled
+from .core.opencl.devices import Device
 from .core.source.identity import digest
 from .core.store.entries import Artifact, ProgramRecord, encode
-
-if TYPE_CHECKING:
-    import pyopencl as cl
 
 SPIRV_BYTES, WARMED_BYTES = 256 * limits.MIB, 4096 * limits.MIB
 
@@ -79,18 +75,11 @@ def get_spirv(module: Artifact, slots: _Slots, devices: Sequence[Device]) -> lis
     return found if len(found) == len(binaries) else []
 
 
-def put_spirv(module: Artifact, slots: _Slots, program: cl.Program) -> None:
-    import pyopencl as cl
-
-    try:
-        made = list(zip(program.devices, program.binaries, strict=True))
-    except cl.Error as error:
-        logger.debug("the driver gave no binary to keep: %s", error)
-        return
-    cache = _of_spirv()
-    for device, binary in made:
-        if binary:
-            cache.put(_spirv_key(module, slots, describe(device)), binary)
+def put_spirv(
+    module: Artifact, slots: _Slots, devices: Sequence[Device], binaries: Sequence[bytes]
+) -> None:
+    for device, binary in zip(devices, binaries, strict=True):
+        _of_spirv().put(_spirv_key(module, slots, device), binary)
 
 
 def _caches_itself(device: Device) -> bool:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from . import origins, prebuilt
 from .core.errors import DamagedDataError, SourceError
-from .core.opencl import internals
+from .core.opencl import driver, internals
 from .core.source.options import Options, parse
 from .core.store import lookup
 from .core.store.entries import Declaration
 from .core.store.index import Index
+from .core.store.selection import allowed_formats
 from .meeting import shared
 from .origins import Origin
 from .shortcuts import Shortcut
@@ -28,14 +29,21 @@ def build(
         program, found = _from_artifact(index, declaration, options, shortcut)
     except DamagedDataError as error:
         prebuilt.warn_of_damage(error)
+        shortcut.forgo()
         program, found = prebuilt.miss(str(error))
     for watcher in shared.watchers:  # pyopencl never hears of a declared name
         watcher.declared(str(__package__), name, options, found)
     origins.announce(name, found)
-    if program is None:
-        text = _stored_text(index, declaration, options)
-        text = text or _expanded_text(index, declaration, options)
-        return origins.from_source(shortcut.context, text, options, found)
+    if program is not None:
+        return program, found
+    text = _stored_text(index, declaration, options)
+    text = text or _expanded_text(index, declaration, options)
+    program = driver.build_source(shortcut.context, text, options)
+    by_text: Origin = vars(program).get(origins.ATTRIBUTE, found)
+    if by_text.format != "source":  # a pack had code for it
+        return program, by_text
+    if "cache" in allowed_formats():
+        shortcut.keep_source_build(found, program)
     return program, found
 
 
@@ -50,16 +58,12 @@ def _from_artifact(
         path = changed_file(index.project, declaration.stamps)
         return path and f"{path} has changed since it was built"
 
-    def source() -> tuple[str, Options] | None:
-        text = _stored_text(index, declaration, options)
-        return (text, options) if text else None
-
     try:
         added, _ = parse(internals.effective_options(shortcut.context, None))
     except SourceError as error:
         return prebuilt.miss(f"pyopencl adds build options, and {error}")
     matches = lookup.by_declaration(index, declaration, options.overridden_by(added))
-    loaded = prebuilt.load_first(index, matches, shortcut, has_changed, source)
+    loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
     return loaded or prebuilt.miss("these defines and options were not prebuilt")
 
 

@@ -17,6 +17,7 @@ from .core.errors import (
     ClKernelsError,
     DamagedDataError,
     NoDeviceError,
+    SourceError,
     UnknownKernelError,
 )
 from .core.opencl import internals
@@ -158,12 +159,14 @@ def _build(
     except NoDeviceError:
         _declared_options(name)  # a wrong name is the caller's to mend, so it comes first
         raise
-    settings = tuple(map(os.environ.get, ("CLKERNELS_FORMATS", "PYOPENCL_BUILD_OPTIONS")))
+    settings = os.environ.get("CLKERNELS_FORMATS"), _added_options(context)
     key = context.int_ptr, name, settings
     if (built := _built.get((*key, given))) is None:
         shortcut = Shortcut(context, context.devices, name, settings, given)
-        if taken := _take(shortcut, name):
-            built = _Built(*taken, context, is_declared=not defines)
+        program, found = shortcut.take() or (None, None)
+        if program and found:
+            origins.announce(name, found)
+            built = _Built(program, found, context, is_declared=not defines)
         else:
             built = _choose(name, given, shortcut, key)
         _built[(*key, given)] = built
@@ -171,17 +174,12 @@ def _build(
     return built
 
 
-def _take(shortcut: Shortcut, name: str) -> tuple[cl.Program, Origin] | None:
-    if not (taken := shortcut.take()):
-        return None
-    program, found = taken
-    if program is not None:
-        origins.announce(name, found)
-        return program, found
-    if shortcut.source is None:
-        return None
-    origins.announce(name, found)
-    return origins.from_source(shortcut.context, *shortcut.source, found)
+def _added_options(context: cl.Context) -> str:
+    """By PYOPENCL_BUILD_OPTIONS, for one, or `pyopencl.enable_debugging`."""
+    try:
+        return internals.effective_options(context, None)
+    except SourceError as error:  # nothing prebuilt is used then
+        return f"{error} {os.environ.get('PYOPENCL_BUILD_OPTIONS')}"
 
 
 def _choose(

@@ -4,8 +4,7 @@
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from .core.opencl import driver, internals
-from .core.source.options import Options
+from .core.opencl import internals
 from .meeting import shared
 
 if TYPE_CHECKING:
@@ -31,15 +30,6 @@ class Origin(NamedTuple):
 
 def missed(reason: str) -> Origin:
     return Origin("source", None, (("prebuilt code", reason),))
-
-
-def from_source(
-    context: "cl.Context", text: str, options: Options, miss: Origin
-) -> tuple["cl.Program", Origin]:
-    """Build a declared kernel's text. A pack may have code for it."""
-    program = driver.build_source(context, text, options)
-    found: Origin = vars(program).get(ATTRIBUTE, miss)
-    return program, miss if found.format == "source" else found
 
 
 def announce(name: str, found: Origin) -> None:

@@ -11,7 +11,6 @@ from .core.errors import DamagedDataError, DamagedDataWarning
 from .core.opencl import driver, switches
 from .core.opencl.devices import describe
 from .core.opencl.driver import RefusedError
-from .core.source.options import Options
 from .core.store import OBJECTS
 from .core.store.entries import Artifact, Requirements
 from .core.store.index import Index
@@ -47,13 +46,11 @@ def load_first(
     matches: Iterable[Match],
     shortcut: Shortcut,
     has_changed: Callable[[Match], str | None],
-    source: Callable[[], tuple[str, Options] | None] = lambda: None,
 ) -> Loaded | None:
     """Load the first match that has code for `shortcut`'s context. None: there is no match.
 
     `has_changed` says why a match's sources are not the caller's. It is asked last,
-    since reading files can take longer than a miss may add. `source` gives what is built
-    after a miss, for a caller that does not have it without the index.
+    since reading files can take longer than a miss may add.
     """
     first_miss, has_no_code = None, True
     for match in matches:
@@ -64,8 +61,8 @@ def load_first(
             first_miss, has_no_code = first_miss or miss(reason), False
         else:
             return attempt.load_best()
-    if first_miss and has_no_code and shortcut.is_on and not index.project:
-        shortcut.keep_miss(first_miss[1], source())
+    if first_miss and has_no_code:
+        shortcut.keep_miss(first_miss[1])
     return first_miss
 
 
@@ -81,7 +78,6 @@ class Attempt:
         self.context = shortcut.context
         self.devices = shortcut.devices  # to build for
         self.described = [describe(device) for device in self.context.devices]
-        self._has_failed = False  # a better candidate, which may do at the next start
         self.formats = allowed_formats()
         self.passed_over: dict[tuple[str, str], None] = {}  # an ordered set
         self.fitting: list[list[Artifact]] = []
@@ -107,7 +103,8 @@ class Attempt:
             except (DamagedDataError, RefusedError) as error:
                 if isinstance(error, DamagedDataError):
                     warn_of_damage(error)
-                self.passed_over[label, str(error)], self._has_failed = None, True
+                self.passed_over[label, str(error)] = None
+                self.shortcut.forgo()
             else:
                 if program is not None:
                     return program, self._origin(loaded_format, chosen)
@@ -195,12 +192,9 @@ class Attempt:
     def _remember(
         self, loaded_format: str, chosen: list[Artifact], binaries: list[bytes]
     ) -> None:
-        if binaries and not (self.index.project or self._has_failed):
-            files = [
-                str(self.index.root / OBJECTS / artifact.digest) for artifact in chosen
-            ]
-            found, flags = self._origin(loaded_format, chosen), chosen[0].build_flags
-            self.shortcut.keep(files, self.match.searches, found, flags, binaries)
+        files = [str(self.index.root / OBJECTS / artifact.digest) for artifact in chosen]
+        found, flags = self._origin(loaded_format, chosen), chosen[0].build_flags
+        self.shortcut.keep(files, self.match.searches, found, flags, binaries)
 
     def _uses_cache(self) -> bool:
         from . import caches
@@ -223,8 +217,9 @@ class Attempt:
 
         code = self.index.code(module, self.match.slots)
         program = driver.load_spirv(self.context, self.devices, code, module)
-        if self._uses_cache():
-            caches.put_spirv(module, self.match.slots, program)
-            binaries = caches.get_spirv(module, self.match.slots, self.described)
+        if self._uses_cache() and (
+            binaries := driver.binaries_of(program, self.context.devices)
+        ):
+            caches.put_spirv(module, self.match.slots, self.described, binaries)
             self._remember("cache", [module], binaries)
         return program, "spirv"

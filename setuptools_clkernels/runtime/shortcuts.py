@@ -21,8 +21,7 @@ from .core.errors import DamagedDataError
 from .core.opencl import driver, switches
 from .core.opencl.cache import Cache, are_enabled
 from .core.opencl.devices import describe
-from .core.source.options import Options
-from .installed import index_on_disk
+from .installed import index_on_disk, installed_index
 from .meeting import shared
 from .origins import Origin
 
@@ -42,7 +41,6 @@ class Shortcut:
     ) -> None:
         self.context, self.devices = context, devices
         self._question = b""  # empty where no shortcut is taken
-        self.source: tuple[str, Options] | None = None  # what to build after a miss
         surroundings = _surroundings(tuple(context.devices))
         is_plain = are_enabled() and not shared.watchers
         if (
@@ -53,10 +51,6 @@ class Shortcut:
             formats = os.environ.get("CLKERNELS_FORMATS")
             self._question = surroundings + ascii([formats, *request]).encode()
         self._key = f"{zlib.crc32(self._question):x}-{len(self._question):x}"
-
-    @property
-    def is_on(self) -> bool:
-        return bool(self._question)
 
     def take(
         self, has_the_headers: Callable[[HeaderSearches], bool] = lambda _: True
@@ -71,11 +65,9 @@ class Shortcut:
                 is_same = question == self._question and files == _stamps(files)
                 if not (is_same and has_the_headers(searches)):
                     return None
-                if (origin := Origin(*found)).format == "source":
-                    self.source = code and (code[0], Options(*code[1]))
-                    return None, origin
-                # This very driver has created each kernel of it before.
-                return driver.load_binaries(self.context, self.devices, *code), origin
+                # This very driver has built it before, so its kernels need no check.
+                program = code and driver.load_binaries(self.context, self.devices, *code)
+                return program, Origin(*found)
         return None
 
     def keep(
@@ -89,14 +81,26 @@ class Shortcut:
         """`files` are those of the package that the binaries came from."""
         self._put(files, searches, found, (binaries, flags))
 
-    def keep_miss(self, found: Origin, source: tuple[str, Options] | None) -> None:
+    def keep_miss(self, found: Origin) -> None:
         """For a program of the package that has no code for these devices."""
-        self._put((), (), found, source and (source[0], tuple(source[1])))
+        self._put((), (), found, None)
+
+    def keep_source_build(self, found: Origin, program: cl.Program) -> None:
+        """For a text that includes no file. pyopencl's own cache is slower to read."""
+        import pyopencl as cl
+
+        if self._question and (binaries := driver.binaries_of(program, self.devices)):
+            options = program.get_build_info(self.devices[0], cl.program_build_info.OPTIONS)
+            self.keep((), (), found, [options], binaries)
+
+    def forgo(self) -> None:
+        """Keep nothing: what has just failed may work at the next start."""
+        self._question = b""
 
     def _put(
         self, files: Sequence[str], searches: HeaderSearches, found: Origin, code: Any
     ) -> None:
-        if self._question:
+        if self._question and not installed_index().project:  # a checkout's files change
             entry: Any = self._question, _stamps(files), searches, tuple(found), code
             _cache().put(self._key, marshal.dumps(entry))
 

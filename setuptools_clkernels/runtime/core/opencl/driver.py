@@ -72,6 +72,18 @@ def load_spirv(
     return program
 
 
+def binaries_of(program: cl.Program, devices: Sequence[cl.Device]) -> list[bytes]:
+    """A built program's binary for each of `devices`, or nothing."""
+    import pyopencl as cl
+
+    try:
+        made = dict(zip(program.devices, program.binaries, strict=True))
+    except cl.Error:
+        return []
+    binaries = [made.get(device, b"") for device in devices]
+    return binaries if all(binaries) else []
+
+
 def was_recompiled(program: cl.Program, devices: Sequence[cl.Device]) -> bool:
     """Whether Intel's GPU driver dropped the native code for the SPIR-V inside it."""
     import pyopencl as cl
