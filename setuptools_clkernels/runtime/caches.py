@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import platform
 import sys
 from collections.abc import Sequence
 
 from .core import limits
-from .core.opencl.cache import Cache, are_enabled
+from .core.opencl.cache import Cache, are_enabled, this_system
 from .core.opencl.devices import Device
 from .core.source.identity import digest
 from .core.store.entries import Artifact, ProgramRecord, encode
@@ -25,10 +23,11 @@ def warmed() -> Cache:
 
 def warmed_key(record: ProgramRecord, device: Device, *, for_image: bool) -> str:
     """`for_image`: with no Linux kernel in it, since a container runs on its host's."""
-    kernel = "" if for_image and sys.platform == "linux" else platform.release()
+    kernel, *system = this_system()
+    kernel = "" if for_image and sys.platform == "linux" else kernel
     program = [record.key, record.launches]
     return digest(
-        encode([program, device.identity, sorted(device.features), _system(), kernel])
+        encode([program, device.identity, sorted(device.features), system, kernel])
     )
 
 
@@ -48,19 +47,6 @@ def get_warmed(keys: Sequence[str]) -> list[tuple[str, bytes]]:
     entries = [entry.partition(b"\n") for entry in map(warmed().get, keys) if entry]
     found = [(kernel.decode(), binary) for kernel, _, binary in entries]
     return found if len(found) == len(keys) else []
-
-
-@functools.cache
-def _system() -> list[str]:
-    """The OS's release and the process's architecture. Drivers' binaries follow both."""
-    if sys.platform != "linux":
-        return [platform.machine(), str(sys.maxsize), platform.version()]
-    try:
-        distribution = platform.freedesktop_os_release()
-    except OSError:
-        distribution = {}
-    release = (distribution.get(field, "") for field in ("ID", "VERSION_ID"))
-    return [platform.machine(), str(sys.maxsize), *release]
 
 
 def keeps_spirv(devices: Sequence[Device]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,12 +11,10 @@ import pyopencl as cl
 from . import origins, seam
 from .core.errors import DamagedDataError, SourceError
 from .core.opencl import internals
-from .core.source.options import parse
 from .installed import installed_index
 from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
-    from .core.source.searches import HeaderSearches
     from .prebuilt import Loaded
 
 
@@ -63,37 +60,35 @@ def find(
     context: cl.Context, source: str | bytes, all_options: str, devices: Sequence[cl.Device]
 ) -> Loaded:
     """This package's code for a program, or None and why there is none."""
+    shortcut = Shortcut(context, devices, all_options, source)
+    if taken := shortcut.take():
+        return taken
+    program, found = _choose(source, all_options, shortcut)
+    if program is None:
+        shortcut.keep(found, None)
+    return program, found
 
-    def has_the_headers(own: HeaderSearches) -> bool:
-        if not own:
-            return True
-        from .core.source import searches, sources
 
-        return searches.come_out_the_same(own, sources.search_disk(parse(all_options)[1]))
-
-    shortcut = Shortcut(context, devices, source, all_options)
-    with contextlib.suppress(SourceError):
-        if taken := shortcut.take(has_the_headers):
-            return taken
-
+def _choose(source: str | bytes, all_options: str, shortcut: Shortcut) -> Loaded:
     from . import prebuilt
-    from .core.source import sources
+    from .core.source import searches, sources
+    from .core.source.options import parse
     from .core.store import lookup
 
     def has_changed(match: lookup.Match) -> str | None:
-        is_same = has_the_headers(match.searches)
+        search = sources.search_disk(folders, note=shortcut.note_header)
+        is_same = searches.come_out_the_same(match.searches, search)
         return None if is_same else "its headers differ from those that were prebuilt"
 
     try:
+        options, folders = parse(all_options)
         index = installed_index()
-        matches = lookup.by_text(
-            index, sources.from_memory(source).text, parse(all_options)[0]
-        )
+        matches = lookup.by_text(index, sources.from_memory(source).text, options)
         loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
-    except (SourceError, OSError) as error:
-        return prebuilt.miss(str(error))
-    except DamagedDataError as error:
-        prebuilt.warn_of_damage(error)
+    except (SourceError, OSError, DamagedDataError) as error:
+        if isinstance(error, DamagedDataError):
+            prebuilt.warn_of_damage(error)
+        shortcut.forgo()
         return prebuilt.miss(str(error))
     return loaded or prebuilt.miss(
         "no program with this text and these options was prebuilt"

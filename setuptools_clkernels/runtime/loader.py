@@ -162,7 +162,7 @@ def _build(
     settings = os.environ.get("CLKERNELS_FORMATS"), _added_options(context)
     key = context.int_ptr, name, settings
     if (built := _built.get((*key, given))) is None:
-        shortcut = Shortcut(context, context.devices, name, settings, given)
+        shortcut = Shortcut(context, context.devices, (name, settings, given))
         program, found = shortcut.take() or (None, None)
         if program and found:
             origins.announce(name, found)

@@ -52,17 +52,15 @@ def load_first(
     `has_changed` says why a match's sources are not the caller's. It is asked last,
     since reading files can take longer than a miss may add.
     """
-    first_miss, has_no_code = None, True
+    first_miss = None
     for match in matches:
         attempt = Attempt(index, match, shortcut)
         if not attempt.has_candidates():
             first_miss = first_miss or attempt.miss()
         elif reason := has_changed(match):
-            first_miss, has_no_code = first_miss or miss(reason), False
+            first_miss = first_miss or miss(reason)
         else:
             return attempt.load_best()
-    if first_miss and has_no_code:
-        shortcut.keep_miss(first_miss[1])
     return first_miss
 
 
@@ -170,6 +168,9 @@ class Attempt:
         program = driver.load_binaries(
             self.context, self.devices, binaries, flags, kernel.split()
         )
+        self.shortcut.keep(
+            self._origin("cache", [_WARMED]), (binaries, flags), is_warmed=True
+        )
         return program, "cache"
 
     def _pass_over_unshared(self, artifacts: Sequence[Artifact]) -> None:
@@ -194,7 +195,7 @@ class Attempt:
     ) -> None:
         files = [str(self.index.root / OBJECTS / artifact.digest) for artifact in chosen]
         found, flags = self._origin(loaded_format, chosen), chosen[0].build_flags
-        self.shortcut.keep(files, self.match.searches, found, flags, binaries)
+        self.shortcut.keep(found, (binaries, flags), files)
 
     def _uses_cache(self) -> bool:
         from . import caches
@@ -208,9 +209,9 @@ class Attempt:
             return None, "cache"
         # This very driver made it, and created each kernel then: one check is enough.
         flags, kernels = module.build_flags, module.kernels[:1]
-        return driver.load_binaries(
-            self.context, self.devices, binaries, flags, kernels
-        ), "cache"
+        program = driver.load_binaries(self.context, self.devices, binaries, flags, kernels)
+        self._remember("cache", [module], binaries)
+        return program, "cache"
 
     def _from_spirv(self, module: Artifact) -> tuple[cl.Program, str]:
         from . import caches

@@ -12,14 +12,15 @@ import os
 import shutil
 import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .core import limits
 from .core.errors import DamagedDataError
 from .core.opencl import driver, switches
-from .core.opencl.cache import Cache, are_enabled
+from .core.opencl.cache import Cache, are_enabled, this_system
 from .core.opencl.devices import describe
 from .installed import index_on_disk, installed_index
 from .meeting import shared
@@ -28,19 +29,22 @@ from .origins import Origin
 if TYPE_CHECKING:
     import pyopencl as cl
 
-    from .core.source.searches import HeaderSearches
-
 _BYTES = 256 * limits.MIB
 
 
 class Shortcut:
-    """`request` is all that decides the choice, besides the package and the devices."""
+    """`request` and `text` decide the choice, with the package, devices and headers."""
 
     def __init__(
-        self, context: cl.Context, devices: Sequence[cl.Device], *request: object
+        self,
+        context: cl.Context,
+        devices: Sequence[cl.Device],
+        request: object,
+        text: str | bytes = b"",
     ) -> None:
         self.context, self.devices = context, devices
         self._question = b""  # empty where no shortcut is taken
+        self._headers: dict[str, object] = {}
         surroundings = _surroundings(tuple(context.devices))
         is_plain = are_enabled() and not shared.watchers
         if (
@@ -48,42 +52,49 @@ class Shortcut:
             and is_plain
             and not switches.set_switch(describe(devices[0]).driver)
         ):
-            formats = os.environ.get("CLKERNELS_FORMATS")
-            self._question = surroundings + ascii([formats, *request]).encode()
+            asked = ascii([os.environ.get("CLKERNELS_FORMATS"), request]).encode()
+            text = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+            self._question = surroundings + asked + text
         self._key = f"{zlib.crc32(self._question):x}-{len(self._question):x}"
 
-    def take(
-        self, has_the_headers: Callable[[HeaderSearches], bool] = lambda _: True
-    ) -> tuple[cl.Program | None, Origin] | None:
+    def take(self) -> tuple[cl.Program | None, Origin] | None:
         """The program, which is None for a miss, and its origin.
 
         None if anything has changed, or is amiss. The long way then says what.
         """
         with contextlib.suppress(DamagedDataError, driver.RefusedError, OSError):
             if self._question and (entry := _cache().get(self._key)):
-                question, files, searches, found, code = marshal.loads(entry)
-                is_same = question == self._question and files == _stamps(files)
-                if not (is_same and has_the_headers(searches)):
-                    return None
-                # This very driver has built it before, so its kernels need no check.
-                program = code and driver.load_binaries(self.context, self.devices, *code)
-                return program, Origin(*found)
+                question, files, headers, system, found, code = marshal.loads(entry)
+                if (
+                    question == self._question
+                    and files == _stamps(files)
+                    and all(_header_state(path) == headers[path] for path in headers)
+                    and (not system or system == this_system())
+                ):
+                    # This very driver has built it before, so its kernels need no check.
+                    built = code and driver.load_binaries(self.context, self.devices, *code)
+                    return built, Origin(*found)
         return None
+
+    def note_header(self, path: str) -> None:
+        """Call this before looking for a header at `path`, whether or not it is there."""
+        if self._question and path not in self._headers:
+            self._headers[path] = _header_state(path)
 
     def keep(
         self,
-        files: Sequence[str],
-        searches: HeaderSearches,
         found: Origin,
-        flags: Sequence[str],
-        binaries: Sequence[bytes],
+        code: tuple[Sequence[bytes], Sequence[str]] | None,
+        files: Sequence[str] = (),
+        *,
+        is_warmed: bool = False,
     ) -> None:
-        """`files` are those of the package that the binaries came from."""
-        self._put(files, searches, found, (binaries, flags))
-
-    def keep_miss(self, found: Origin) -> None:
-        """For a program of the package that has no code for these devices."""
-        self._put((), (), found, None)
+        """`code` is binaries and their flags, or None for a miss. It came from `files`."""
+        if self._question and not installed_index().project:  # a checkout's files change
+            system = this_system() if is_warmed else None
+            conditions = self._question, _stamps(files), self._headers, system
+            entry: Any = *conditions, tuple(found), code
+            _cache().put(self._key, marshal.dumps(entry))
 
     def keep_source_build(self, found: Origin, program: cl.Program) -> None:
         """For a text that includes no file. pyopencl's own cache is slower to read."""
@@ -91,18 +102,11 @@ class Shortcut:
 
         if self._question and (binaries := driver.binaries_of(program, self.devices)):
             options = program.get_build_info(self.devices[0], cl.program_build_info.OPTIONS)
-            self.keep((), (), found, [options], binaries)
+            self.keep(found, (binaries, [options]))
 
     def forgo(self) -> None:
         """Keep nothing: what has just failed may work at the next start."""
         self._question = b""
-
-    def _put(
-        self, files: Sequence[str], searches: HeaderSearches, found: Origin, code: Any
-    ) -> None:
-        if self._question and not installed_index().project:  # a checkout's files change
-            entry: Any = self._question, _stamps(files), searches, tuple(found), code
-            _cache().put(self._key, marshal.dumps(entry))
 
 
 def forget_all() -> None:
@@ -113,6 +117,19 @@ def forget_all() -> None:
 def _stamps(files: Any) -> dict[str, tuple[int, int]]:
     statuses = zip(files, map(os.stat, files), strict=True)
     return {file: (status.st_size, status.st_mtime_ns) for file, status in statuses}
+
+
+def _header_state(path: str) -> tuple[int, int, bytes] | None:
+    """Where a link leads counts too: a header finds its own headers beside itself."""
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on long names)
+        return None
+    file = Path(path)
+    with file.open("rb") as opened:
+        return (
+            file.parent.stat().st_ino,
+            file.stat().st_ino,
+            opened.read(limits.SOURCE_BYTES + 1),
+        )
 
 
 @lru_cache(maxsize=16)

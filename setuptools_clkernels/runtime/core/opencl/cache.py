@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
+import sys
 import zlib
 from pathlib import Path
 
@@ -19,6 +21,24 @@ def are_enabled() -> bool:
     """Whether the loader may use its caches. It follows pyopencl's switch."""
     disabled = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
     return disabled in ("", "0", "n", "no", "f", "false", "off")
+
+
+@functools.cache
+def this_system() -> tuple[str, ...]:
+    """The kernel's release, the process's architecture and the OS's release.
+
+    Drivers' binaries follow all three.
+    """
+    import platform
+
+    process = platform.release(), platform.machine(), str(sys.maxsize)
+    if sys.platform != "linux":
+        return *process, platform.version()
+    try:
+        distribution = platform.freedesktop_os_release()
+    except OSError:
+        distribution = {}
+    return *process, distribution.get("ID", ""), distribution.get("VERSION_ID", "")
 
 
 class Cache:

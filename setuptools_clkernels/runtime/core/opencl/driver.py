@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ClKernelsError
-from ..source.options import Options
 from . import c_api, internals
 from .devices import describe
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
+    from ..source.options import Options
     from ..store.entries import Artifact
 
 DECLARED = "_clkernels_declared"  # `clkernels record` leaves such programs out
@@ -116,6 +116,8 @@ def _load(
     try:
         program = cl.Program(*arguments)
         internals.build_quietly(program, " ".join(flags), devices)
+        if not kernels:
+            return program
         # AMD's driver loads the code only here.
         if opencl := c_api.library():
             failed = c_api.uncreatable_kernel(opencl, program.int_ptr, kernels)

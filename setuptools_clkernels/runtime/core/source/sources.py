@@ -102,9 +102,21 @@ class Links:
         return file.as_posix()
 
 
-def search_disk(folders: Sequence[str], cwd: str = ".") -> FindHeader:
-    """Search as a driver does with these `-I` folders, when it runs in `cwd`."""
-    read, locate = cache(lambda path: read_source(Path(path))), cache(Links().locate)
+def search_disk(
+    folders: Sequence[str], cwd: str = ".", note: Callable[[str], None] = lambda _: None
+) -> FindHeader:
+    """Search as a driver does with these `-I` folders, when it runs in `cwd`.
+
+    `note` is given each path before it is tried.
+    """
+    links = Links()
+
+    @cache
+    def locate(path: str) -> str | None:
+        note(path)
+        return links.locate(path)
+
+    read = cache(lambda path: read_source(Path(path)))
     given = [Path(cwd, folder).as_posix() for folder in folders]
     first, last = search([cwd, *given], read, locate), search([*given, cwd], read, locate)
 
