@@ -13,10 +13,8 @@ SIDES = "plain", "by name", "by text"  # pyopencl, load_program and the drop-in 
 prepare = corpus_load.prepare
 
 
-def measure(folder, refused=None, **environment):
-    """`refused`: the programs that the driver cannot build from source, if known."""
-    if refused is None:
-        refused = in_fresh_process(corpus_load.refused_from_source, folder)
+def measure(folder):
+    refused = in_fresh_process(corpus_load.refused_from_source, folder)
     names = [
         entry.name for entry in corpus_load.entries(folder) if entry.name not in refused
     ]
@@ -28,7 +26,6 @@ def measure(folder, refused=None, **environment):
                 corpus_load.load_all,
                 *(folder, side == "plain", left_out, side == "by text"),
                 caches=Path(scratch, side.replace(" ", "-")),
-                **environment,
             )
             _, seconds, formats = zip(*results.values(), strict=True)
             return sum(seconds), dict(Counter(formats))

@@ -1,9 +1,7 @@
-"""`warm` on the corpus, and the start after it, with the driver's own caches empty.
-
-The package has no code for the device, unless CLKERNELS_PREBUILT holds one that has.
-"""
+"""`warm` on the corpus, in a package with no native code, and the start after it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,48 +17,51 @@ RUNS = 3
 
 
 def prepare():
-    return corpus_load.prepare("spirv", "warming")
+    return corpus_load.prepare("spirv,nvidia:ptx", "warming")
 
 
-def warm(folder, jobs, cache):
+def warm(folder, jobs, caches):
     """Seconds for the whole command, from empty caches."""
     command = [sys.executable, "-m", "_clkernels", "warm", "--jobs", str(jobs)]
-    with tempfile.TemporaryDirectory() as others:
-        environment = {
-            **os.environ,
-            **cache_variables(others),
-            "CLKERNELS_CACHE_DIR": cache,
-        }
-        start = perf_counter()
-        subprocess.run(command, cwd=folder, env=environment, check=True)
-        return perf_counter() - start
+    environment = {**os.environ, **cache_variables(caches)}
+    start = perf_counter()
+    subprocess.run(command, cwd=folder, env=environment, check=True)
+    return perf_counter() - start
+
+
+def first_start(folder, refused, warmed, kept):
+    """Seconds and formats, with a copy of the caches `kept`. With none, of plain pyopencl."""
+    with tempfile.TemporaryDirectory() as caches:
+        for name in kept:
+            if (warmed / name).exists():
+                shutil.copytree(warmed / name, Path(caches, name))
+        results = in_fresh_process(
+            corpus_load.load_all, folder, not kept, refused, caches=caches
+        )
+    _, seconds, formats = zip(*results.values(), strict=True)
+    return sum(seconds), dict(Counter(formats))
 
 
 def measure(folder):
     refused = in_fresh_process(corpus_load.refused_from_source, folder)
+    cores = min(os.cpu_count(), 8)
     with tempfile.TemporaryDirectory() as scratch:
-        cores = min(os.cpu_count(), 8)
         serial, parallel = (warm(folder, n, Path(scratch, str(n))) for n in (1, cores))
-
-        def start(plain):
-            results = in_fresh_process(
-                corpus_load.load_all,
-                *(folder, plain, refused),
-                CLKERNELS_CACHE_DIR=str(Path(scratch, str(cores))),
-            )
-            _, seconds, formats = zip(*results.values(), strict=True)
-            return sum(seconds), Counter(formats)
-
-        turns = [(start(True)[0], *start(False)) for _ in range(RUNS)]
-    plain, ours, formats = zip(*turns, strict=True)
-    plain, ours = median(plain), median(ours)
-    header = [
-        "`warm`, 1 job",
-        f"{cores} jobs",
-        "from source",
-        "warmed",
-        "sooner",
-        "formats",
+        times = f"{serial:.0f} s", f"{parallel:.0f} s", f"{parallel / serial:.2f}"
+        print_table(["`warm`, 1 job", f"{cores} jobs", "share"], [times])
+        warmed = Path(scratch, str(cores))
+        sides = {
+            "plain pyopencl": [],
+            "warmed, with other caches emptied": ["CLKERNELS_CACHE_DIR"],
+            "warmed": list(cache_variables(warmed)),
+        }
+        turns = [
+            [first_start(folder, refused, warmed, kept) for kept in sides.values()]
+            for _ in range(RUNS)
+        ]
+    seconds = [median(turn[side][0] for turn in turns) for side in range(len(sides))]
+    rows = [
+        [name, ms(own), f"{seconds[0] / own:.1f}x", formats]
+        for name, own, (_, formats) in zip(sides, seconds, turns[-1], strict=True)
     ]
-    row = [f"{serial:.0f} s", f"{parallel:.0f} s", ms(plain), ms(ours)]
-    print_table(header, [[*row, f"{plain / ours:.1f}x", dict(formats[-1])]])
+    print_table(["first start", "takes", "sooner", "formats"], rows)
