@@ -81,11 +81,13 @@ def _choose(source: str | bytes, all_options: str, shortcut: Shortcut) -> Loaded
         return None if is_same else "its headers differ from those that were prebuilt"
 
     try:
-        options, folders = parse(all_options)
         index = installed_index()
+        options, folders = parse(all_options)
         matches = lookup.by_text(index, sources.from_memory(source).text, options)
         loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
-    except (SourceError, OSError, DamagedDataError) as error:
+    except SourceError as error:
+        return prebuilt.miss(str(error))
+    except (OSError, DamagedDataError) as error:
         if isinstance(error, DamagedDataError):
             prebuilt.warn_of_damage(error)
         shortcut.forgo()

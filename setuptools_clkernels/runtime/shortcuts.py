@@ -119,17 +119,15 @@ def _stamps(files: Any) -> dict[str, tuple[int, int]]:
     return {file: (status.st_size, status.st_mtime_ns) for file, status in statuses}
 
 
-def _header_state(path: str) -> tuple[int, int, bytes] | None:
-    """Where a link leads counts too: a header finds its own headers beside itself."""
+def _header_state(path: str) -> tuple[str, int, bytes] | None:
+    """Links count too: they decide what lies beside a header, and what `#pragma once` does."""
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on long names)
         return None
     file = Path(path)
     with file.open("rb") as opened:
-        return (
-            file.parent.stat().st_ino,
-            file.stat().st_ino,
-            opened.read(limits.SOURCE_BYTES + 1),
-        )
+        status = os.fstat(opened.fileno())
+        content = opened.read(min(status.st_size, limits.SOURCE_BYTES) + 1)
+    return str(file.parent.resolve()), status.st_ino, content
 
 
 @lru_cache(maxsize=16)
