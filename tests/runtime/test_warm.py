@@ -110,6 +110,24 @@ def test_a_crash_of_the_driver_is_counted_and_a_damaged_entry_is_built_again(
     assert out.python(LOAD) == ["cache", 7]
 
 
+def test_the_longest_program_is_built_first(work, intel, tmp_path):
+    statements = {"a": 1, "b": 3, "c": 2}
+    for name, count in statements.items():
+        body = "out[get_global_id(0)] *= 3; " * count
+        work.write({f"{name}.cl": f"kernel void {name}(global int *out) {{ {body} }}"})
+    declared = "\n".join(f"kernels.{name} = '{name}.cl'" for name in statements)
+    work.write({"pyproject.toml": f"[tool.clkernels]\n{declared}"})
+    work.cli("build", "--into", "pkg", "--targets", "")
+    work.run(*WARM, "--jobs=1")
+    entries = sorted((tmp_path / "cache/warmed-1").iterdir(), key=os.path.getmtime)
+    code = """
+        from pkg._clkernels.caches import warmed
+        answer([warmed().get(name).split()[0].decode() for name in NAMES])
+    """
+    names = repr([entry.name for entry in entries])
+    assert work.python(code.replace("NAMES", names)) == ["b", "c", "a"]
+
+
 def test_a_cache_that_cannot_be_used_is_an_error(work, cpu):
     out = built(work)
     output = out.run(*WARM, status=1, CLKERNELS_CACHE_DIR="sitecustomize.py/cache")

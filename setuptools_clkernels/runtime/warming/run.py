@@ -50,6 +50,8 @@ def warm_index(
     kinds = list({str(device.identity): device for device in devices}.values())
     records = list(index.programs())
     lacking = [r for r in records if not all(warming.has_native(r, d) for d in kinds)]
+    # The longest first, so that no core starts on one when the others are done.
+    lacking.sort(key=warming.length_of, reverse=True)
     pairs = [(record, device) for record in lacking for device in kinds]
     wanted = [
         partial(warming.build, *pair) for pair in pairs if not warming.is_cached(*pair)
@@ -98,6 +100,11 @@ class _Warming:
         with contextlib.suppress(DamagedDataError):
             return self.cache.get(self._key(record, device)) is not None
         return False
+
+    def length_of(self, record: ProgramRecord) -> int:
+        with contextlib.suppress(DamagedDataError):  # `build` reports that
+            return len(self.index.read(record.text))
+        return 0
 
     def build(self, record: ProgramRecord, device: Device) -> tuple[str, str] | None:
         """The program's name and the reason, if it fails."""
