@@ -51,7 +51,7 @@ def get_warmed(keys: Sequence[str]) -> list[tuple[str, bytes]]:
 
 def keeps_spirv(devices: Sequence[Device]) -> bool:
     """Wherever pyopencl keeps what a driver made of source. It does not, of SPIR-V."""
-    return are_enabled() and not any(map(_caches_itself, devices))
+    return are_enabled() and not any(device.caches_itself for device in devices)
 
 
 def get_spirv(module: Artifact, slots: _Slots, devices: Sequence[Device]) -> list[bytes]:
@@ -66,11 +66,6 @@ def put_spirv(
 ) -> None:
     for device, binary in zip(devices, binaries, strict=True):
         _of_spirv().put(_spirv_key(module, slots, device), binary)
-
-
-def _caches_itself(device: Device) -> bool:
-    # Asking PoCL for a binary would also make it compile every kernel.
-    return device.driver in ("pocl", "nvidia")
 
 
 def _of_spirv() -> Cache:

@@ -100,7 +100,9 @@ class Shortcut:
         """For a text that includes no file. pyopencl's own cache is slower to read."""
         import pyopencl as cl
 
-        if self._question and (binaries := driver.binaries_of(program, self.devices)):
+        if not self._question or describe(self.devices[0]).caches_itself:
+            return
+        if binaries := driver.binaries_of(program, self.devices):
             options = program.get_build_info(self.devices[0], cl.program_build_info.OPTIONS)
             self.keep(found, (binaries, [options]))
 
@@ -132,17 +134,14 @@ def _header_state(path: str) -> tuple[str, int, bytes] | None:
 
 @lru_cache(maxsize=16)
 def _surroundings(devices: tuple[cl.Device, ...]) -> bytes:
-    """Empty for drivers that take far longer to load a program than we do to choose it."""
+    """Empty where the index cannot be read as a file."""
     import pyopencl as cl
 
-    described = list(map(describe, devices))
-    if any(device.driver in ("nvidia", "pocl") for device in described):
-        return b""
     try:
         index = (file := index_on_disk()) and file.read_bytes()
     except OSError:
         return b""
-    facts = [(*device.to_json().values(),) for device in described]
+    facts = [(*describe(device).to_json().values(),) for device in devices]
     return (
         ascii([sys.version, cl.VERSION, __file__, zlib.crc32(index), facts]).encode()
         if index

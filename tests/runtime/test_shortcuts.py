@@ -1,4 +1,4 @@
-"""Second starts, on Intel's CPU driver: each gives what the long way would."""
+"""Second starts: each gives what the long way would."""
 
 import os
 import shutil
@@ -40,6 +40,16 @@ def test_a_source_build_is_kept_until_the_package_or_the_options_change(work):
     assert start(out, before=added) == ("source", 9, LONG_WAY)
     installed(work.declare(source=FILL.replace("VALUE", "-VALUE")), "")
     assert start(out) == ("source", -7, LONG_WAY)
+
+
+def test_pocl_takes_a_shortcut_to_its_code_and_keeps_its_own_source_builds(
+    work, use_driver
+):
+    use_driver("pocl")
+    out = installed(work.declare(), "host")
+    assert [start(out), start(out)] == [("native", 7, LONG_WAY), ("native", 7, SHORTCUT)]
+    other = "load_kernel('fill', defines={'VALUE': 8})"
+    assert [start(out, other) for _ in range(2)] == [("source", 8, LONG_WAY)] * 2
 
 
 @pytest.mark.parametrize(

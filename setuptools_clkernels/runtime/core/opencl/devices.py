@@ -49,6 +49,11 @@ class Device(NamedTuple):
         return next(names, "other")
 
     @property
+    def caches_itself(self) -> bool:
+        """We then ask for no binary, for which PoCL would compile every kernel."""
+        return self.driver in ("pocl", "nvidia")
+
+    @property
     def identity(self) -> dict[str, str]:
         """All that must be equal for one device to trust another's binary."""
         identity = {
