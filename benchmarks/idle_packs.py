@@ -44,6 +44,7 @@ def missing(programs):
     times = [perf_counter() - start]
     context = cl.create_some_context(interactive=False)
     cl._cl._Program.build = lambda *_: None
+    cl._PYOPENCL_NO_CACHE = True  # the variable would turn the loader's caches off too
     for _, text, options, _ in programs:
         start = perf_counter()
         cl.Program(context, text).build(options)
@@ -68,10 +69,7 @@ def measure(wheels):
         ]
         starts = [list(map(starting, pythons)) for _ in range(STARTS)]
         misses = [
-            [
-                in_fresh_process(missing_the_corpus, python=p, PYOPENCL_NO_CACHE="1")
-                for p in pythons
-            ]
+            [in_fresh_process(missing_the_corpus, python=p) for p in pythons]
             for _ in range(PROCESSES)
         ]
     pairs = {"`python -c pass`": starts}
