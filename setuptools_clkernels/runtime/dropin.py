@@ -87,9 +87,11 @@ def _choose(source: str | bytes, all_options: str, shortcut: Shortcut) -> Loaded
         loaded = prebuilt.load_first(index, matches, shortcut, has_changed)
     except SourceError as error:
         return prebuilt.miss(str(error))
-    except (OSError, DamagedDataError) as error:
-        if isinstance(error, DamagedDataError):
-            prebuilt.warn_of_damage(error)
+    except OSError as error:
+        shortcut.forgo()
+        return prebuilt.miss(str(error))
+    except DamagedDataError as error:
+        prebuilt.warn_of_damage(error)
         shortcut.forgo()
         return prebuilt.miss(str(error))
     return loaded or prebuilt.miss(

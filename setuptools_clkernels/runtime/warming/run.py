@@ -50,12 +50,11 @@ def warm_index(
     kinds = list({str(device.identity): device for device in devices}.values())
     records = list(index.programs())
     lacking = [r for r in records if not all(warming.has_native(r, d) for d in kinds)]
-    # The longest first, so that no core starts on one when the others are done.
-    lacking.sort(key=warming.length_of, reverse=True)
     pairs = [(record, device) for record in lacking for device in kinds]
-    wanted = [
-        partial(warming.build, *pair) for pair in pairs if not warming.is_cached(*pair)
-    ]
+    uncached = [pair for pair in pairs if not warming.is_cached(*pair)]
+    # The longest first, so that no core starts on one when the others are done.
+    uncached.sort(key=lambda pair: warming.length_of(pair[0]), reverse=True)
+    wanted = [partial(warming.build, *pair) for pair in uncached]
     try:
         if wanted:
             warming.cache.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

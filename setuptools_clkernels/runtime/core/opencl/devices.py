@@ -50,7 +50,10 @@ class Device(NamedTuple):
 
     @property
     def caches_itself(self) -> bool:
-        """We then ask for no binary, for which PoCL would compile every kernel."""
+        """Whether the driver keeps its own builds, so that we need not ask for a binary.
+
+        For one, PoCL would compile every kernel.
+        """
         return self.driver in ("pocl", "nvidia")
 
     @property
