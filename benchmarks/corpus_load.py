@@ -71,6 +71,13 @@ def load_all(folder, plain, left_out=(), by_text=False):
     return results
 
 
+def timed_start(folder, caches, *, plain, left_out, by_text=False):
+    """Seconds for `load_all` in a fresh process, and how many programs had each format."""
+    results = in_fresh_process(load_all, folder, plain, left_out, by_text, caches=caches)
+    _, seconds, formats = zip(*results.values(), strict=True)
+    return sum(seconds), dict(Counter(formats))
+
+
 def measure(folder):
     refused = in_fresh_process(refused_from_source, folder)
 

@@ -1,7 +1,6 @@
 """Starts with warm caches: the corpus loaded, with all its kernels created."""
 
 import tempfile
-from collections import Counter
 from pathlib import Path
 from statistics import median
 
@@ -22,13 +21,13 @@ def measure(folder):
     with tempfile.TemporaryDirectory() as scratch:
 
         def run(side, left_out):
-            results = in_fresh_process(
-                corpus_load.load_all,
-                *(folder, side == "plain", left_out, side == "by text"),
-                caches=Path(scratch, side.replace(" ", "-")),
+            return corpus_load.timed_start(
+                folder,
+                Path(scratch, side.replace(" ", "-")),
+                plain=side == "plain",
+                left_out=left_out,
+                by_text=side == "by text",
             )
-            _, seconds, formats = zip(*results.values(), strict=True)
-            return sum(seconds), dict(Counter(formats))
 
         for side in SIDES:
             run(side, refused)

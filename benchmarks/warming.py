@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -35,11 +34,7 @@ def first_start(folder, refused, warmed, kept):
         for name in kept:
             if (warmed / name).exists():
                 shutil.copytree(warmed / name, Path(caches, name))
-        results = in_fresh_process(
-            corpus_load.load_all, folder, not kept, refused, caches=caches
-        )
-    _, seconds, formats = zip(*results.values(), strict=True)
-    return sum(seconds), dict(Counter(formats))
+        return corpus_load.timed_start(folder, caches, plain=not kept, left_out=refused)
 
 
 def measure(folder):
