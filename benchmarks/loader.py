@@ -1,50 +1,95 @@
-"""What the loader adds to a start, in fresh processes that have imported pyopencl."""
+"""What the loader adds to a process and to a program, for hits and misses.
+
+Each fresh process imports pyopencl and makes a context, and then loads a sample of the
+corpus. A miss is the dearest kind: the package has the program, with code for other GPUs.
+"""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from statistics import median
 
-from . import corpus
-from .support import cache_variables, ms, prebuilt, print_table
+from . import corpus, corpus_load
+from .support import cache_variables, ms, print_table
 
-RUNS = 31
+FIRST_STARTS, SECOND_STARTS = 3, 15
+EVERY = 9  # of the corpus's programs
+FOR_OTHER_GPUS = "nvidia:sm_100,nvidia:sm_120"
 # Not through `in_fresh_process`, whose own imports would be the loader's too.
 MEASURE = """
-import sys, time
-marks = [time.perf_counter()]
+import json, sys
+from time import perf_counter
 import pyopencl as cl
-marks.append(time.perf_counter())
 context = cl.create_some_context(interactive=False)
-marks.append(time.perf_counter())
-import pkg._clkernels as loader
-marks.append(time.perf_counter())
-first = loader.load_program("sort", context)
-marks.append(time.perf_counter())
-second = loader.load_program("sort", context, defines={"T": "int"})
-marks.append(time.perf_counter())
-assert "source" not in (loader.origin(first).format, loader.origin(second).format)
-print([after - before for before, after in zip(marks, marks[1:])])
+way, entries = sys.argv[1], json.load(open("entries.json"))
+
+plain_build, building = cl.Program.build, [0.0]
+def timed_build(*given, **named):
+    start = perf_counter()
+    program = plain_build(*given, **named)
+    building[0] += perf_counter() - start
+    return program
+cl.Program.build = timed_build
+
+start = perf_counter()
+if way != "plain":
+    import _clkernels as loader
+imported, times, programs = perf_counter() - start, [], []
+for name, text, options, _ in entries:
+    building[0], start = 0.0, perf_counter()
+    if way == "by name":
+        programs.append(loader.load_program(name, context))
+    else:
+        kind = cl.Program if way == "plain" else loader.Program
+        programs.append(kind(context, text).build(options))
+    seconds = perf_counter() - start
+    times.append([seconds, seconds - building[0]])
+formats = {loader.origin(p).format for p in programs} if way != "plain" else []
+print(json.dumps([imported, times, sorted(formats)]))
 """
-EXAMPLE = corpus.ROOT / "example_project"
 
 
 def prepare():
-    return prebuilt("loader/pkg", lambda _: EXAMPLE).parent
+    def sample():
+        return corpus.entries()[::EVERY]
+
+    return {
+        "hit": corpus_load.prepare(None, "loader/hits", sample),
+        "miss": corpus_load.prepare(FOR_OTHER_GPUS, "loader/misses", sample),
+    }
 
 
-def measure(folder):
-    def run(caches):
-        environment = {**os.environ, **cache_variables(caches)}
-        command = [sys.executable, "-c", MEASURE]
-        return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
+def start(folder, way, caches):
+    """The import's seconds; each program's in all, and outside source builds; the formats."""
+    environment = {**os.environ, **cache_variables(caches)}
+    command = [sys.executable, "-Wignore", "-c", MEASURE, way]
+    return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
 
-    with tempfile.TemporaryDirectory() as caches:
-        runs = [run(caches) for _ in range(RUNS)]
-    pyopencl, _, imported, first, later = map(median, zip(*runs, strict=True))
-    print_table(
-        ["import", "share of pyopencl's import", "first load", "a later load"],
-        [[ms(imported), f"{imported / pyopencl:.2f}", ms(first), ms(later)]],
-    )
+
+def starts(folder, way):
+    with tempfile.TemporaryDirectory() as scratch:
+        first = [start(folder, way, Path(scratch, str(n))) for n in range(FIRST_STARTS)]
+        second = [start(folder, way, Path(scratch, "0")) for _ in range(SECOND_STARTS)]
+    return {"first": first, "second": second}
+
+
+def whole(runs):
+    return median(imported + sum(t for t, _ in times) for imported, times, _ in runs)
+
+
+def measure(folders):
+    plain, rows = starts(folders["hit"], "plain"), []
+    for case, folder in folders.items():
+        for way in ("by name", "by text"):
+            for which, runs in starts(folder, way).items():
+                row = [f"{case}, {way}", which, ", ".join(runs[0][2])]
+                row += [ms(whole(plain[which])), ms(whole(runs))]
+                row.append(ms(median(imported for imported, _, _ in runs)))
+                row.append(ms(median(times[0][1] for _, times, _ in runs)))
+                row.append(ms(median(t for _, times, _ in runs for _, t in times[1:])))
+                rows.append(row)
+    header = ["request", "start", "format", "pyopencl, all", "loader, all"]
+    print_table([*header, "import", "first program", "a later one"], rows)

@@ -15,7 +15,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from setuptools_clkernels.compilers.clang.macro_tables import probe_text, read_probe
-from setuptools_clkernels.runtime.core.opencl.devices import describe
+from setuptools_clkernels.runtime.driver import describe
 
 STANDARDS = ("default", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
 OVERRIDDEN = '#if CHAR_BIT == 3\n#pragma message("the option" " won")\n#endif\n'

@@ -1,6 +1,6 @@
 """What goes wrong at build time. Front ends show these without a traceback."""
 
-from .runtime.core.errors import ClKernelsError
+from .runtime.errors import ClKernelsError
 
 __all__ = ["BuildError", "ClKernelsError", "ConfigError"]
 

@@ -3,21 +3,12 @@
 from __future__ import annotations
 
 import io
-import os
 import zipfile
 from collections.abc import Mapping
-from pathlib import Path
 
+from .runtime.cache import write_whole
 
-def write_whole(file: Path, data: bytes) -> None:
-    """An interruption leaves the old file or the new one."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f"{file.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+__all__ = ["write_whole", "zipped"]
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:

@@ -6,21 +6,26 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+_CONTROL_C_EXIT = 0xC000013A  # on Windows
 
 
 class Finished(NamedTuple):
     status: int
     output: str  # stdout and stderr together
 
-    @property
-    def was_killed(self) -> bool:
-        """Stopped from outside, as for lack of memory, and not by its own fault."""
-        stops = ("SIGINT", "SIGTERM", "SIGKILL", "SIGHUP")
-        return any(-self.status == getattr(signal, name, None) for name in stops)
+
+def was_killed(status: int | None) -> bool:
+    """Tell whether a process was stopped from outside, as by Ctrl-C, and not by its own fault."""
+    if sys.platform == "win32":
+        return status == _CONTROL_C_EXIT
+    stops = signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP
+    return status in [-number for number in stops]
 
 
 def run(

@@ -1,6 +1,6 @@
 """Devices as data, for hardware that is missing here. Each says where its facts are from."""
 
-from setuptools_clkernels.runtime.core.opencl.devices import Device
+from setuptools_clkernels.runtime.device import Device
 
 _USUAL = frozenset({"cl_khr_fp64", "__IMAGE_SUPPORT__", "__ENDIAN_LITTLE__"})
 _TO_1_4 = "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4"

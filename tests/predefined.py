@@ -7,8 +7,8 @@ import pyopencl as cl
 
 from setuptools_clkernels.compilers.clang import macro_tables
 from setuptools_clkernels.compilers.clang.dialects import Check, Environment
-from setuptools_clkernels.runtime.core.opencl.devices import describe
-from setuptools_clkernels.runtime.core.source.options import parse
+from setuptools_clkernels.runtime.driver import describe
+from setuptools_clkernels.runtime.options import parse
 
 
 def ask_the_driver(options):

@@ -4,15 +4,18 @@ import io
 import json
 import os
 import re
+import shutil
 import struct
 import subprocess
 import sys
 import tarfile
+import tempfile
 import textwrap
 import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -39,6 +42,12 @@ def outcome(kernel):
 def answer(*values):
     print("ANSWER", json.dumps(values[0] if len(values) == 1 else values))
 """
+_BUILD_WHEEL = """
+import sys, setuptools
+name, scratch = sys.argv[1:]
+commands = ["egg_info", "-e", scratch, "build", "-b", f"{scratch}/b", "bdist_wheel", "-d", scratch]
+setuptools.setup(name=name, version="1", packages=[name], script_args=["-q", *commands])
+"""
 
 
 def require(available, what):
@@ -53,11 +62,12 @@ def program_of(text, options="", late=()):
     from setuptools_clkernels.late_defines.slots import find as find_late
     from setuptools_clkernels.project.declarations import pyopencl_headers
     from setuptools_clkernels.project.programs import SourceProgram
-    from setuptools_clkernels.runtime.core.source import includes, sources
-    from setuptools_clkernels.runtime.core.source.options import parse
+    from setuptools_clkernels.runtime.expansion import includes
+    from setuptools_clkernels.runtime.options import parse
+    from setuptools_clkernels.runtime.source import from_memory, search_disk
 
-    main, (parsed, _) = [sources.from_memory(text)], parse(options)
-    find = sources.search_disk([str(pyopencl_headers())])
+    main, (parsed, _) = [from_memory(text)], parse(options)
+    find = search_disk([str(pyopencl_headers())])
     expansion = includes.expand(main, parsed, find)
     program = SourceProgram.of("k", main, parsed, expansion)
     return replace(program, late=find_late(main, parsed, expansion, find, late))
@@ -84,6 +94,18 @@ def everything_in(*paths):
     return b"".join(
         part for f in own for part in unpacked(f"{f.parent.name}/{f.name}", f.read_bytes())
     )
+
+
+def select(artifacts, device, *formats):
+    """What the loader would make of these artifacts: those that fit, and reasons."""
+    from setuptools_clkernels.runtime.choose import Request, candidates
+    from setuptools_clkernels.runtime.options import Options
+    from setuptools_clkernels.runtime.store import ProgramRecord
+
+    record = ProgramRecord("", ["k"], Options(), "", artifacts)
+    choice = candidates(None, Request(record, Options(), [device], *formats))
+    fitting = [candidate.artifacts[0] for candidate in choice.fitting]
+    return SimpleNamespace(fitting=fitting, rejected=choice.passed_over)
 
 
 def registers_of(cubin):
@@ -156,10 +178,21 @@ class Workspace:
         return output
 
     def build(self, targets=None, into="pkg", **options):
-        """Compile into the package `pkg`."""
+        """Compile into the package `pkg` of this checkout, whose loader follows edits."""
         self.write({f"{into}/__init__.py": ""})
         chosen = ["--targets", targets] if targets else []
         return self.cli("build", "--into", into, *chosen, **options)
+
+    def install(self, targets=None, name="pkg", **options):
+        """Build a wheel of the package `name`, and unpack it here as an installer would."""
+        if targets is not None:
+            options["CLKERNELS_TARGETS"] = targets or "none"
+        self.write({f"{name}/__init__.py": ""})
+        shutil.rmtree(self / name / "_clkernels", ignore_errors=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            output = self.run(sys.executable, "-c", _BUILD_WHEEL, name, scratch, **options)
+            shutil.unpack_archive(next(Path(scratch).glob("*.whl")), self.root, "zip")
+        return output
 
     def python(self, code, interpreter=sys.executable, package="pkg", prefix=(), **options):
         """What `code` gave to answer(), run with the loader's names imported."""
@@ -174,14 +207,15 @@ class Workspace:
         return sorted(artifact["target"] for artifact in self.artifacts(subject))
 
     def index(self):
-        from setuptools_clkernels.runtime.core.store.index import Index
+        from setuptools_clkernels.runtime.store import Index
 
         return Index(self / "pkg/_clkernels")
 
     def forge(self, change):
         """Rewrite each artifact and its code, with hashes that match."""
-        from setuptools_clkernels.build.store import pack
-        from setuptools_clkernels.runtime.core.source.identity import digest
+        from setuptools_clkernels.build.store import pack, stored_fields
+        from setuptools_clkernels.runtime.source import digest
+        from setuptools_clkernels.runtime.store import encode
 
         index = self.index()
 
@@ -196,8 +230,10 @@ class Workspace:
             change(artifact, index.read(artifact.digest)) for artifact in record.artifacts
         )
         artifacts = [artifact._replace(digest=store(code)) for artifact, code in changed]
-        forged = store(record._replace(artifacts=artifacts).to_bytes())
-        declared = store(declaration._replace(variants={signature: forged}).to_bytes())
+        forged = store(encode(stored_fields(record._replace(artifacts=artifacts))))
+        declared = store(
+            encode(stored_fields(declaration._replace(variants={signature: forged})))
+        )
         file = index.root / "index.json"
         text = (
             file.read_text().replace(name, forged).replace(index.kernels["fill"], declared)

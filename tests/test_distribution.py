@@ -47,17 +47,6 @@ def test_each_folder_imports_only_what_it_says_and_the_manual_lists_it():
             assert used & folders <= allowed, file
 
 
-def test_the_build_takes_only_the_core_of_the_runtime():
-    # The recorder joins the seam, and `doctor` prints an Origin.
-    exempt = {"runtime", "recorder", "diagnosis.py"}
-    for file in PACKAGE.rglob("*.py"):
-        if not exempt & set(file.relative_to(PACKAGE).parts):
-            used = {p[2] for p in imports_of(file) if p[:2] == [PACKAGE.name, "runtime"]}
-            assert used <= {"core"}, file
-    for file in PACKAGE.glob("runtime/core/**/*.py"):
-        assert {p[2] for p in imports_of(file) if p[0] == PACKAGE.name} <= {"core"}, file
-
-
 def test_the_loader_carries_the_projects_licence():
     assert (PACKAGE / "runtime/LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
 

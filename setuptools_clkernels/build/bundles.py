@@ -15,14 +15,21 @@ from ..errors import BuildError
 from ..files import write_whole, zipped
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
-from ..runtime.core import limits
-from ..runtime.core.errors import DamagedDataError
-from ..runtime.core.store import INDEX_FILE, OBJECTS
-from ..runtime.core.store.entries import Artifact, ProgramRecord, encode
-from ..runtime.core.store.index import Index
-from ..runtime.core.store.selection import unknown_part
+from ..runtime.device import unknown_part
+from ..runtime.errors import DamagedDataError
+from ..runtime.source import MIB
+from ..runtime.store import (
+    INDEX_FILE,
+    OBJECT_BYTES,
+    OBJECTS,
+    Artifact,
+    Index,
+    ProgramRecord,
+    encode,
+)
 from .store import Packed
 
+BUNDLE_BYTES = 4096 * MIB
 _ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
 # The releases that made wrong code, and for which targets.
 _FAULTY = dict.fromkeys(("0.1.0", "0.2.0"), ("spirv", "nvidia", "amd"))
@@ -57,10 +64,10 @@ def write_bundle(file: Path, store: Mapping[str, bytes]) -> None:
 def check_sizes(archive: zipfile.ZipFile, prefix: str = "") -> None:
     """Refuse, before anything is unpacked, a store that is past the limits."""
     sizes = [e.file_size for e in archive.infolist() if e.filename.startswith(prefix)]
-    if sum(sizes) > limits.BUNDLE_BYTES or max(sizes, default=0) > limits.OBJECT_BYTES:
+    if sum(sizes) > BUNDLE_BYTES or max(sizes, default=0) > OBJECT_BYTES:
         raise DamagedDataError(
-            f"it unpacks past the limit of {limits.BUNDLE_BYTES // limits.MIB} MiB, "
-            f"or of {limits.OBJECT_BYTES // limits.MIB} MiB for one file"
+            f"it unpacks past the limit of {BUNDLE_BYTES // MIB} MiB, "
+            f"or of {OBJECT_BYTES // MIB} MiB for one file"
         )
 
 
@@ -101,7 +108,8 @@ def read_bundles(inputs: Inputs, warnings: list[str]) -> Bundled:
                 if artifact.vendor in _FAULTY.get(artifact.producer, ()):
                     faulty.append((file, artifact.producer, key, artifact.target))
                 else:
-                    slot = encode([artifact.target, artifact.requires.identity])
+                    requires = artifact.requires
+                    slot = encode([artifact.target, requires.identity, requires.variables])
                     found[key].setdefault(slot, packed)
     return Bundled({key: list(slots.values()) for key, slots in found.items()}, faulty)
 
@@ -144,7 +152,5 @@ def _has_the_late_defines(
     record: ProgramRecord, artifact: Artifact, program: SourceProgram
 ) -> bool:
     """Slots go by number, so an artifact made under other `late-defines` would mix them up."""
-    is_same = list(map(tuple, record.slots)) == list(
-        program.late.slots if program.late else ()
-    )
+    is_same = list(record.slots) == list(program.late.slots if program.late else ())
     return is_same or not artifact.requires.late

@@ -18,10 +18,12 @@ from ..config import Project
 from ..config.targets import Target
 from ..errors import BuildError
 from ..late_defines import calls, choice
+from ..processes import was_killed
 from ..project import captures
 from ..project.captures import Capture, DamagedCaptureError
 from ..project.programs import SourceProgram
-from ..runtime.core.opencl.devices import Device
+from ..runtime.children import ChildError
+from ..runtime.device import Device
 from ..worker import client
 from .parallel import in_parallel, worker_count
 from .plan import narrow
@@ -40,11 +42,8 @@ class Summary:
 
 
 def nvidia_gpu() -> Device | None:
-    """Raises BuildError if a driver crashes or hangs."""
-    try:
-        devices = client.list_devices()
-    except client.DriverError as error:
-        raise BuildError(f"listing the OpenCL devices {error}") from None
+    """Find an NVIDIA GPU here. Raises ChildError if a driver crashes or hangs."""
+    devices = client.list_devices()
     return next((d for d in devices if d.driver == "nvidia" and d.is_gpu), None)
 
 
@@ -72,12 +71,12 @@ def capture(project: Project, programs: Sequence[SourceProgram], folder: Path) -
     def take(batch: Sequence[SourceProgram]) -> None:
         try:
             made = list(_compile(device, batch, project.settings.timeout))
-        except client.DriverError as error:
+        except ChildError as error:
             for program in batch:
-                if len(batch) > 1 and not error.was_killed:
+                if len(batch) > 1 and not was_killed(error.status):
                     take([program])  # alone, to find the one at fault
                 else:
-                    summary.failures.append(f"{needed[program.key][1]}: the driver {error}")
+                    summary.failures.append(f"{needed[program.key][1]}: {error}")
             return
         for program, own in zip(batch, made, strict=True):
             captures.write(file := folder / captures.file_name(program), own)
@@ -173,7 +172,7 @@ def _compile(
     macros = macro_tables.read_probe(answer.log)
     for program, own, (ptx, log) in zip(batch, names, builds, strict=True):
         if ptx and not macros:
-            raise client.DriverError(f"did not tell its macros: {short_log(answer.log)}")
+            raise ChildError(f"did not tell its macros: {short_log(answer.log)}")
         yield Capture(
             key=program.key,
             driver=device.driver_version,

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..errors import BuildError
 from ..project.inputs import Inputs
-from ..runtime.core.store import INDEX_FILE, OBJECTS
-from ..runtime.core.store.entries import PYOPENCL_HEADERS
+from ..runtime.expansion.declared import PYOPENCL_HEADERS
+from ..runtime.store import INDEX_FILE, OBJECTS
 
 FOLDER = "_clkernels"
 BUILT = ".built"  # inside it, beside a committed __init__.py
 _PACKAGE = Path(__file__).parents[1]
 RUNTIME = _PACKAGE / "runtime"
-STAND_IN = RUNTIME / "unbuilt.py"  # what `clkernels init` copies to be that file
+STAND_IN = Path(__file__).with_name(
+    "stand_in.py"
+)  # what `clkernels init` copies to be that file
 _STAND_IN_MARK = b"Written by `clkernels init`"
-_HOOK = """\
-from PyInstaller.utils.hooks import collect_data_files
-
-datas = collect_data_files({!r})
-"""
 
 
 def notices_for(inputs: Inputs, vendors: Collection[str]) -> list[Path]:
@@ -44,23 +43,18 @@ def embed(
     *,
     in_place: bool,
     notices: Sequence[Path] = (),
-    name: str | None = None,
 ) -> list[Path]:
     """Write the loader for the package in the folder `package`, and list its files.
 
-    `in_place`: that folder is in a checkout. `notices` are those of `notices_for`, and
-    `name` is the package's import name.
+    `in_place`: that folder is in a checkout. `notices` are those of `notices_for`.
     """
-    sources = [*sorted(RUNTIME.rglob("*.py")), RUNTIME / "LICENSE"]
+    sources = _loader_files(json.loads(store[INDEX_FILE]))
     files = {f.relative_to(RUNTIME).as_posix(): f.read_bytes() for f in sources}
     if notices:
         files["NOTICES"] = b"\n\n".join(notice.read_bytes() for notice in notices)
-    if name:
-        loader = f"{name}.{FOLDER}"
-        files[f"pyinstaller/hook-{loader}.py"] = _HOOK.format(loader).encode()
     folder = folder_in_checkout(package) if in_place else package / FOLDER
     kept = [folder.with_name("__init__.py")] if folder.name == BUILT else []
-    own_names = {path.partition("/")[0] for path in files} | {"NOTICES", "pyinstaller"}
+    own_names = {file.name for file in RUNTIME.iterdir()} | {"NOTICES"}
     _clear(folder, {*own_names, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"})
     (folder / OBJECTS).mkdir(parents=True)
     if in_place:
@@ -70,6 +64,16 @@ def embed(
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)
     return [*kept, *(folder / path for path in files)]
+
+
+def _loader_files(index: Mapping[str, Any]) -> list[Path]:
+    """List the files that the loader of a store with this index can need."""
+    files = {*RUNTIME.glob("*.py"), RUNTIME / "LICENSE"}
+    if not index.get("checkout"):
+        files.remove(RUNTIME / "checkout.py")
+    if index["expands"]:
+        files.update(RUNTIME.glob("expansion/*.py"))
+    return sorted(files)
 
 
 def folder_in_checkout(package: Path) -> Path:
@@ -89,8 +93,8 @@ def has_stand_in(package: Path) -> bool:
 
 
 def freezing_entry_point(package: str) -> tuple[str, str, str]:
-    """The group, name and value by which PyInstaller finds the hook that `embed` writes."""
-    return "pyinstaller40", "hook-dirs", f"{package}.{FOLDER}.freezing:hook_dirs"
+    """Return the group, name and value by which PyInstaller finds the loader's hook."""
+    return "pyinstaller40", "hook-dirs", f"{package}.{FOLDER}.installed:hook_dirs"
 
 
 def _clear(folder: Path, own_names: set[str]) -> None:

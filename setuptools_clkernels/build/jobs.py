@@ -13,12 +13,11 @@ from .. import __version__
 from ..compilers import Compiled, NoArtifact, Toolbox, ToolError, UnsupportedError
 from ..late_defines import choice
 from ..project.programs import SourceProgram
-from ..runtime.core import limits
-from ..runtime.core.source.identity import digest
-from ..runtime.core.source.late_values import encoded, marker
-from ..runtime.core.store.entries import Artifact, encode
+from ..runtime.late import encoded, marker
+from ..runtime.source import MIB, digest
+from ..runtime.store import OBJECT_BYTES, Artifact, encode
 from .plan import Job
-from .store import Packed, pack
+from .store import Packed, pack, stored_fields
 
 
 class Result(NamedTuple):
@@ -72,10 +71,9 @@ def _attempt(job: Job, program: SourceProgram, toolbox: Toolbox, *variant: str) 
 
 def _entry(compiled: Compiled) -> bytes:
     """A cache entry: a line of JSON, then the packed code."""
-    if len(compiled.code) > limits.OBJECT_BYTES:
+    if len(compiled.code) > OBJECT_BYTES:
         raise UnsupportedError(
-            f"the result is over the limit of {limits.OBJECT_BYTES // limits.MIB} "
-            "MiB; split the program"
+            f"the result is over the limit of {OBJECT_BYTES // MIB} MiB; split the program"
         )
     for number in compiled.requires.late:
         place = encoded(marker(int(number)), as_text=compiled.format == "ptx")
@@ -94,4 +92,4 @@ def _entry(compiled: Compiled) -> bytes:
         producer=__version__,
         from_driver=compiled.from_driver,
     )
-    return encode([artifact.to_json(), compiled.note]) + b"\n" + data
+    return encode([stored_fields(artifact), compiled.note]) + b"\n" + data

@@ -10,6 +10,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from ..errors import ConfigError
+from ..runtime.children import usable_cores
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -19,7 +20,7 @@ def worker_count() -> int:
     asked = os.environ.get("CLKERNELS_JOBS", "").strip()
     if asked and not (asked.isdecimal() and int(asked)):
         raise ConfigError(f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}")
-    return int(asked or min(os.cpu_count() or 1, 32))
+    return int(asked or usable_cores())
 
 
 def in_parallel(

@@ -1,4 +1,4 @@
-"""Writes the store that `runtime.store.index` reads, for wheels and bundles alike."""
+"""Writes the store that `runtime.store` reads, for wheels and bundles alike."""
 
 from __future__ import annotations
 
@@ -7,18 +7,26 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..project.declarations import Declared
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..pyproject import read_table
-from ..runtime.core.source.folders import MARK
-from ..runtime.core.source.identity import digest
-from ..runtime.core.store import INDEX_FILE, OBJECTS
-from ..runtime.core.store.entries import Artifact, Declaration, ProgramRecord, encode
-from ..runtime.core.store.freshness import settings_stamp, stamp
-from ..runtime.core.store.index import FORMAT_VERSION
+from ..runtime.checkout import settings_stamp, stamp
+from ..runtime.late import blank_out
+from ..runtime.source import FOLDER_MARK, HeaderSearches, digest
+from ..runtime.store import (
+    FORMAT_VERSION,
+    INDEX_FILE,
+    OBJECTS,
+    STORED_AS,
+    Artifact,
+    Declaration,
+    ProgramRecord,
+    encode,
+)
+from .listings import listings_of, spellings, words_of
 
 
 class Packed(NamedTuple):
@@ -32,8 +40,18 @@ def pack(data: bytes, *, compress: bool = True) -> bytes:
     return zlib.compress(data, zlib.Z_DEFAULT_COMPRESSION if compress else 0)
 
 
+def stored_fields(entry: Artifact | ProgramRecord | Declaration) -> dict[str, Any]:
+    """Return an entry's fields as a store has them."""
+    fields = {STORED_AS.get(name, name): value for name, value in entry._asdict().items()}
+    if isinstance(entry, Artifact):
+        fields["requires"] = {k: v for k, v in entry.requires._asdict().items() if v}
+    elif isinstance(entry, ProgramRecord):
+        fields["artifacts"] = list(map(stored_fields, entry.artifacts))
+    return fields
+
+
 def in_checkout(root: Path, folder: Path, *, is_editable: bool) -> dict[str, object]:
-    """What leads from a store in `folder` to its project, with no path of this machine."""
+    """Give what leads from a store in `folder` to its project, with no path of this machine."""
     relative = Path(os.path.relpath(root, folder.resolve())).as_posix()
     return {
         "checkout": [relative, settings_stamp(read_table(root))],
@@ -47,110 +65,134 @@ def store_files(
     left_out: Mapping[str, Mapping[str, str]],
     development: Mapping[str, object] = {},
 ) -> dict[str, bytes]:
-    """The store's files by path.
+    """Return the store's files by path.
 
     `built` has each program's artifacts by its key, and `left_out` why it has no more.
     With `development`, from `in_checkout`, the loader follows edits to the sources.
     """
-    root = inputs.project.root
-    files: dict[str, bytes] = {}
-    texts: dict[str, str] = {}
+    writer = _Writer(inputs, built)
+    listings = listings_of(inputs.programs)
+    for program in inputs.programs:
+        writer.add_program(
+            program, listings.searches[program], left_out.get(program.key, {})
+        )
+    index = {
+        "version": FORMAT_VERSION,
+        "kernels": {
+            name: writer.add_declaration(declared, has_stamps=bool(development))
+            for name, declared in inputs.declared.items()
+        },
+        "programs": {
+            key: [writer.records[program.key] for program in programs]
+            for key, programs in listings.by_key.items()
+        },
+        "shapes": {
+            key: writer.serving_other_values(programs)
+            for key, programs in listings.by_blanked_key.items()
+        },
+        "words": {key: writer.add_words(words) for key, words in listings.words.items()},
+        "late": sorted({program.late.names for program in inputs.programs if program.late}),
+        "folder_marks": any(FOLDER_MARK in program.text for program in inputs.programs),
+        # The loader must then write headers into texts itself.
+        "expands": bool(development)
+        or any(map(_has_computed_include, inputs.declared.values())),
+        "project": None,
+        **development,
+    }
+    return dict(sorted({**writer.files, INDEX_FILE: encode(index)}.items()))
 
-    def add(packed: bytes) -> str:
+
+class _Writer:
+    """Collects a store's objects. Its methods that add one return the object's name."""
+
+    def __init__(self, inputs: Inputs, built: Mapping[str, Sequence[Packed]]) -> None:
+        self.root, self.built = inputs.project.root, built
+        self.programs = {program.key: program for program in inputs.programs}
+        self.files: dict[str, bytes] = {}
+        self.records: dict[str, str] = {}  # by program key
+        self._texts: dict[str, str] = {}
+
+    def add(self, packed: bytes) -> str:
         name = digest(packed)
-        files[f"{OBJECTS}/{name}"] = packed
+        self.files[f"{OBJECTS}/{name}"] = packed
         return name
 
-    def add_text(text: str) -> str:
-        if text not in texts:  # the variants of a matrix share one
-            texts[text] = add(pack(text.encode()))
-        return texts[text]
+    def add_text(self, text: str) -> str:
+        if text not in self._texts:  # the variants of a matrix share one
+            self._texts[text] = self.add(pack(text.encode()))
+        return self._texts[text]
 
-    records: dict[str, str] = {}
-    by_lookup_key: dict[str, list[str]] = defaultdict(list)
-    by_blanked_key: dict[str, list[SourceProgram]] = defaultdict(list)
-    for program in inputs.programs:
-        own = built.get(program.key, ())
-        for packed in own:
-            add(packed.data)
-        artifacts = sorted((packed.artifact for packed in own), key=_order)
-        searches_by_key = dict(program.searches_by_key)
-        if program.late:
-            searches_by_key[program.late.key] = program.late.searches
-            by_blanked_key[program.late.key].append(program)
+    def add_words(self, words: Iterable[str]) -> str:
+        return self.add_text(" ".join(sorted(words)))
+
+    def add_program(
+        self,
+        program: SourceProgram,
+        searches_by_key: Mapping[str, HeaderSearches],
+        left_out: Mapping[str, str],
+    ) -> None:
+        made = self.built.get(program.key, ())
+        for packed in made:
+            self.add(packed.data)
         record = ProgramRecord(
             program.key,
             program.names,
             program.options,
-            add_text(program.text),
-            artifacts,
+            self.add_text(program.text),
+            sorted((packed.artifact for packed in made), key=_order),
             searches_by_key,
             program.late.slots if program.late else (),
-            left_out.get(program.key, {}),
+            left_out,
             sorted(program.launches),
         )
-        records[program.key] = add(pack(record.to_bytes()))
-        for key in program.searches_by_key:
-            by_lookup_key[key].append(records[program.key])
+        self.records[program.key] = self.add(pack(encode(stored_fields(record))))
 
-    def serving_other_values(programs: Iterable[SourceProgram]) -> list[str]:
-        """Of programs that differ only in values that their artifacts leave open, one."""
-        distinct: dict[object, str] = {}
-        for program in programs:
-            own = [packed.artifact for packed in built.get(program.key, ())]
-            offer = frozenset(artifact.digest for artifact in own if artifact.requires.late)
-            distinct.setdefault(offer, records[program.key])
-        return list(distinct.values())
-
-    merged = {program.key: program for program in inputs.programs}
-    kernels = {}
-    for name, declared in inputs.declared.items():
+    def add_declaration(self, declared: Declared, *, has_stamps: bool) -> str:
+        default, words = declared.programs[0], words_of(declared.programs)
+        variants: dict[str, str] = {}
+        blanked: dict[str, list[SourceProgram]] = defaultdict(list)
+        for program, options in spellings(declared.programs, words):
+            variants.setdefault(options.signature, self.records[program.key])
+            # Another kernel with the same content may have other late defines.
+            kept = self.programs[program.key].late
+            if program.late and kept and kept.key == program.late.key:
+                signature = blank_out("", options, declared.late_defines).options.signature
+                blanked[signature].append(program)
         declaration = Declaration(
             sources=declared.sources,
             include_dirs=declared.include_dirs,
-            files={path: add_text(text) for path, text in declared.files.items()},
-            options=declared.programs[0].options,
-            variants={p.options.signature: records[p.key] for p in declared.programs},
+            files={path: self.add_text(text) for path, text in declared.files.items()},
+            options=default.options,
+            variants=variants,
             links=declared.links,
             late=declared.late_defines,
-            stamps={path: stamp(root / path) for path in declared.searched}
-            if development
-            else {},
-            blanked={
-                signature: serving_other_values(own)
-                for signature, own in _by_blanked_options(declared, merged).items()
+            blanked={key: self.serving_other_values(same) for key, same in blanked.items()},
+            text="" if _has_computed_include(declared) else self.add_text(default.text),
+            words=self.add_words(words),
+            stamps={
+                path: stamp(self.root / path) for path in declared.searched if has_stamps
             },
         )
-        kernels[name] = add(pack(declaration.to_bytes()))
-    index = {
-        "version": FORMAT_VERSION,
-        "kernels": kernels,
-        "programs": by_lookup_key,
-        "late": sorted({program.late.names for program in inputs.programs if program.late}),
-        "shapes": {key: serving_other_values(own) for key, own in by_blanked_key.items()},
-        "folder_marks": any(MARK in program.text for program in inputs.programs),
-        "project": None,
-        **development,
-    }
-    files[INDEX_FILE] = encode(index)
-    return dict(sorted(files.items()))
+        return self.add(pack(encode(stored_fields(declaration))))
+
+    def serving_other_values(self, programs: Iterable[SourceProgram]) -> list[str]:
+        """Name one record of all that differ only in values that their artifacts leave open."""
+        distinct: dict[object, str] = {}
+        for program in programs:
+            artifacts = [packed.artifact for packed in self.built.get(program.key, ())]
+            offer = frozenset(a.digest for a in artifacts if a.requires.late)
+            distinct.setdefault(offer, self.records[program.key])
+        return list(distinct.values())
 
 
-def _by_blanked_options(
-    declared: Declared, merged: Mapping[str, SourceProgram]
-) -> dict[str, list[SourceProgram]]:
-    blanked = defaultdict(list)
-    for program in declared.programs:
-        # Another kernel with the same content may have other late defines.
-        if (
-            program.late
-            and (kept := merged[program.key].late)
-            and kept.key == program.late.key
-        ):
-            blanked[program.late.options.signature].append(program)
-    return blanked
+def _has_computed_include(declared: Declared) -> bool:
+    return any(program.computed_includes for program in declared.programs)
 
 
 def _order(artifact: Artifact) -> tuple[int, str, bytes]:
-    """The same wherever each artifact came from, with sm_90 before sm_100."""
-    return len(artifact.target), artifact.target, encode(artifact.requires.identity)
+    """Order artifacts in the same way wherever each came from, with sm_90 before sm_100."""
+    return (
+        len(artifact.target),
+        artifact.target,
+        encode([artifact.requires.identity, artifact.requires.variables]),
+    )

@@ -10,7 +10,7 @@ from ..build.embed import FOLDER, STAND_IN, has_stand_in
 from ..config.editing import RECORDINGS, Pyproject
 from ..config.layout import Layout, setup_runs_an_init
 from ..errors import ConfigError
-from ..runtime.core.store import INDEX_FILE
+from ..runtime.store import INDEX_FILE
 
 _NAME_PROGRAMS = ("kernels", "recordings", "generators")
 _NEXT = """

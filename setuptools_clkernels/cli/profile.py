@@ -6,9 +6,7 @@ import argparse
 import json
 from pathlib import Path
 
-from ..errors import ClKernelsError
 from ..recorder.profiles import FORMAT_VERSION
-from ..runtime.core.errors import NO_DEVICE_REMEDY
 from ..worker import client
 
 
@@ -19,10 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        fields = client.device_profile()
-    except client.DriverError as error:
-        raise ClKernelsError(f"choosing a device {error}. {NO_DEVICE_REMEDY}") from None
+    fields = client.device_profile()
     text = json.dumps({"format": FORMAT_VERSION, **fields}, indent=1)
     arguments.save.write_bytes(f"{text}\n".encode())
     print(f"Saved {fields['taken on']}. PYOPENCL_CTX picks another device.")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from ..errors import ClKernelsError
 from ..inspection.packages import open_index
 from ..inspection.verification import verify
-from ..runtime.core.errors import NO_DEVICE_REMEDY
+from ..runtime.errors import NO_DEVICE_REMEDY
 from ..worker import client
 
 
@@ -23,10 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        devices = client.list_devices()
-    except client.DriverError as error:
-        raise ClKernelsError(f"a driver {error} while listing its devices") from None
+    devices = client.list_devices()
     loaded = findings = 0
     with open_index(arguments.subject) as index:
         for check in verify(index, devices, arguments.timeout):

@@ -1,7 +1,7 @@
 """Turns a program into code for one target: a folder a target, behind `Compiler`.
 
 `clang/` is the front end that they share, and `library/` has our OpenCL C.
-`questions/` asks clang about a program. `runtime/core/store/families.py` lists the targets.
+`questions/` asks clang about a program. `config/targets.py` lists the targets.
 
 May import: runtime, late_defines, config, project, worker.
 """
@@ -9,7 +9,7 @@ May import: runtime, late_defines, config, project, worker.
 import importlib
 from collections.abc import Callable
 
-from ..runtime.core.store.families import FAMILIES
+from ..config.targets import FAMILIES
 from .base import (
     Compiled,
     CompileError,

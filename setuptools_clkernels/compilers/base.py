@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ..config.targets import Target
 from ..project.programs import SourceProgram
-from ..runtime.core.store.entries import Artifact, Requirements
+from ..runtime.store import Artifact, Requirements
 
 
 class MissingToolError(Exception):

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from ..project.captures import Capture
 from ..project.programs import SourceProgram
-from ..runtime.core.source.directives import scan
-from ..runtime.core.store.entries import Requirements
+from ..runtime.expansion.directives import scan
+from ..runtime.store import Requirements
 from .base import NotTried
 from .clang.conditions import reach, tokens
 from .clang.dialects import (

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..runtime.core.source.identity import digest
+from ..runtime.source import digest
 
 _KEPT_SECONDS = 24 * 60 * 60
 

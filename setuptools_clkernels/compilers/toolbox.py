@@ -18,15 +18,14 @@ from pathlib import Path
 from .. import processes
 from ..config import Project
 from ..project.captures import Capture
-from ..runtime.core import limits
-from ..runtime.core.errors import DamagedDataError
-from ..runtime.core.opencl.cache import Cache
-from ..runtime.core.source.identity import digest
-from ..runtime.core.store.entries import encode
+from ..runtime.cache import Cache, cache_root, write_whole
+from ..runtime.errors import DamagedDataError
+from ..runtime.source import MIB, digest
+from ..runtime.store import encode
 from .base import NoArtifact, ToolError
 from .failed_runs import FailedRuns
 
-CACHE_BYTES = 2048 * limits.MIB
+CACHE_BYTES = 2048 * MIB
 COMMANDS_FILE = "commands.sh"
 
 
@@ -45,7 +44,9 @@ class Toolbox:
         self.captures = captures or {}  # by program key
         self.keep = keep and keep.resolve()
         self._verbose = verbose
-        self._cache = Cache("builds-1", CACHE_BYTES)
+        self._cache = Cache(cache_root() / "builds-1", CACHE_BYTES)
+        with contextlib.suppress(OSError):  # a project's code may be private
+            self._cache.folder.mkdir(0o700, parents=True)
         self._failed_runs = FailedRuns(self._cache.folder.with_name("failures-1"))
         # For this build only: the cause may be a full disk, and pass.
         self._failures: dict[str, NoArtifact] = {}
@@ -108,8 +109,8 @@ class Toolbox:
             ) from None
         except OSError as error:
             raise ToolError(f"{name} could not be started: {error}") from None
-        if finished.was_killed:
-            raise ToolError(f"{name} was killed by signal {-finished.status}")
+        if processes.was_killed(finished.status):
+            raise ToolError(f"{name} was killed, with status {finished.status}")
         return finished
 
     def check(
@@ -156,7 +157,8 @@ class Toolbox:
             except NoArtifact as failure:
                 self._failures[name] = failure
                 raise
-            self._cache.put(name, data)
+            with contextlib.suppress(OSError):  # that costs only time
+                self._cache.put(name, data)
             return data, False
 
     def shared_file(self, key: object, suffix: str, make: Callable[[], bytes]) -> Path:
@@ -164,9 +166,7 @@ class Toolbox:
         file = self._shared / (_entry_name(key) + suffix)
         with self._locks[file.name], self.job():
             if not file.exists():
-                partial = file.with_suffix(".partial")
-                partial.write_bytes(self.cached(key, make)[0])
-                partial.replace(file)
+                write_whole(file, self.cached(key, make)[0])
         return file
 
 

@@ -52,9 +52,9 @@ class Project:
 
 
 def load_project(root: Path, targets: str | None = None) -> Project:
-    """The settings of the project in the folder `root`, with the environment's over them.
+    """Read the settings of the project in the folder `root`, with the environment's over them.
 
-    `targets`, a comma list that may be empty, overrides both. Raises ConfigError, which
+    `targets`, a comma list or `none`, overrides both. Raises ConfigError, which
     lists every problem.
     """
     table = read_table(root)
@@ -68,7 +68,7 @@ def load_project(root: Path, targets: str | None = None) -> Project:
     where = "CLKERNELS_TARGETS" if targets is None else "--targets"
     listed = os.environ.get(where, "").strip() or None if targets is None else targets
     if listed is not None:
-        names = re.findall(r"[^\s,]+", listed)
+        names = [] if listed.lower() == "none" else re.findall(r"[^\s,]+", listed)
         overrides["targets"] = convert(names, tuple[TargetName, ...], where, problems)
     if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
         overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))

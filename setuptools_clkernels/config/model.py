@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, get_type_hints
 
-from ..runtime.core.source.options import DefineValue
+from ..runtime.options import DefineValue
 from . import targets
 
 

@@ -2,7 +2,37 @@
 
 from __future__ import annotations
 
-from ..runtime.core.store.families import FAMILIES
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..runtime.device import Device
+
+
+class Family(NamedTuple):
+    """A family of targets. Its compiler is the class `<Name>` of `compilers.<name>`."""
+
+    architecture_of: Callable[[Device], str] = lambda _: ""  # as an artifact requires it
+    members: str = ""  # a pattern for what may follow the colon in a target's name
+    example: str = ""
+    is_offline: bool = True  # it needs no device, so it is built by default
+
+
+# The loader's RULES say which devices can run the code of each.
+FAMILIES = {
+    "nvidia": Family(
+        lambda device: f"sm_{device.compute_capability.replace('.', '') or 0}",
+        r"ptx|sm_[0-9]{2,3}",
+        "sm_90",
+    ),
+    "amd": Family(
+        lambda device: device.name.partition(":")[0],
+        r"gfx[0-9a-f]{3,4}|gfx[0-9]{1,2}(-[0-9])?-generic",
+        "gfx1100",
+    ),
+    "intel": Family(lambda device: device.ip_version, r"[a-z][a-z0-9-]*", "tgllp"),
+    "host": Family(is_offline=False),
+    "spirv": Family(),
+}
 
 
 class Target(str):

@@ -30,7 +30,7 @@ def serve(loader: str) -> None:
         except ClKernelsError as error:  # of this copy of the runtime, not the package's
             raise sys.modules[loader].SourceError(str(error)) from None
 
-    importlib.import_module(f"{loader}.installed").take_store_from(store)
+    vars(importlib.import_module(f"{loader}.installed"))["data_folder"] = store
 
 
 def _store(folder: Path) -> zipfile.Path:

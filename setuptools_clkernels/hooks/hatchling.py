@@ -61,9 +61,7 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         inside = Path(*package.split("."))
         group, name, value = freezing_entry_point(package)
         self.metadata.core.entry_points.setdefault(group, {name: value})
-        for file in embed(
-            staged, store, in_place=False, notices=built.notices, name=package
-        ):
+        for file in embed(staged, store, in_place=False, notices=built.notices):
             build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
         # Shut out what an editable install left in the checkout.
         left = folders[package] / FOLDER

@@ -62,20 +62,15 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 
 
 def _available_formats(package: str) -> dict[str, int]:
-    """How many programs have each format, on the device that pyopencl would pick."""
-    from ..errors import ClKernelsError
+    """Count the programs that have each format, on the device that pyopencl would pick."""
     from ..inspection.packages import open_index
-    from ..runtime.core.errors import NO_DEVICE_REMEDY
-    from ..runtime.core.store.selection import FORMATS, select
+    from ..runtime.choose import FORMATS, Request, candidates
     from ..worker import client
 
-    try:
-        device = client.default_device()
-    except client.DriverError as error:
-        raise ClKernelsError(f"choosing a device {error}. {NO_DEVICE_REMEDY}") from None
+    devices = [client.default_device()]
     counts: Counter[str] = Counter()
     with open_index(package) as index:
         for record in index.programs():
-            fitting = select(record.artifacts, device).fitting
-            counts.update({"source", *(artifact.format for artifact in fitting)})
+            fitting = candidates(index, Request(record, record.options, devices)).fitting
+            counts.update({"source", *(candidate.format for candidate in fitting)})
     return {name: counts[name] for name in FORMATS if counts[name] or name == "source"}

@@ -117,7 +117,6 @@ class BuildClKernels(Command):
                 store,
                 in_place=self.editable_mode,
                 notices=built.notices,
-                name=package,
             )
         self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
         if not self.editable_mode:

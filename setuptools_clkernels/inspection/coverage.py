@@ -12,12 +12,12 @@ from ..project.recordings import MAIN, Recording
 from ..recorder.observation import Observation
 from ..recorder.profiles import Profile, load_profiles, vendors
 from ..recorder.seen import Seen
-from ..runtime.core.source import searches
-from ..runtime.core.source.options import Options
-from ..runtime.core.store import lookup
-from ..runtime.core.store.families import FAMILIES
-from ..runtime.core.store.index import Index
-from ..runtime.core.store.selection import select_match
+from ..runtime.choose import Match, Request, Text, candidates, matches
+from ..runtime.device import hardware_misfit, misfit
+from ..runtime.late import obstacle
+from ..runtime.options import Options
+from ..runtime.source import has_same_headers
+from ..runtime.store import Index
 from .differences import describe_options
 from .nearest import Nearest
 
@@ -86,10 +86,9 @@ def profiles_for(index: Index, listed: str | None) -> list[Profile]:
         listed = ",".join([name for name in vendors() if name in present] or vendors())
 
     def is_aimed_at(profile: Profile) -> bool:
-        family = FAMILIES[profile.device.driver]
         own = [a for a in artifacts if a.vendor == profile.device.driver]
         return any(
-            a.target in profile.fits or not family.misfit(a, profile.device) for a in own
+            a.target in profile.fits or not hardware_misfit(a, profile.device) for a in own
         )
 
     chosen = load_profiles(listed)
@@ -125,14 +124,15 @@ class _Judge:
         return False, f"it cannot be prebuilt: {seen.skipped}"
 
     def _of_text(self, recording: Recording) -> tuple[bool, str]:
-        def has_the_headers(match: lookup.Match) -> bool:
+        def has_the_headers(match: Match) -> bool:
             if not match.record.searches_by_key:  # version 1 of the index has none
                 return match.record.key == recording.program("").key
-            return searches.come_out_the_same(match.searches, recording.find)
+            return has_same_headers(match.searches, recording.find)
 
-        found = lookup.by_text(self.index, recording.files[MAIN], recording.options)
-        if matches := list(filter(has_the_headers, found)):
-            return self._of_matches(matches)
+        text = Text(recording.files[MAIN], recording.find)
+        request = Request(text, recording.options, [self.profile.device])
+        if matching := list(filter(has_the_headers, matches(self.index, request))):
+            return self._of_matches(request, matching)
         remedy = f"record it with `clkernels record --as {self.profile.name}`"
         return False, self.nearest.explain(
             recording, f"{remedy}, or yield it from `generators`"
@@ -144,36 +144,37 @@ class _Judge:
                 False,
                 "the package does not declare it; list it in [tool.clkernels.kernels]",
             )
-        declaration = self.index.declaration(name)
-        if matches := list(lookup.by_declaration(self.index, declaration, options)):
-            return self._of_matches(matches)
+        request = Request(self.index.declaration(name), options, [self.profile.device])
+        if matching := list(matches(self.index, request)):
+            return self._of_matches(request, matching)
         remedy = "add it to the kernel's `matrix`"
         return False, describe_options(
             name, self.nearest.variant(name, options), options, remedy
         )
 
-    def _of_matches(self, matches: Sequence[lookup.Match]) -> tuple[bool, str]:
-        for match in matches:
-            if fitting := select_match(match, self.profile.device).fitting:
-                if fitting[0].format != "spirv":
-                    return True, ""
-                lack = self._why_no_code([match], [t for t in self.targets if t != "spirv"])
-                return True, f"it has only SPIR-V, which saves next to no time: {lack}"
-        return False, self._why_no_code(matches, self.targets)
+    def _of_matches(self, request: Request, matching: Sequence[Match]) -> tuple[bool, str]:
+        fitting = candidates(self.index, request).fitting
+        if not fitting:
+            return False, self._why_no_code(matching, self.targets)
+        if fitting[0].format != "spirv":
+            return True, ""
+        lack = self._why_no_code(matching, [t for t in self.targets if t != "spirv"])
+        return True, f"it has only SPIR-V, which saves next to no time: {lack}"
 
-    def _why_no_code(
-        self, matches: Iterable[lookup.Match], targets: Sequence[Target]
-    ) -> str:
+    def _why_no_code(self, matching: Iterable[Match], targets: Sequence[Target]) -> str:
         device, reasons = self.profile.device, []
         families = [target.vendor for target in targets]
-        for match in matches:
+        for match in matching:
             name = label(match.record.names[0], match.record.options)
-            for artifact, why in select_match(match, device).rejected:
-                family = FAMILIES[artifact.vendor] if artifact.vendor in families else None
-                if family and not family.misfit(artifact, device):
-                    reasons.append(
-                        f"it is prebuilt as {name}, but {artifact.target}: {why}"
+            for artifact in match.record.artifacts:
+                if artifact.vendor in families and not hardware_misfit(artifact, device):
+                    why = misfit(artifact, device) or obstacle(
+                        artifact.requires.late, match.record.slots, match.slots
                     )
+                    if why:
+                        reasons.append(
+                            f"it is prebuilt as {name}, but {artifact.target}: {why}"
+                        )
             # The device's own target first.
             for target, why in sorted(
                 match.record.left_out.items(), key=lambda own: own[0] not in targets

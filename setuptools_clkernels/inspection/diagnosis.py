@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +12,32 @@ from ..config import Project, Settings, load_project
 from ..project.fitting import fitting_targets
 from ..project.programs import label
 from ..pyproject import read_table
-from ..runtime.core.errors import NO_DEVICE_REMEDY
-from ..runtime.core.opencl.devices import Device
-from ..runtime.core.store.entries import ProgramRecord
-from ..runtime.core.store.selection import allowed_formats, select
-from ..runtime.origins import Origin
+from ..runtime.cache import code_cache
+from ..runtime.children import ChildError
+from ..runtime.choose import Request, allowed_formats, candidates
+from ..runtime.device import Device
+from ..runtime.errors import NO_DEVICE_REMEDY, SourceError
+from ..runtime.options import parse, words_in
+from ..runtime.shared import Origin
+from ..runtime.source import code_of
+from ..runtime.store import Index, ProgramRecord
 from ..worker import client
 from .packages import open_index
 
 
 def diagnose(subject: str | None) -> dict[str, Any]:
-    records: list[ProgramRecord] = []
-    if subject:
-        with open_index(subject) as index:
-            records = sorted(index.programs(), key=lambda r: (r.names, r.options))
+    """Describe the compilers and devices, and what the loader of `subject` would choose."""
     try:
         devices = client.list_devices()
         remedy = None if devices else f"No OpenCL device was found. {NO_DEVICE_REMEDY}"
-    except client.DriverError as error:
-        devices, remedy = [], f"A driver {error}. Reinstall or remove it."
-    return {
-        "compilers": _compilers(),
-        "devices": [_device(device, records) for device in devices],
-        "remedy": remedy,
-    }
+    except ChildError as error:
+        devices, remedy = (
+            [],
+            f"While it listed its devices, {error}. Reinstall or remove it.",
+        )
+    with open_index(subject) if subject else nullcontext() as index:
+        described = [_device(device, index) for device in devices]
+    return {"compilers": _compilers(), "devices": described, "remedy": remedy}
 
 
 def _compilers() -> list[dict[str, str | None]]:
@@ -51,27 +54,46 @@ def _compilers() -> list[dict[str, str | None]]:
     return found
 
 
-def _device(device: Device, records: Sequence[ProgramRecord]) -> dict[str, Any]:
-    return {
-        **device.to_json(),
-        "targets": fitting_targets(device),
-        "programs": [_choice(record, device) for record in records],
-    }
+def _device(device: Device, index: Index | None) -> dict[str, Any]:
+    programs = []
+    if index:
+        for record in sorted(index.programs(), key=lambda r: (r.names, r.options)):
+            origin = _origin(index, record, device)
+            programs.append(
+                {
+                    "program": label(record.names[0], record.options),
+                    "format": origin.format,
+                    "target": origin.target,
+                    "from_driver": origin.from_driver,
+                    "passed_over": [
+                        {"target": t, "reason": r} for t, r in origin.passed_over
+                    ],
+                    "summary": str(origin),
+                }
+            )
+    return {**device.to_json(), "targets": fitting_targets(device), "programs": programs}
 
 
-def _choice(record: ProgramRecord, device: Device) -> dict[str, Any]:
-    fitting, rejected = select(record.artifacts, device, allowed_formats())
-    reasons = tuple((artifact.target, reason) for artifact, reason in rejected)
-    origin = Origin("source", None, reasons)
+def _origin(index: Index, record: ProgramRecord, device: Device) -> Origin:
+    """Choose as the loader would in this environment, short of calling the driver."""
+    if reason := _added_options(index, record):
+        return Origin.missed(reason)
+    request = Request(record, record.options, [device], allowed_formats(), code_cache())
+    fitting, passed_over = candidates(index, request)
     if fitting:
-        origin = Origin(
-            fitting[0].format, fitting[0].target, reasons, fitting[0].from_driver
-        )
-    return {
-        "program": label(record.names[0], record.options),
-        "format": origin.format,
-        "target": origin.target,
-        "from_driver": origin.from_driver,
-        "passed_over": [{"target": what, "reason": why} for what, why in reasons],
-        "summary": str(origin),
-    }
+        return fitting[0].origin(passed_over)
+    return Origin("source", None, tuple(passed_over))
+
+
+def _added_options(index: Index, record: ProgramRecord) -> str | None:
+    """Say whether PYOPENCL_BUILD_OPTIONS makes another program of this one."""
+    try:
+        added, _ = parse(os.environ.get("PYOPENCL_BUILD_OPTIONS", ""))
+    except SourceError as error:
+        return f"pyopencl adds build options, and {error}"
+    if (options := record.options.overridden_by(added)) == record.options:
+        return None
+    words = words_in(code_of(index.read(record.text).decode())[0])
+    if options.read_by(words) == record.options.read_by(words):
+        return None
+    return "PYOPENCL_BUILD_OPTIONS changes its options"

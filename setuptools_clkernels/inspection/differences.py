@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..project.programs import label
-from ..runtime.core.source.late_values import value_of
-from ..runtime.core.source.options import Options
-from ..runtime.core.store.entries import ProgramRecord
+from ..runtime.late import value_of
+from ..runtime.options import Options
+from ..runtime.store import ProgramRecord
 
 _DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(\S+)\s*(?:/[/*].*)?")
 _SHOWN = 3  # lines

@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from ..project.programs import kernel_name
 from ..project.recordings import MAIN, Recording
-from ..runtime.core.source.options import Options
-from ..runtime.core.store.entries import ProgramRecord
-from ..runtime.core.store.index import Index
+from ..runtime.options import Options
+from ..runtime.store import Index, ProgramRecord
 from .differences import describe_texts, lines_of, option_changes, without_numbers
 
 _LEAST_LIKENESS = 0.6

@@ -11,8 +11,7 @@ from pathlib import Path
 from ..build.bundles import check_sizes
 from ..build.embed import BUILT, FOLDER
 from ..errors import ClKernelsError
-from ..runtime.core.store import INDEX_FILE
-from ..runtime.core.store.index import Index
+from ..runtime.store import INDEX_FILE, Index
 
 
 @contextmanager

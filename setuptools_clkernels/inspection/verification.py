@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 from ..build.parallel import worker_count
 from ..project.programs import label
-from ..runtime.core.errors import DamagedDataError
-from ..runtime.core.opencl.devices import Device
-from ..runtime.core.store.entries import Artifact, ProgramRecord
-from ..runtime.core.store.index import Index
-from ..runtime.core.store.selection import select
+from ..runtime.device import Device, misfit
+from ..runtime.errors import ClKernelsError, DamagedDataError
+from ..runtime.store import Artifact, Index, ProgramRecord
 from ..worker import client
-from ..worker.client import DriverError, Interface
+from ..worker.client import Interface
 
 
 class Check(NamedTuple):
@@ -52,23 +50,23 @@ def _check_program(
         except DamagedDataError as error:
             yield Check(f"{name}, {artifact.target}", str(error))
     for device in devices:
-        if not (fitting := select(intact, device).fitting):
+        if not (
+            fitting := [artifact for artifact in intact if not misfit(artifact, device)]
+        ):
             continue
         try:
             text = index.read(record.text).decode()
             expected = client.source_interface(device, text, record.options, seconds)
-        except (DriverError, DamagedDataError) as error:
-            expected = str(error)
-        if isinstance(expected, str):
-            yield Check(f"{name}, source on {device.name}", expected)
+        except ClKernelsError as error:
+            yield Check(f"{name}, source on {device.name}", str(error))
             continue
         for artifact in fitting:
             code = index.code(artifact, record.slots)
             try:
-                found = client.artifact_interface(device, artifact, code, seconds)
-            except DriverError as error:
-                found = f"the driver {error}"
-            finding = found if isinstance(found, str) else difference(found, expected)
+                offered = client.artifact_interface(device, artifact, code, seconds)
+                finding = difference(offered, expected)
+            except ClKernelsError as error:
+                finding = str(error)
             yield Check(f"{name}, {artifact.target} on {device.name}", finding)
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ..runtime.core.source.directives import LITERAL
-from ..runtime.core.source.late_values import marker
+from ..runtime.expansion.directives import LITERAL
+from ..runtime.late import marker
 from .slots import FUNCTION
 
 BITS = "__clkernels_bits_"  # and the slot's number: the word that the loader sets

@@ -6,9 +6,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ..runtime.core.source.identity import content_key
-from ..runtime.core.source.late_values import blank_out, value_of
-from ..runtime.core.source.options import Options
+from ..runtime.late import blank_out, value_of
+from ..runtime.options import Options
+from ..runtime.source import content_key
 from .slots import LateDefines
 
 _DEFINED = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+[-+(]*[\d.]")

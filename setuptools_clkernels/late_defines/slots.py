@@ -6,12 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from ..runtime.core.source import includes
-from ..runtime.core.source.identity import content_key
-from ..runtime.core.source.late_values import PLACEHOLDER, Slot, blank_out, value_of
-from ..runtime.core.source.options import Options
-from ..runtime.core.source.searches import HeaderSearches
-from ..runtime.core.source.sources import FindHeader, SourceFile
+from ..runtime.expansion import includes
+from ..runtime.late import PLACEHOLDER, Slot, blank_out, value_of
+from ..runtime.options import Options
+from ..runtime.source import FindHeader, HeaderSearches, SourceFile, content_key
 
 FUNCTION = "__clkernels_value_"  # and the type, and the slot's number
 
@@ -22,7 +20,8 @@ _NARROWING_FLAGS = ("-cl-single-precision-constant", "-cl-std=CL1.1")
 @dataclass(frozen=True)
 class LateDefines:
     names: tuple[str, ...]  # all that were asked for, set here or not
-    key: str  # the lookup key of the program's blanked
+    written: str  # the program's text as its author wrote it
+    key: str  # under which the index lists it, whatever the values
     text: str  # expanded, with placeholders
     options: Options  # with placeholders
     slots: Sequence[Slot]
@@ -68,7 +67,7 @@ def find(
     if not blanked.slots:
         return None
     searches = expansion.searches
-    if blanked.text != joined or expansion.has_computed_include:
+    if blanked.text != joined or expansion.computed_includes:
         lines = iter(blanked.text.split("\n"))
         blank = [
             SourceFile(path, "\n".join(next(lines) for _ in text.split("\n")))
@@ -77,7 +76,7 @@ def find(
         expansion = includes.expand(blank, blanked.options, find_header)
     key = content_key(blanked.text, blanked.options)
     return LateDefines(
-        tuple(names), key, expansion.text, blanked.options, blanked.slots, searches
+        tuple(names), joined, key, expansion.text, blanked.options, blanked.slots, searches
     )
 
 

@@ -45,10 +45,7 @@ def compile_recordings(
 def _for_their_devices(inputs: Inputs, drivers: Collection[str]) -> Inputs:
     has_local = any(program.fits is None for program in inputs.programs)
     if has_local and not drivers:
-        try:
-            drivers = {device.driver for device in client.list_devices()}
-        except client.DriverError as error:
-            raise BuildError(f"listing the OpenCL devices {error}") from None
+        drivers = {device.driver for device in client.list_devices()}
         if not drivers:
             raise BuildError("this machine has no OpenCL device; name --targets")
     local = {f"host:{driver}" for driver in drivers}

@@ -17,17 +17,17 @@ from ..build.run import Build
 from ..build.tags import this_platform
 from ..errors import ClKernelsError
 from ..files import write_whole, zipped
-from ..runtime.core.source.identity import digest
+from ..runtime.source import digest
 
 _MARK = "# This package is a pack, made by `clkernels pack`."
-# With `waiting.py` before it, this is all that a Python runs as it starts.
+# With `on_import.py` before it, this is all that a Python runs as it starts.
 _START = f"""
 
 {_MARK}
 def _start() -> None:
-    from .{FOLDER}.patching import start_pack
+    from .{FOLDER} import patch_pyopencl
 
-    start_pack()
+    patch_pyopencl()
 
 
 when_imported(_start)
@@ -72,7 +72,7 @@ def write_wheel(
 ) -> Path:
     """Without a `version`, it follows the content, so that pip replaces an earlier pack."""
     files = {
-        f"{name}/__init__.py": (RUNTIME / "waiting.py").read_bytes() + _START.encode(),
+        f"{name}/__init__.py": (RUNTIME / "on_import.py").read_bytes() + _START.encode(),
         f"{name}.pth": f"import {name}\n".encode(),
     }
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:

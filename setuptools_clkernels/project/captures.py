@@ -12,9 +12,8 @@ from pathlib import Path
 
 from ..errors import ConfigError
 from ..files import write_whole
-from ..runtime.core import limits
-from ..runtime.core.source.identity import digest
-from ..runtime.core.store.entries import encode
+from ..runtime.source import MIB, digest
+from ..runtime.store import OBJECT_BYTES, encode
 from .programs import SourceProgram, kernel_name
 from .recording_files import plain_name
 
@@ -46,7 +45,7 @@ class Capture:
     @property
     def ptx(self) -> str:
         data = base64.b64decode("".join(self.code))
-        return lzma.LZMADecompressor().decompress(data, limits.OBJECT_BYTES).decode()
+        return lzma.LZMADecompressor().decompress(data, OBJECT_BYTES).decode()
 
 
 def packed(ptx: str) -> list[str]:
@@ -70,8 +69,8 @@ def by_key(files: Iterable[Path]) -> dict[str, Capture]:
 def read(file: Path) -> Capture:
     """Raises DamagedCaptureError, or ConfigError for a later release's file."""
     try:
-        if file.stat().st_size > limits.OBJECT_BYTES:
-            raise ValueError(f"it is over {limits.OBJECT_BYTES // limits.MIB} MiB")
+        if file.stat().st_size > OBJECT_BYTES:
+            raise ValueError(f"it is over {OBJECT_BYTES // MIB} MiB")
         fields = dict(json.loads(file.read_bytes()))
         if (version := fields.pop("version")) > FORMAT_VERSION:
             raise ConfigError(

@@ -17,13 +17,16 @@ from ..config.model import KernelSettings
 from ..config.validation import key_path
 from ..errors import ConfigError
 from ..late_defines import slots
-from ..runtime.core import limits
-from ..runtime.core.errors import SourceError
-from ..runtime.core.source import includes, sources
-from ..runtime.core.source.options import Options, from_defines, parse
-from ..runtime.core.source.sources import SourceFile
-from ..runtime.core.store.entries import PYOPENCL_HEADERS, Launch
+from ..runtime.errors import SourceError
+from ..runtime.expansion import includes
+from ..runtime.expansion.declared import PYOPENCL_HEADERS
+from ..runtime.expansion.headers import LEFT_OUT
+from ..runtime.options import Options, from_defines, parse
+from ..runtime.source import Links, SourceFile, read_source, search
+from ..runtime.store import Launch
 from .programs import SourceProgram
+
+MATRIX_PROGRAMS = 10_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
     reader = _Reader(root, paths, folders)
     files = [reader.source(path) for path in paths]
     include_dirs = (*folders, PYOPENCL_HEADERS)
-    find = sources.search(include_dirs, reader.read, reader.locate)
+    find = search(include_dirs, reader.read, reader.locate)
     expansion = includes.expand(files, variants[0], find)
     for pattern in kernel.headers:  # a define given at run time may name these
         matches = root.glob(relative_path(root, pattern))
@@ -71,7 +74,7 @@ def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
     launches = [Launch("", (), size) for size in kernel.local_sizes]
     programs = []
     for options in variants:
-        if expansion.has_computed_include:
+        if expansion.computed_includes:
             expansion = includes.expand(files, options, find)
         program = SourceProgram.of(
             name, files, options, expansion, launches, kernel.targets
@@ -101,10 +104,10 @@ def _variants(kernel: KernelSettings) -> list[Options]:
     if both := sorted(kernel.defines.keys() & kernel.matrix.keys()):
         raise SourceError(f"{both[0]} is in both defines and matrix; keep one")
     count = math.prod(map(len, kernel.matrix.values()))
-    if count > limits.MATRIX_PROGRAMS:
+    if count > MATRIX_PROGRAMS:
         raise SourceError(
             f"the matrix has {count:,} combinations, over the limit of "
-            f"{limits.MATRIX_PROGRAMS:,}; leave rare ones out, to be built from source"
+            f"{MATRIX_PROGRAMS:,}; leave rare ones out, to be built from source"
         )
     options = options.overridden_by(from_defines(kernel.defines))
     return [
@@ -149,7 +152,7 @@ class _Reader:
         self.files: dict[str, str] = {}
         self.links: dict[str, str] = {}
         self.searched: set[str] = set()
-        self._on_disk = sources.Links()
+        self._on_disk = Links()
         self._stored_paths: dict[str, str] = {}  # by the file's real place
 
     def locate(self, path: str) -> str | None:
@@ -179,11 +182,11 @@ class _Reader:
     def read(self, path: str) -> str | None:
         if path not in self.files:
             file = self._file(path)
-            if (text := sources.read_source(file)) is None:
+            if (text := read_source(file)) is None:
                 return None
             if Path(path).is_absolute():
                 raise SourceError(f"{path} is an absolute path; give a relative one")
-            self.files[path] = text if self._is_allowed(file) else sources.LEFT_OUT
+            self.files[path] = text if self._is_allowed(file) else LEFT_OUT
         return self.files[path]
 
     def _is_allowed(self, file: Path) -> bool:

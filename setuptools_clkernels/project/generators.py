@@ -15,11 +15,10 @@ from typing import Any
 from .. import processes
 from ..config import Project
 from ..errors import ConfigError
-from ..runtime.core import limits
-from ..runtime.core.errors import SourceError
-from ..runtime.core.source import sources
-from ..runtime.core.source.options import parse
-from .declarations import pyopencl_headers
+from ..runtime.errors import SourceError
+from ..runtime.options import parse
+from ..runtime.source import escape_stray_bytes, from_memory, search_disk
+from .declarations import MATRIX_PROGRAMS, pyopencl_headers
 from .programs import SourceProgram, kernel_name
 from .recordings import Recording
 
@@ -65,7 +64,7 @@ def _call(project: Project, function: str) -> Any:
         command = [sys.executable, "-c", _CHILD.read_text("utf-8"), function, str(answer)]
         try:
             status, output = processes.run(
-                [*command, str(limits.MATRIX_PROGRAMS)], root, seconds, environment
+                [*command, str(MATRIX_PROGRAMS)], root, seconds, environment
             )
         except subprocess.TimeoutExpired:
             raise ConfigError(
@@ -82,9 +81,9 @@ def _program(root: Path, text: str, given: str, late_names: Sequence[str]) -> So
     options, folders = parse(given)
     folders.append(str(pyopencl_headers()))
     recording = Recording.of(
-        sources.from_memory(sources.escape_stray_bytes(text)).text,
+        from_memory(escape_stray_bytes(text)).text,
         options,
-        sources.search_disk(folders, root.as_posix()),
+        search_disk(folders, root.as_posix()),
     )
     allowed = [(root / folder).resolve() for folder in (".", *folders)]
     inside = [p for p in recording.files if any(map(Path(p).is_relative_to, allowed))]

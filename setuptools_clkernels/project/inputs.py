@@ -10,8 +10,8 @@ from pathlib import Path
 from ..config import Project
 from ..errors import ConfigError
 from ..late_defines import slots
-from ..runtime.core.source.sources import LEFT_OUT
-from ..runtime.core.store.entries import PYOPENCL_HEADERS
+from ..runtime.expansion.declared import PYOPENCL_HEADERS
+from ..runtime.expansion.headers import LEFT_OUT
 from . import captures, generators, recording_files
 from .captures import Capture
 from .declarations import Declared, read_declarations, relative_path

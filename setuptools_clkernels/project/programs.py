@@ -10,14 +10,11 @@ from typing import TypeVar
 
 from ..config.targets import Target
 from ..late_defines.slots import LateDefines
-from ..runtime.core.source import includes
-from ..runtime.core.source.compilable import MAIN
-from ..runtime.core.source.directives import Directive, depth_change, scan
-from ..runtime.core.source.identity import content_key
-from ..runtime.core.source.options import Options
-from ..runtime.core.source.searches import HeaderSearches
-from ..runtime.core.source.sources import SourceFile
-from ..runtime.core.store.entries import Launch
+from ..runtime.expansion import includes
+from ..runtime.expansion.directives import Directive, depth_change, scan
+from ..runtime.options import Options
+from ..runtime.source import MAIN, HeaderSearches, SourceFile, content_key
+from ..runtime.store import Launch
 
 _T = TypeVar("_T")
 _KERNEL = r"\b(?:(?:__)?kernel\s+void|void\s+(?:__)?kernel|KERNEL(?:\s+void)?)\s+(\w+)\s*\("
@@ -29,11 +26,11 @@ class SourceProgram:
     names: tuple[str, ...]
     text: str  # with its headers written in
     options: Options
-    searches_by_key: Mapping[
-        str, HeaderSearches
-    ]  # by the lookup key of each text that expands to this one
+    # Each text, as its author wrote it, that expands to this one.
+    searches_by_text: Mapping[str, HeaderSearches]
     source_starts: tuple[tuple[int, str], ...]  # (first line in the text, path)
     headers: Mapping[str, str]
+    computed_includes: Sequence[str] = ()  # as in an Expansion
     launches: frozenset[Launch] = frozenset()
     targets: frozenset[Target] | None = None  # None: all of the project's
     # The targets of the devices that it was recorded for. None: any device.
@@ -60,11 +57,10 @@ class SourceProgram:
             names=(name,),
             text=expansion.text,
             options=options,
-            searches_by_key={
-                content_key(includes.join(sources), options): expansion.searches
-            },
+            searches_by_text={includes.join(sources): expansion.searches},
             source_starts=tuple(starts),
             headers=expansion.headers,
+            computed_includes=expansion.computed_includes,
             launches=frozenset(launches),
             targets=None if targets is None else frozenset(map(Target, targets)),
         )
@@ -121,7 +117,8 @@ def merge(programs: Iterable[SourceProgram]) -> list[SourceProgram]:
             program = replace(
                 earlier,
                 names=tuple(dict.fromkeys(earlier.names + program.names)),
-                searches_by_key={**program.searches_by_key, **earlier.searches_by_key},
+                searches_by_text={**program.searches_by_text, **earlier.searches_by_text},
+                computed_includes=(*earlier.computed_includes, *program.computed_includes),
                 launches=earlier.launches | program.launches,
                 targets=_either(earlier.targets, program.targets),
                 fits=_either(earlier.fits, program.fits),

@@ -14,11 +14,10 @@ from typing import Any
 
 from ..errors import ConfigError
 from ..files import write_whole
-from ..runtime.core.errors import SourceError
-from ..runtime.core.source import sources
-from ..runtime.core.source.identity import text_digest
-from ..runtime.core.source.options import from_defines, parse
-from ..runtime.core.store.entries import Launch
+from ..runtime.errors import SourceError
+from ..runtime.options import from_defines, parse
+from ..runtime.source import read_source, text_digest
+from ..runtime.store import Launch
 from .programs import SourceProgram
 from .recordings import ANY_TARGET, LOCAL, MAIN, Recording
 
@@ -197,7 +196,7 @@ def _read_part(folder: Path, name: str) -> str:
     file = folder / name
     if not (_FILE_NAME.fullmatch(name) and file.resolve().is_relative_to(folder.resolve())):
         raise SourceError(f"{name} is outside its folder")
-    if (text := sources.read_source(file)) is None:
+    if (text := read_source(file)) is None:
         raise SourceError(f"{name} is missing; git may be ignoring it")
     if (named := re.search(_DIGEST_IN_NAME, name)) and not text_digest(text).startswith(
         named[1]

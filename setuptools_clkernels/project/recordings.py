@@ -8,18 +8,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..late_defines import slots
-from ..runtime.core.errors import SourceError
-from ..runtime.core.source import folders
-from ..runtime.core.source.identity import content_key, text_digest
-from ..runtime.core.source.includes import Expansion, expand, reached_files
-from ..runtime.core.source.options import Options
-from ..runtime.core.source.sources import LEFT_OUT, FindHeader, SourceFile
-from ..runtime.core.store.entries import Launch
+from ..runtime.errors import SourceError
+from ..runtime.expansion.headers import LEFT_OUT
+from ..runtime.expansion.includes import Expansion, expand, reached_files
+from ..runtime.options import Options
+from ..runtime.source import (
+    FOLDER_IN_A_LINE,
+    FindHeader,
+    SourceFile,
+    content_key,
+    text_digest,
+    without_folders,
+)
+from ..runtime.store import Launch
 from .programs import SourceProgram
 
 MAIN = ""  # the program's own text, among a recording's files
 LOCAL = "local"  # the profile of a recording made without --as
 ANY_TARGET = "*"
+_READS_FILE_NAME = r"__(?:BASE_)?FILE__|__builtin_FILE"
 
 
 @dataclass(frozen=True)
@@ -77,11 +84,11 @@ class Recording:
 
         defines = " ".join(value for _, value in self.options.defines)
         whole = "\n".join([defines, *self.files.values()])
-        if not (folders.has_absolute_line(whole) or mention(whole)):
+        if not (re.search(FOLDER_IN_A_LINE, whole) or mention(whole)):
             return self
-        if re.search(folders.READS_FILE_NAME, whole):
+        if re.search(_READS_FILE_NAME, whole):
             raise SourceError("it holds an absolute path, and uses __FILE__")
-        files = {name: folders.without_folders(text) for name, text in self.files.items()}
+        files = {name: without_folders(text) for name, text in self.files.items()}
         if folder := mention("\n".join([defines, *files.values()])):
             raise SourceError(f"its code holds {folder}, which is this machine's")
         return replace(self, files=files)

@@ -10,7 +10,7 @@ from ..compilers import Toolbox
 from ..compilers.questions.kernels import empty_kernels
 from ..config import Project, Settings
 from ..project.programs import SourceProgram
-from ..runtime.core.source.options import Options
+from ..runtime.options import Options
 
 if __name__ == "__main__":
     text, options, driver = json.load(sys.stdin)

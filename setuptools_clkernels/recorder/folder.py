@@ -13,7 +13,7 @@ from ..errors import ClKernelsError
 from ..project import recording_files
 from ..project.recording_files import FORMAT_VERSION, SUFFIX, Stored
 from ..project.recordings import Recording
-from ..runtime.core.errors import SourceError
+from ..runtime.errors import SourceError
 from .seen import private_folders
 from .unread import without_unread_headers
 

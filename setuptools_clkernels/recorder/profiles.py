@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import ConfigError
 from ..project.fitting import fitting_targets
-from ..runtime.core.opencl.devices import Device, describe
+from ..runtime.device import Device
 from .posing import KERNEL_QUERIES, revived
 
 FORMAT_VERSION = 1
@@ -67,6 +67,8 @@ def load_profiles(listed: str) -> list[Profile]:
 
 
 def _load(name: str) -> Profile:
+    from ..runtime.driver import ask_device  # most commands need not import pyopencl
+
     file = _BUILT_IN / f"{name}.json" if name in built_in() else Path(name)
     if not file.is_file():
         raise ConfigError(
@@ -84,7 +86,7 @@ def _load(name: str) -> Profile:
         for table, key, kind in needed:
             if not isinstance(table[key], kind):
                 raise TypeError(f"{key} is no {kind.__name__}")
-        device, serves = describe(_Answers(fields)), fields.get("serves", "").split()
+        device, serves = ask_device(_Answers(fields)), fields.get("serves", "").split()
         profile = Profile(file.stem, file.resolve(), device, serves)
         fitting_targets(profile.device)
     except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -13,8 +13,8 @@ from typing import Any
 from ..project.programs import kernel_name
 from ..project.recording_files import launch_from_json
 from ..project.recordings import ANY_TARGET, LOCAL, Recording
-from ..runtime.core.errors import SourceError
-from ..runtime.core.source.options import Options
+from ..runtime.errors import SourceError
+from ..runtime.options import Options
 from .profiles import Profile
 
 

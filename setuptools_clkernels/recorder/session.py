@@ -12,7 +12,7 @@ from ..errors import ClKernelsError
 from ..project import recording_files
 from ..project.programs import label
 from ..project.recordings import ANY_TARGET, LOCAL, Recording
-from ..runtime.core.errors import SourceError
+from ..runtime.errors import SourceError
 from .folder import Folder, changing
 from .observation import LOG_IS_INCOMPLETE, NOTHING_BUILT, Observation, observe
 from .profiles import Profile, built_in

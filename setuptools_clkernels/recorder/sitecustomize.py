@@ -37,7 +37,7 @@ def _run_the_hidden_sitecustomize() -> None:
 
 for _name, _value in _SETTINGS["environment"].items():
     os.environ.setdefault(_name, _value)
-_import_ours("runtime.waiting").when_imported(
+_import_ours("runtime.on_import").when_imported(
     lambda: _import_ours("recorder.watcher").watch(_HERE, _SETTINGS)
 )
 _run_the_hidden_sitecustomize()

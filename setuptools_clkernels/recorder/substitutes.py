@@ -16,9 +16,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..runtime.core.opencl import driver
-from ..runtime.core.opencl.devices import describe
-from ..runtime.core.source.options import Options
+from ..runtime import driver
+from ..runtime.driver import describe
+from ..runtime.options import Options
 
 _OF_A_VENDOR = r"(?<!\S)-cl-(?:nv|intel)-\S*"
 

@@ -9,8 +9,9 @@ from ..compilers import NoArtifact, Toolbox
 from ..compilers.questions.headers import unread_headers
 from ..project.declarations import pyopencl_headers
 from ..project.recordings import MAIN, Recording
-from ..runtime.core.errors import SourceError
-from ..runtime.core.source import directives, sources
+from ..runtime.errors import SourceError
+from ..runtime.expansion import directives
+from ..runtime.source import read_source
 
 
 def without_unread_headers(recording: Recording, toolbox: Toolbox) -> Recording:
@@ -32,7 +33,7 @@ def without_unread_headers(recording: Recording, toolbox: Toolbox) -> Recording:
 @cache
 def _texts_of_pyopencl() -> set[str | None]:
     """They are public, and the same for many programs."""
-    return set(map(sources.read_source, pyopencl_headers().rglob("*.*")))
+    return set(map(read_source, pyopencl_headers().rglob("*.*")))
 
 
 def _may_skip_a_header(text: str) -> bool:

@@ -17,19 +17,18 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..runtime import seam
-from ..runtime.core.errors import SourceError
-from ..runtime.core.opencl import c_api, driver, internals
-from ..runtime.core.opencl.devices import describe
-from ..runtime.core.source import includes, sources
-from ..runtime.core.source.identity import text_digest
-from ..runtime.core.source.options import Options, parse
-from ..runtime.origins import Origin
+from ..runtime import driver, patch
+from ..runtime.driver import describe
+from ..runtime.errors import SourceError
+from ..runtime.expansion import includes
+from ..runtime.options import Options, parse
+from ..runtime.shared import Origin
+from ..runtime.source import from_memory, search_disk, text_digest
 from . import substitutes
 from .log import Log
 from .posing import pose
 
-_KEYS = "_clkernels_log_keys"  # of a program, while it is built
+_KEYS = "_clkernels_log_keys"  # of a program: those of its last build, and its options
 
 
 def watch(folder: Path, settings: Mapping[str, Any]) -> None:
@@ -40,7 +39,7 @@ def watch(folder: Path, settings: Mapping[str, Any]) -> None:
         pose(cl, json.loads(Path(settings["profile"]).read_bytes()))
     else:
         _watch_launches(cl, watcher)  # another device's launches are of no use
-    seam.add_watcher(watcher)
+    patch.add_watcher(watcher)
 
 
 def _watch_launches(cl: Any, watcher: _Watcher) -> None:
@@ -58,7 +57,7 @@ def _watch_launches(cl: Any, watcher: _Watcher) -> None:
 
 class _OfTheThread(threading.local):
     is_ours = False  # the build under way is the recorder's own
-    declared = ""  # the key of the kernel that was last asked for by name
+    declared = ""  # the key of a kernel that was asked for by name, whose source comes next
 
 
 class _Watcher:
@@ -74,12 +73,12 @@ class _Watcher:
             return options
         context, text = _source_of(program)
         try:
-            event = _describe(text, internals.effective_options(context, options))
+            event = _describe(text, patch.effective_options(context, options))
         except (SourceError, OSError, ValueError) as error:
             event = {"skipped": str(error), "text": text, "given": str(options)}
         key = text_digest(json.dumps(event))
-        is_declared = driver.DECLARED in vars(program)
-        vars(program)[_KEYS] = [key, *[self.thread.declared] * is_declared], options
+        declared, self.thread.declared = self.thread.declared, ""
+        vars(program)[_KEYS] = [key, declared] if declared else [key], options
         drivers = sorted({describe(device).driver for device in context.devices})
         folders = [str(Path.cwd()), sys.prefix]
         self.log.write(
@@ -88,7 +87,7 @@ class _Watcher:
                 "key": key,
                 "drivers": drivers,
                 "folders": folders,
-                "of_declared": is_declared,
+                "of_declared": bool(declared),
             }
         )
         if not self.is_posing:
@@ -106,9 +105,9 @@ class _Watcher:
             return None
         (context, text), (_, given) = _source_of(program), vars(program)[_KEYS]
         with self._own_builds(), contextlib.suppress(SourceError, OSError, ValueError):
-            options, folders = parse(internals.effective_options(context, given))
-            main = [sources.from_memory(text)]
-            whole = includes.expand(main, options, sources.search_disk(folders)).text
+            options, folders = parse(patch.effective_options(context, given))
+            main = [from_memory(text)]
+            whole = includes.expand(main, options, search_disk(folders)).text
             return substitutes.substitute(context, whole, options, self.settings)
         return None
 
@@ -121,26 +120,27 @@ class _Watcher:
             self.thread.is_ours = False
 
     def after_build(
-        self, program: cl.Program, found: Origin | None, seconds: float
+        self, program: cl.Program, origin: Origin | None, seconds: float
     ) -> None:
         if self.thread.is_ours:
             return
-        keys, _ = vars(program).pop(_KEYS)
+        keys, _ = vars(program)[_KEYS]
         for key in keys:
             self.log.write({"key": key, "seconds": seconds})
-        if found:
+        if origin:
             with contextlib.suppress(Exception):
                 self.keys[program.int_ptr] = keys[0]  # a driver reuses handles
                 kernels = [name for name in program.kernel_names.split(";") if name]
-                is_prebuilt = found.format != "source"
+                is_prebuilt = origin.format != "source"
                 self.log.write(
                     {"key": keys[0], "kernels": kernels, "prebuilt": is_prebuilt}
                 )
 
-    def declared(self, loader: str, name: str, options: Options, found: Origin) -> None:
+    def declared(self, loader: str, name: str, options: Options, origin: Origin) -> None:
         event = {"declared": name, "loader": loader, "options": options}
-        self.thread.declared = key = text_digest(json.dumps(event))
-        self.log.write({**event, "key": key, "prebuilt": found.format != "source"})
+        key = text_digest(json.dumps(event))
+        self.thread.declared = key if origin.format == "source" else ""
+        self.log.write({**event, "key": key, "prebuilt": origin.format != "source"})
 
     def launched(
         self,
@@ -154,7 +154,7 @@ class _Watcher:
         allow_empty_ndrange: bool = False,
     ) -> None:
         """Takes the arguments of `enqueue_nd_range_kernel`."""
-        if not (key := self.keys.get(c_api.program_of(kernel.int_ptr))):
+        if not (key := self.keys.get(driver.program_handle_of(kernel))):
             return
         sizes = [int(size) for size in global_work_size]
         local = [] if local_work_size is None else [int(size) for size in local_work_size]
@@ -171,9 +171,9 @@ class _Watcher:
 
 
 def _source_of(program: cl.Program) -> tuple[cl.Context, str]:
-    unbuilt = internals.source_of(program)
+    unbuilt = patch.source_of(program)
     assert unbuilt  # the seam offers no other
-    return unbuilt[0], sources.from_memory(unbuilt[1]).text
+    return unbuilt[0], from_memory(unbuilt[1]).text
 
 
 def _describe(text: str, effective_options: str) -> dict[str, Any]:
@@ -181,5 +181,5 @@ def _describe(text: str, effective_options: str) -> dict[str, Any]:
     text.encode()  # no file can hold a lone surrogate
     if "\0" in text:
         raise SourceError("it holds NUL bytes")
-    texts, found = includes.reached_files(text, options, sources.search_disk(folders))
+    texts, found = includes.reached_files(text, options, search_disk(folders))
     return {"options": options, "texts": texts, "includes": found}

@@ -1,23 +1,19 @@
 """`python -m <package>._clkernels warm`."""
 
-from __future__ import annotations
-
 import argparse
 import signal
 import sys
 
-from .core.errors import ClKernelsError
-from .loader import warm
+from .errors import ClKernelsError
+from .public import warm
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog=f"python -m {__package__}")
     about = "Build the programs that have no native code for the device, which PYOPENCL_CTX picks."
-    command = parser.add_subparsers(required=True, dest="command").add_parser(
-        "warm", help=about, description=about
-    )
-    command.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
-    command.add_argument(
+    parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=about)
+    parser.add_argument("command", choices=["warm"])
+    parser.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
+    parser.add_argument(
         "--for-image",
         action="store_true",
         help="for a container's image, which will run under another Linux kernel",

@@ -1,62 +1,57 @@
-"""The index that was installed beside this loader."""
-
-from __future__ import annotations
+"""Opens the data that is installed beside this loader, and tells freezers of it."""
 
 import sys
-from collections.abc import Callable
 from functools import cache
 from importlib import resources
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .core.errors import DamagedDataError
-from .core.store import INDEX_FILE
-
-if TYPE_CHECKING:
-    from .core.store.index import Index
+from .cache import cache_root, write_whole
+from .store import Index
 
 _PACKAGE = __name__.rpartition(".")[0]
-# For a plain folder, importlib.resources takes 2 ms of imports to give this same path.
-_IS_PLAIN = type(__spec__.loader) is SourceFileLoader
-_FOLDER = Path(__file__).parent if _IS_PLAIN else resources.files(_PACKAGE)
-
 _IS_NUITKA = "__compiled__" in globals()
 IS_FROZEN = _IS_NUITKA or getattr(sys, "frozen", False)
+_PYINSTALLER_HOOK = f"""\
+from PyInstaller.utils.hooks import collect_data_files
+
+datas = collect_data_files({_PACKAGE!r})
+"""
 
 
-def take_store_from(make: Callable[[], Any]) -> None:
-    """For an unbuilt checkout, whose store the plugin makes when it is first needed."""
-    _stores.insert(0, make)
-
-
-def _own_folder() -> Any:
-    if IS_FROZEN and not (_FOLDER / INDEX_FILE).is_file():
-        raise DamagedDataError(f"this frozen application has no {_PACKAGE}/{INDEX_FILE}")
-    return _FOLDER
-
-
-_stores = [_own_folder]
+def data_folder() -> Any:
+    """Return the folder of the index. For an unbuilt checkout, the plugin replaces this."""
+    folder = Path(__file__).parent  # in a checkout, that is not the package's own folder
+    return folder if folder.is_dir() or IS_FROZEN else resources.files(_PACKAGE)
 
 
 @cache
 def installed_index() -> Index:
-    from .core.store.index import Index
+    """Read the index, once in a process. It names all else by content, so none can change."""
+    index = Index(data_folder())
+    if index.is_of_a_checkout:
+        from .checkout import follow_edits  # only a development build has this module
 
-    return Index(_stores[0]())
-
-
-def index_on_disk() -> Path | None:
-    """None in a zip, and in a checkout that is not built."""
-    return Path(__file__).with_name(INDEX_FILE) if _IS_PLAIN and len(_stores) == 1 else None
+        return follow_edits(index)
+    return index
 
 
 def remedy() -> str:
-    """What to do about files that are missing or damaged."""
+    """Say what to do about files that are missing or damaged."""
     if _IS_NUITKA:
         return f"Compile it with Nuitka's option --include-package-data={_PACKAGE}"
     if IS_FROZEN:
         return (
             f"Freeze it with that folder's data: for PyInstaller, --collect-data {_PACKAGE}"
         )
-    return "Reinstall the package"
+    return "Reinstall the package, or restart this process if it was just upgraded"
+
+
+def hook_dirs() -> list[str]:
+    """Give PyInstaller, which calls this entry point, a hook that takes the data along.
+
+    The hook is written now, since its file's name is not one that a wheel should hold.
+    """
+    folder = cache_root() / "pyinstaller" / _PACKAGE
+    write_whole(folder / f"hook-{_PACKAGE}.py", _PYINSTALLER_HOOK.encode())
+    return [str(folder)]

@@ -8,8 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..runtime.core.opencl import c_api
-from ..runtime.core.opencl.devices import IP_VERSION_INTEL, describe
+from ..runtime.driver import IP_VERSION_INTEL, describe, raw_info
 
 _KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
 # They tell one machine from another, and no program's text depends on them.
@@ -23,7 +22,9 @@ def take(context: cl.Context) -> dict[str, Any]:
     queries = {name: getattr(cl.kernel_work_group_info, name) for name in _KERNEL_QUERIES}
     fields = _answers(device, cl.device_info)
     if describe(device).ip_version:
-        fields["IP_VERSION_INTEL"] = c_api.device_uint(device.int_ptr, IP_VERSION_INTEL)
+        fields["IP_VERSION_INTEL"] = raw_info(
+            "clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL
+        )
     return {
         "taken on": f"{describe(device)}, {sys.platform}",
         **fields,

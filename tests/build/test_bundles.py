@@ -5,12 +5,11 @@ import zipfile
 import pytest
 
 from setuptools_clkernels.build.bundles import write_bundle
-from setuptools_clkernels.build.store import pack
-from setuptools_clkernels.runtime.core import limits
-from setuptools_clkernels.runtime.core.errors import DamagedDataError
-from setuptools_clkernels.runtime.core.source.identity import digest
-from setuptools_clkernels.runtime.core.store.entries import encode
-from setuptools_clkernels.runtime.core.store.index import FORMAT_VERSION, unpack
+from setuptools_clkernels.build.store import pack, stored_fields
+from setuptools_clkernels.runtime import store
+from setuptools_clkernels.runtime.errors import DamagedDataError
+from setuptools_clkernels.runtime.source import digest
+from setuptools_clkernels.runtime.store import FORMAT_VERSION, OBJECT_BYTES, Index, encode
 from tests.support import FILL, ROOT, require_compiler
 
 BUNDLES = "bundles = ['b/*.zip']\ntargets = []"
@@ -62,7 +61,7 @@ def test_a_pattern_that_matches_nothing_is_reported(work):
     ("name", "size", "expected"),
     [
         ("../escaped", 1, "foreign entry '../escaped'"),
-        ("objects/" + "0" * 32, limits.OBJECT_BYTES + 1, "unpacks past the limit"),
+        ("objects/" + "0" * 32, OBJECT_BYTES + 1, "unpacks past the limit"),
     ],
 )
 def test_a_bundle_with_a_bad_entry_is_not_used(work, name, size, expected):
@@ -76,11 +75,16 @@ def test_a_bundle_with_a_bad_entry_is_not_used(work, name, size, expected):
     assert not list(work.root.parent.rglob("escaped"))
 
 
-def test_an_artifact_that_unpacks_past_the_limit(monkeypatch):
-    monkeypatch.setattr(limits, "OBJECT_BYTES", 100)
-    assert unpack(pack(bytes(100)), "small") == bytes(100)
+def test_an_artifact_that_unpacks_past_the_limit(work, monkeypatch):
+    monkeypatch.setattr(store, "OBJECT_BYTES", 100)
+    small, large = objects = pack(bytes(100)), pack(bytes(101))
+    work.write({f"objects/{digest(packed)}": packed for packed in objects})
+    work.write(
+        {"index.json": '{"version": 2, "kernels": {}, "programs": {}, "project": null}'}
+    )
+    assert Index(work.root).read(digest(small)) == bytes(100)
     with pytest.raises(DamagedDataError, match="past the limit"):
-        unpack(pack(bytes(101)), "large")
+        Index(work.root).read(digest(large))
 
 
 @pytest.fixture
@@ -111,7 +115,7 @@ def test_faulty_code_of_an_earlier_release_is_compiled_again(samples, intel):
     assert samples.targets() == ["host"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_earlier_wheel_opens_whole_and_still_runs(samples, intel, version):
     wheel = samples / f"wheel-{version}.zip"
     listed = [(found["name"][:4], found["target"]) for found in samples.artifacts(wheel)]
@@ -135,7 +139,7 @@ def rewritten_bundle(work, change, version):
     for file in (index.root / "objects").iterdir():
         files[f"objects/{file.name}"] = file.read_bytes()
     for record in index.programs():
-        fields = json.loads(record.to_bytes())
+        fields = json.loads(encode(stored_fields(record)))
         data = pack(encode({**fields, "artifacts": list(map(change, fields["artifacts"]))}))
         files[f"objects/{digest(data)}"], programs[record.key] = data, [digest(data)]
     fields = {"version": version, "kernels": {}, "programs": programs, "project": None}

@@ -9,9 +9,8 @@ from dataclasses import replace
 import pytest
 
 from setuptools_clkernels.project import captures
-from setuptools_clkernels.runtime.core.store.selection import select
 from tests import devices
-from tests.support import ROOT, require_compiler
+from tests.support import ROOT, require_compiler, select
 
 SAMPLES = ROOT / "tests" / "captured"
 

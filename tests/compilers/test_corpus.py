@@ -13,7 +13,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from benchmarks import corpus, corpus_load, support
-from setuptools_clkernels.runtime.core.store.index import Index
+from setuptools_clkernels.runtime.store import Index
 from tests.support import require, require_compiler
 
 

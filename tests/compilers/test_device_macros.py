@@ -8,7 +8,7 @@ from benchmarks import support
 from setuptools_clkernels.compilers import NotTried
 from setuptools_clkernels.compilers.clang.dialects import Environment
 from setuptools_clkernels.compilers.spirv.dialect import DIALECT
-from setuptools_clkernels.runtime.core.source.options import parse
+from setuptools_clkernels.runtime.options import parse
 from tests import predefined
 from tests.support import FILL
 

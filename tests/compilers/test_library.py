@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks import corpus, support
 from setuptools_clkernels.compilers.clang.tool import LIBRARY
-from setuptools_clkernels.runtime.core.store.index import Index
+from setuptools_clkernels.runtime.store import Index
 from tests.gpu import programs
 from tests.overloads import catalogue, harness
 from tests.overloads.specification import follows_the_specification, nvidia_departs

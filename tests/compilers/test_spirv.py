@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from benchmarks import corpus_load, support
-from setuptools_clkernels.runtime.core.opencl import spirv
-from setuptools_clkernels.runtime.core.opencl.devices import Device
+from setuptools_clkernels.compilers.spirv.module import WRAP_EXTENSION
+from setuptools_clkernels.runtime import driver
+from setuptools_clkernels.runtime.device import Device
 from tests.conformance import runner, vectors
 from tests.conformance.__main__ import failure
 from tests.gpu.programs import IMAGE_TYPES
@@ -146,11 +147,15 @@ def test_random_vector_kernels_give_what_source_gives(intel):
 
 def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
     work.declare(source=KERNEL.replace("BODY", "result = n + 1")).build("spirv")
-    module, name = stored_module(work), spirv.WRAP_EXTENSION.encode()
+    module, name = stored_module(work), WRAP_EXTENSION.encode()
     lacking = Device("OpenCLOn12", "OpenCL 3.0", "a GPU", "OpenCL 3.0", "1", is_gpu=True)
     having = lacking._replace(features={"cl_khr_spirv_no_integer_wrap_decoration"})
-    assert name in spirv.fitted(module, [having])
-    plain = spirv.fitted(module, [having, lacking])
+    assert [driver.takes_wrap_notes(device) for device in (having, lacking)] == [
+        True,
+        False,
+    ]
+    assert name in module
+    plain = driver.without_wrap_notes(module)
     assert name not in plain
     assert_valid(plain)
 

@@ -3,8 +3,8 @@ from setuptools_clkernels.config import Project, Settings
 from setuptools_clkernels.inspection import nearest
 from setuptools_clkernels.project.inputs import Inputs
 from setuptools_clkernels.project.recordings import Recording
-from setuptools_clkernels.runtime.core.source.options import Options
-from setuptools_clkernels.runtime.core.store.index import Index
+from setuptools_clkernels.runtime.options import Options
+from setuptools_clkernels.runtime.store import Index
 
 
 def recording(number, size):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks import support
 from setuptools_clkernels.compilers import CompileError
-from setuptools_clkernels.runtime.core.source import late_values
+from setuptools_clkernels.runtime.late import bind, encoded, marker, value_of
 from tests import late_uses
 from tests.support import FILL, program_of, require_compiler
 
@@ -78,7 +78,7 @@ def test_values_share_one_artifact_with_one_place_for_each(work, target):
     }.values()
     bound = work.index().code(artifact, [("M", "0.25f"), ("N", "123456789")])
     for bits in (0x3E800000, 123456789):
-        assert bound.count(late_values.encoded(bits, as_text="ptx" in target)) == 1
+        assert bound.count(encoded(bits, as_text="ptx" in target)) == 1
 
 
 def test_a_name_that_no_program_defines(work):
@@ -89,19 +89,13 @@ def test_a_name_that_no_program_defines(work):
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(
-    st.lists(
-        st.sampled_from([0, 7, *map(late_values.marker, range(3))]), min_size=3, max_size=3
-    )
-)
+@given(st.lists(st.sampled_from([0, 7, *map(marker, range(3))]), min_size=3, max_size=3))
 def test_a_value_may_equal_a_marker(values):
     def code(numbers):
-        return b"|".join(late_values.encoded(number, as_text=False) for number in numbers)
+        return b"|".join(encoded(number, as_text=False) for number in numbers)
 
     types, slots = dict.fromkeys("012", "ulong"), [("N", f"{value}UL") for value in values]
-    assert late_values.bind(
-        code(map(late_values.marker, range(3))), types, slots, "native"
-    ) == code(values)
+    assert bind(code(map(marker, range(3))), types, slots, "native") == code(values)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +114,7 @@ def test_a_value_may_equal_a_marker(values):
     ],
 )
 def test_what_is_no_plain_literal(literal):
-    assert late_values.value_of(literal) is None
+    assert value_of(literal) is None
 
 
 EARLY = [

@@ -6,7 +6,7 @@ import pytest
 
 from setuptools_clkernels.project import recording_files
 from setuptools_clkernels.project.programs import kernel_name
-from setuptools_clkernels.runtime.core.source.options import Options
+from setuptools_clkernels.runtime.options import Options
 from tests.recorder.conftest import BUILD
 from tests.support import FILL, require_compiler
 
@@ -85,12 +85,12 @@ def test_seconds_count_and_the_dearest_miss_comes_first(project):
     # The clock is the only stand-in: a build takes as long as its text says.
     clock = """
 import re, time, pyopencl as cl
-from _clk.runtime import seam
-now, take = [0], seam._build_from_source
+from _clk.runtime import patch
+now, take = [0], patch._build_from_source
 def slowly(program, *given):
     take(program, *given)
     now[0] += sum(map(int, re.findall(r"takes (\\d+)", program.source)))
-seam._build_from_source, seam.perf_counter = slowly, lambda: now[0]
+patch._build_from_source, patch.perf_counter = slowly, lambda: now[0]
 """
     hits = [f"kernel void k{n}() {{}} // takes 1" for n in range(8)]
     given = [*hits, f"{ONE} // takes 2", f"{TWO} // takes 70"]

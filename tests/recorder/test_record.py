@@ -7,7 +7,7 @@ import pytest
 
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project import recording_files
-from setuptools_clkernels.runtime.core.opencl.pocl import OPEN_LAUNCHES
+from setuptools_clkernels.runtime.child import OPEN_LAUNCHES
 from tests.support import FILL, PRELUDE, ROOT
 
 SCRIPT = f"""{PRELUDE}

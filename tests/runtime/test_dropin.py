@@ -23,7 +23,7 @@ def work(work):
         "include-dirs = ['in']\ndefines = { A = 1, B = 2 }\noptions = ['-cl-mad-enable']"
     )
     work.declare("", kernel, SOURCE).write({"in/h.h": "#define VALUE (10 * A + B)"})
-    work.build("host", CLKERNELS_STRICT=1)
+    work.install("host", CLKERNELS_STRICT=1)
     return work
 
 
@@ -52,7 +52,7 @@ def test_another_define_header_option_or_text_never_matches(work):
         built("{same} -DB=3"),
         built("-Iother {same}"),
         built("-Iin -DA -DB=2"),
-        built("{same} -DC='a'"),
+        built("{same} -Dout=o"),
         built("{same}", text.replace("VALUE", "-VALUE")),
     ]
     os.environ["PYOPENCL_BUILD_OPTIONS"] = "-DA=4"
@@ -202,7 +202,7 @@ STEPS = """
 
 def test_random_sequences_of_calls_give_what_pyopencl_gives(work, use_driver):
     use_driver("system-pocl")
-    work.build("host", POCL_DEVICES="pthread basic")
+    work.install("host", POCL_DEVICES="pthread basic")
     (ours, theirs), formats = work.python(BUILD + STEPS, POCL_DEVICES="pthread basic")
     assert formats == ["native", "source"]
     assert ours == theirs

@@ -26,7 +26,7 @@ DAMAGES = {
 @pytest.mark.parametrize("what", ["artifact", "record"])
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_object_never_reaches_the_driver(work, pocl, damage, what):
-    work.declare().build("host")
+    work.declare().install("host")
     (record,) = work.index().declaration("fill").variants.values()
     name = record if what == "record" else work.index().program(record).artifacts[0].digest
     file = work / "pkg/_clkernels/objects" / name
@@ -39,7 +39,7 @@ def test_a_damaged_object_never_reaches_the_driver(work, pocl, damage, what):
 
 @pytest.mark.parametrize("text", ["", "[]", '{"version": 1}', '{"version": 99}'])
 def test_a_damaged_index(work, pocl, text):
-    work.declare().build("host")
+    work.declare().install("host")
     work.write({"pkg/_clkernels/index.json": text})
     refusal, result = work.python(f"""
         try:
@@ -82,7 +82,7 @@ def test_a_real_drivers_refusal_leads_to_source(
     work, use_driver, driver, target, change, stage
 ):
     use_driver(driver)
-    work.declare().build(target)
+    work.declare().install(target)
     work.forge(change)
     result, _, reasons = work.python(LOAD)
     assert result == ["source", 7]
@@ -92,7 +92,7 @@ def test_a_real_drivers_refusal_leads_to_source(
 
 @pytest.mark.parametrize("error", ["MemoryError", "RuntimeError", "LogicError"])
 def test_any_error_code_leads_to_source(work, pocl, error):
-    work.declare().build("host")
+    work.declare().install("host")
     fail_once = f"""
     real = cl._cl._Program._build
     def refuse(*args, **kwargs):
@@ -105,7 +105,7 @@ def test_any_error_code_leads_to_source(work, pocl, error):
 
 def test_a_binary_from_another_pocl_build_is_not_used(work, use_driver):
     use_driver("pypi-pocl")
-    work.declare().build("host")
+    work.declare().install("host")
     use_driver("system-pocl")
     result, _, reasons = work.python(LOAD)
     assert result == ["source", 7]
@@ -120,7 +120,7 @@ def test_the_same_name_under_another_driver_or_cpu(work, pocl, field):
             requires=artifact.requires._replace(identity=identity)
         ), code
 
-    work.declare().build("host")
+    work.declare().install("host")
     work.forge(age)
     result, _, reasons = work.python(LOAD)
     assert result == ["source", 7]
@@ -128,7 +128,7 @@ def test_the_same_name_under_another_driver_or_cpu(work, pocl, field):
 
 
 def test_what_the_driver_made_of_spirv_is_kept_and_checked(work, intel, monkeypatch):
-    work.declare().build("spirv")
+    work.declare().install("spirv")
     monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))
     assert [work.python(LOAD)[0] for _ in range(2)] == [["spirv", 7], ["cache", 7]]
     assert work.python(LOAD, PYOPENCL_NO_CACHE=1)[0] == ["spirv", 7]
@@ -140,7 +140,7 @@ def test_what_the_driver_made_of_spirv_is_kept_and_checked(work, intel, monkeypa
 
 
 def test_a_read_only_install_and_home(work, intel):
-    work.declare().build("spirv")
+    work.declare().install("spirv")
     before = sorted(work.root.rglob("*"))
     # Permissions do not stop root, but nobody can make a folder inside a file.
     nowhere = f"{os.devnull}/home"
@@ -155,11 +155,10 @@ def test_a_read_only_install_and_home(work, intel):
     assert sorted(work.root.rglob("*")) == before
 
 
-def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
-    from setuptools_clkernels.runtime.core.opencl.cache import Cache
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
+    from setuptools_clkernels.runtime.cache import Cache
 
-    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(tmp_path))
-    cache = Cache("test", 3000)
+    cache = Cache(tmp_path, 3000)
     for age, key in enumerate("ab"):
         cache.put(key, bytes(1000))
         os.utime(cache.folder / key, (age, age))
@@ -171,10 +170,9 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
 def test_the_cache_stays_in_its_limit_and_seldom_looks_at_its_entries(
     tmp_path, monkeypatch
 ):
-    from setuptools_clkernels.runtime.core.opencl.cache import Cache
+    from setuptools_clkernels.runtime.cache import Cache
 
-    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(tmp_path))
-    cache, looks, scandir = Cache("test", 4 << 20), [], os.scandir
+    cache, looks, scandir = Cache(tmp_path, 4 << 20), [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda folder: looks.append(1) or scandir(folder))
     for number in range(2000):
         cache.put(str(number), bytes(4000))
@@ -183,14 +181,14 @@ def test_the_cache_stays_in_its_limit_and_seldom_looks_at_its_entries(
 
 
 def test_a_source_error_reaches_the_caller_as_pyopencls_own(work, pocl):
-    work.declare().build("host")
+    work.declare().install("host")
     code = "import pkg._clkernels as k; k.load_kernel('fill', defines={'VALUE': 'oops'})"
     output = work.run(sys.executable, "-c", code, status=1)
     assert "pyopencl._cl.RuntimeError: clBuildProgram failed" in output
 
 
 def test_origin_tells_when_intels_driver_recompiled(work, intel):
-    work.declare().build("host")
+    work.declare().install("host")
     # Only the GPU driver writes this, so the CPU driver's log is replaced.
     with_log = """
     cl._cl._Program.get_build_info = lambda *args: "warning: module got recompiled from IR"

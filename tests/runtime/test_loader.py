@@ -10,7 +10,7 @@ MATRIX = "matrix = { VALUE = [7, 8] }\nlocal-sizes = [[4]]"
 
 
 def test_prebuilt_defines_load_natively_and_others_from_source(work):
-    work.declare("", MATRIX).build("host,spirv")
+    work.declare("", MATRIX).install("host,spirv")
     found = work.python("""
         kernels = [load_kernel("fill", defines=d) for d in ({}, {"VALUE": "8"}, {"VALUE": 9})]
         assert all(type(k) is cl.Kernel and k.context == default_context() for k in kernels)
@@ -30,7 +30,7 @@ def test_prebuilt_defines_load_natively_and_others_from_source(work):
 @pytest.mark.parametrize("driver", ["system-pocl", "pypi-pocl"])
 def test_a_declared_local_size_is_not_compiled_at_launch(work, use_driver, driver):
     use_driver(driver)
-    work.declare("", MATRIX).build("host")
+    work.declare("", MATRIX).install("host")
     code = """
         import glob
         compiled = lambda: glob.glob(os.environ["POCL_CACHE_DIR"] + "/**/*.so", recursive=True)
@@ -46,7 +46,7 @@ def test_a_declared_local_size_is_not_compiled_at_launch(work, use_driver, drive
 
 
 def test_formats_can_be_restricted(work):
-    work.declare().build("host")
+    work.declare().install("host")
     code = "answer(outcome(load_kernel('fill')))"
     assert work.python(code, CLKERNELS_FORMATS="source") == ["source", 7]
     assert work.python(code, CLKERNELS_FORMATS="native") == ["native", 7]
@@ -67,7 +67,7 @@ def test_entries_and_unknown_names(work):
             "one.cl": "kernel void x() {}",
         }
     )
-    work.declare("kernels.two = 'two.cl'\nkernels.one = 'one.cl'").build("host")
+    work.declare("kernels.two = 'two.cl'\nkernels.one = 'one.cl'").install("host")
     names, unknown, ambiguous = work.python("""
         def refusal(*arguments):
             try:
@@ -83,7 +83,7 @@ def test_entries_and_unknown_names(work):
 
 
 def test_importing_is_light_and_choices_are_logged(work):
-    work.declare().build("host")
+    work.declare().install("host")
     code = """if True:
         import logging, sys, pkg._clkernels as loader
         print(sorted({"numpy", "pyopencl", "setuptools_clkernels"} & set(sys.modules)))
@@ -95,7 +95,7 @@ def test_importing_is_light_and_choices_are_logged(work):
 
 
 def test_a_load_reads_only_what_it_needs(work):
-    work.declare("", MATRIX).build("host,spirv")
+    work.declare("", MATRIX).install("host,spirv")
     opened = work.python("""
         opened = []
         sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
@@ -108,7 +108,7 @@ def test_a_load_reads_only_what_it_needs(work):
 @pytest.mark.parametrize(("targets", "expected"), [("host", "native"), ("spirv", "source")])
 def test_from_a_zip(work, targets, expected):
     work.declare("", "", '#include "h.h"\n' + FILL).write({"cl/h.h": "#define VALUE 5"})
-    work.build(targets)
+    work.install(targets)
     archive = shutil.make_archive(work / "a zip", "zip", work.root, "pkg")
     for folder in ("pkg", "cl"):
         shutil.rmtree(work / folder)
@@ -121,6 +121,7 @@ def test_from_a_zip(work, targets, expected):
 def test_files_as_people_save_them_and_defines_that_stay_text(work):
     source = '#include "gärd.h"\n#include "gärd.h"\n#include WHICH\n// é\n' + FILL.strip()
     defines = r"""
+        headers = ["cl/later.h"]
         matrix.WHICH = ['"bom.h"', '"latin.h"']
         defines = { TEXT = '''"a b; $(exit) `x` \"q\" -o"''', 'TWICE(x)' = "(2 * (x))" }
     """
@@ -133,7 +134,7 @@ def test_files_as_people_save_them_and_defines_that_stay_text(work):
             "cl/later.h": "#define VALUE 3",
         }
     )
-    work.build("host,spirv", CLKERNELS_STRICT=1)
+    work.install("host,spirv", CLKERNELS_STRICT=1)
     code = """
         names = ("bom", "latin", "later")
         answer([outcome(load_kernel("fill", defines={"WHICH": f'"{n}.h"'})) for n in names])
@@ -147,7 +148,7 @@ def test_files_as_people_save_them_and_defines_that_stay_text(work):
     ("built_on", "expected"), [("pthread basic", "native"), ("pthread", "source")]
 )
 def test_two_devices_in_one_context(work, built_on, expected):
-    work.declare().build("host", POCL_DEVICES=built_on)
+    work.declare().install("host", POCL_DEVICES=built_on)
     code = """
         context = cl.Context(cl.get_platforms()[0].get_devices())
         kernel = load_kernel("fill", context)
@@ -158,7 +159,7 @@ def test_two_devices_in_one_context(work, built_on, expected):
 
 @pytest.mark.parametrize("formats", ["native", "source"])
 def test_contexts_are_not_kept_alive(work, formats):
-    work.declare().build("host")
+    work.declare().install("host")
     code = """
         import gc, time
         gc.disable()
@@ -182,7 +183,7 @@ def test_contexts_are_not_kept_alive(work, formats):
 
 
 def test_many_threads_and_processes_at_once(work):
-    work.declare("", MATRIX).build("host")
+    work.declare("", MATRIX).install("host")
     code = """
         import multiprocessing, threading
         from concurrent.futures import ThreadPoolExecutor
@@ -205,8 +206,8 @@ def test_many_threads_and_processes_at_once(work):
 
 
 def test_two_packages_keep_apart(work):
-    work.declare().build("host")
-    work.declare("", "defines = { VALUE = 2 }").build("host", into="other")
+    work.declare().install("host")
+    work.declare("", "defines = { VALUE = 2 }").install("host", name="other")
     assert work.python("""
         import other._clkernels as other
         answer(outcome(load_kernel("fill")), outcome(other.load_kernel("fill")))
@@ -214,7 +215,7 @@ def test_two_packages_keep_apart(work):
 
 
 def test_no_platform_says_how_to_get_one(work, use_driver):
-    work.declare().build("spirv")
+    work.declare().install("spirv")
     use_driver("none")
     code = "import pkg._clkernels as k; k.load_kernel('fill')"
     last = work.run(sys.executable, "-c", code, status=1).splitlines()[-1]
@@ -223,17 +224,17 @@ def test_no_platform_says_how_to_get_one(work, use_driver):
 
 
 def test_the_raw_device_query_reaches_the_driver(work):
-    work.declare().build("spirv")
+    work.declare().install("spirv")
     assert work.python("""
-        from pkg._clkernels.core.opencl.c_api import device_uint
-        device = default_context().devices[0]
-        answer(device_uint(device.int_ptr, 0x100D), device_uint(device.int_ptr, 0x4250))
+        from pkg._clkernels.driver import raw_info
+        handle = default_context().devices[0].int_ptr
+        answer([raw_info("clGetDeviceInfo", handle, query) for query in (0x100D, 0x4250)])
     """) == [64, 0]
 
 
 def test_habits_that_must_not_change_a_programs_meaning(work):
     source = "#ifndef VALUE\n#define VALUE 0\n#endif\n" + FILL
-    work.declare("", "", source).build("host")
+    work.declare("", "", source).install("host")
     assert work.python("""
         held = load_program("fill", defines={"VALUE": 5}).build().build(None, None)
         again = load_kernel("fill", defines={"VALUE": 5})
@@ -245,14 +246,14 @@ def test_habits_that_must_not_change_a_programs_meaning(work):
 
 
 def test_a_define_with_punctuation_ranks_as_any_other(work):
-    work.declare("", "defines = { VALUE = '(1 + 2)' }").build("host")
+    work.declare("", "defines = { VALUE = '(1 + 2)' }").install("host")
     code = "answer(outcome(load_kernel('fill')))"
     assert work.python(code) == ["native", 3]
     assert work.python(code, PYOPENCL_BUILD_OPTIONS="-DVALUE=9") == ["source", 9]
 
 
 def test_a_wrong_context_is_named(work):
-    work.declare().build("spirv")
+    work.declare().install("spirv")
     command = sys.executable, "-c"
     load = "import pkg._clkernels as k; k.load_kernel('fill', {})"
     output = work.run(*command, load.format({"VALUE": 1}), status=1)
@@ -268,7 +269,7 @@ def test_a_wrong_context_is_named(work):
 def test_origin_and_doctor_say_whose_compiler_made_it(
     work, intel, target, from_driver, maker
 ):
-    work.declare().build(target)
+    work.declare().install(target)
     code = "found = origin(load_kernel('fill')); answer(found.from_driver, str(found))"
     found, text = work.python(code)
     assert (found, text.splitlines()[1]) == (from_driver, f"  compiled by {maker}")
@@ -276,10 +277,10 @@ def test_origin_and_doctor_say_whose_compiler_made_it(
 
 
 def test_programs_for_values_without_end_are_let_go(work, intel):
-    work.declare("late-defines = ['VALUE']").build("spirv")
+    work.declare("late-defines = ['VALUE']").install("spirv")
     code = """
         import gc
-        from pkg._clkernels import loader
+        from pkg._clkernels import load as loader
         declared, held = load_program("fill").int_ptr, load_program("fill", defines={"VALUE": 0})
         values = [value_of(load_kernel("fill", defines={"VALUE": n})) for n in range(1, 50)]
         gc.collect()
@@ -290,7 +291,7 @@ def test_programs_for_values_without_end_are_let_go(work, intel):
 
 
 def test_an_application_compiled_by_nuitka_is_told_its_option(work):
-    work.declare().build("spirv")
+    work.declare().install("spirv")
     (work / "pkg/_clkernels/index.json").unlink()
     # Nuitka marks each module that it compiled, and does not set sys.frozen.
     file = work / "pkg/_clkernels/installed.py"

@@ -39,7 +39,7 @@ ON_EACH_DRIVER = pytest.mark.parametrize(
 )
 def test_a_private_name_is_renamed(work, use_driver, name, driver, target, best):
     use_driver(driver)
-    work.declare().build(target)
+    work.declare().install(target)
     original = Path(pyopencl.__file__).parent
     copy = shutil.copytree(
         original, work / "site/pyopencl", ignore=shutil.ignore_patterns("*.pyc")
@@ -77,7 +77,7 @@ def oldest(tmp_path_factory):
 def test_the_oldest_supported_release(work, use_driver, oldest, driver, target, best):
     use_driver(driver)
     folder, version = oldest
-    work.declare().build(target, PYTHONPATH=folder)
+    work.declare().install(target, PYTHONPATH=folder)
     code = f"\n    assert cl.VERSION_TEXT == {version!r}{CODE}"
     results, _, missed = work.python(code, PYTHONPATH=folder, PYOPENCL_NO_CACHE=1)
     assert (results, missed) == ([[best, 7]] * 4, 8)

@@ -27,7 +27,9 @@ def run(request, work, cpu):
     work.declare("package = 'pkg'").write({"pkg/__init__.py": ""})
     if request.param != "wheel":
         work.cli("init")
-    if request.param in ("wheel", "built checkout"):
+    if request.param == "wheel":
+        work.install("host")
+    elif request.param == "built checkout":
         work.build("host")
     head = NO_PLUGIN * (request.param == "no plugin")
 
@@ -51,7 +53,7 @@ def test_patching_waits_for_pyopencl_and_bears_its_absence(run):
 
 
 def test_pyopencl_is_imported_as_it_would_be(work, cpu):
-    work.declare().build("host")
+    work.declare().install("host")
     code = f"""{PATCH}
 import importlib.util, pkgutil, sys
 finders = len(sys.meta_path)
@@ -60,12 +62,12 @@ import pyopencl
 print(type(pyopencl.__loader__).__name__, finders - len(sys.meta_path))
 print([name for name in vars(pyopencl) if "clkernels" in name])
 """
-    assert work.run(sys.executable, "-c", code).split() == ["SourceFileLoader", "1", "[]"]
+    assert work.run(sys.executable, "-c", code).split() == ["SourceFileLoader", "0", "[]"]
 
 
 @pytest.mark.parametrize("kind", ["Program", "cl.Program"])
 def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
-    work.declare().build("host")
+    work.declare().install("host")
     found = work.python(f"""
         patch_pyopencl()
         context = default_context()
@@ -85,11 +87,10 @@ def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
     assert found == ["<string>"] * (4 if metadata.version("pyopencl") == "2025.1" else 5)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_loaders_of_this_and_an_earlier_release_share_a_process(work, intel, version):
     for name, value in (("pkg", 7), ("other", 8)):
-        work.declare("", f"defines = {{ VALUE = {value} }}").build("host", into=name)
-    (work / "pyproject.toml").unlink()
+        work.declare("", f"defines = {{ VALUE = {value} }}").install("host", name=name)
     with zipfile.ZipFile(ROOT / f"tests/formats/wheel-{version}.zip") as wheel:
         wheel.extractall(work / "earlier")
     shutil.move(work / "earlier/pkg", work / "old")
@@ -101,15 +102,21 @@ def test_loaders_of_this_and_an_earlier_release_share_a_process(work, intel, ver
         patches = "".join(
             f"import {n}._clkernels as k; k.patch_pyopencl()\n" for n in order
         )
-        code = f"{patches}from pkg._clkernels import origin\n{BUILD}{TELL}"
-        assert work.run(sys.executable, "-c", code).split() == ["native", "native"]
+        code = f"""{patches}{BUILD}
+import old._clkernels as old
+told = [[ask(program).format for program in programs] for ask in (origin, old.origin)]
+answer([value_of(program.fill) for program in programs], told)"""
+        values, told = work.python(code)
+        assert values == [7, 8]
+        if version == 3:  # earlier loaders patch pyopencl each for itself, and cannot tell
+            assert told == [["native", "native"]] * 2
 
 
 @pytest.mark.parametrize(
     "first", ["import pyopencl", PATCH.replace("\n", "; ") + "import pyopencl"]
 )
 def test_the_recorder_sees_every_build_whatever_imported_pyopencl(work, cpu, first):
-    work.declare().build("host")
+    work.declare().install("host")
     python = environment_with(work / "venv", [])
     site = next(work.root.glob("venv/**/outer.pth")).parent
     (site / "z.pth").write_text(f"{work.root}\nimport sys; {first}\n", "utf-8")
@@ -120,8 +127,8 @@ def test_the_recorder_sees_every_build_whatever_imported_pyopencl(work, cpu, fir
 
 
 def test_the_report_is_one_line_for_all_loaders(work, cpu):
-    work.declare().build("host")
-    work.build("host", into="other")
+    work.declare().install("host")
+    work.install("host", name="other")
     code = f"import other._clkernels as k\n{PATCH}{BUILD}k.load_kernel('fill', context)\n"
     code += "k.load_kernel('fill', context, defines={'VALUE': 9})"
     (line,) = work.run(sys.executable, "-c", code, CLKERNELS_REPORT=1).splitlines()

@@ -1,17 +1,18 @@
 """`warm`, on real drivers."""
 
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import FILL, PRELUDE, Workspace
+from tests.support import FILL, PRELUDE, require
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 WARM = sys.executable, "-m", "pkg._clkernels", "warm"
-NO_PLUGIN = "import sys; sys.modules['setuptools_clkernels'] = None\n"
 
 
 @pytest.fixture(autouse=True)
@@ -20,13 +21,9 @@ def _own_cache(tmp_path, monkeypatch):
 
 
 def built(work, kernel="defines = { VALUE = 7 }", settings="", **more):
-    """With nothing prebuilt, and with no checkout for the loader to follow."""
-    work.declare(settings, kernel, **more).cli(
-        "build", "--into", "out/pkg", "--targets", ""
-    )
-    return Workspace(work / "out").write(
-        {"pkg/__init__.py": "", "sitecustomize.py": NO_PLUGIN}
-    )
+    """An installed package with nothing prebuilt."""
+    work.declare(settings, kernel, **more).install("")
+    return work
 
 
 @pytest.mark.parametrize("driver", ["pocl", "intel"])
@@ -35,7 +32,7 @@ def test_what_was_warmed_loads_from_the_cache_and_is_not_built_twice(
 ):
     use_driver(driver)
     out = built(work, "matrix = { VALUE = [7, 'oops'] }\nlate-defines = ['VALUE']")
-    output = out.run(*WARM, "--jobs", 2, PYTHONPATH=".", PYOPENCL_BUILD_OPTIONS="-DVALUE=9")
+    output = out.run(*WARM, "--jobs", 2, PYOPENCL_BUILD_OPTIONS="-DVALUE=9")
     assert "1 built, 0 already cached, 0 with native code, 1 failed" in output
     assert "fill will build from source:" in output
     code = f"""
@@ -49,9 +46,9 @@ def test_what_was_warmed_loads_from_the_cache_and_is_not_built_twice(
 
 
 def test_it_builds_nothing_that_has_native_code_and_outranks_spirv(work, intel):
-    work.declare().build("host")
+    work.declare().install("host")
     assert "0 built, 0 already cached, 1 with native code" in work.run(*WARM)
-    work.build("spirv")
+    work.install("spirv")
     assert "1 built" in work.run(*WARM)
     assert work.python("answer(origin(load_kernel('fill'))[:2])") == ["cache", "host"]
 
@@ -104,7 +101,7 @@ def test_a_crash_of_the_driver_is_counted_and_a_damaged_entry_is_built_again(
     output = out.run(*WARM)
     assert "1 built, 0 already cached, 0 with native code, 1 failed" in output
     assert "the driver crashed" in output
-    (entry,) = (tmp_path / "cache/warmed-1").iterdir()
+    (entry,) = (tmp_path / "cache/code-1").iterdir()
     entry.write_bytes(entry.read_bytes()[:-9])
     assert "1 built" in out.run(*WARM)
     assert out.python(LOAD) == ["cache", 7]
@@ -114,23 +111,21 @@ def test_the_longest_program_is_built_first(work, intel, tmp_path):
     statements = {"a": 1, "b": 3, "c": 2}
     for name, count in statements.items():
         body = "out[get_global_id(0)] *= 3; " * count
-        work.write({f"{name}.cl": f"kernel void {name}(global int *out) {{ {body} }}"})
+        work.write(
+            {f"{name}.cl": f"kernel void kernel_{name}(global int *out) {{ {body} }}"}
+        )
     declared = "\n".join(f"kernels.{name} = '{name}.cl'" for name in statements)
     work.write({"pyproject.toml": f"[tool.clkernels]\n{declared}"})
-    work.cli("build", "--into", "pkg", "--targets", "")
+    work.install("")
     work.run(*WARM, "--jobs=1")
-    entries = sorted((tmp_path / "cache/warmed-1").iterdir(), key=os.path.getmtime)
-    code = """
-        from pkg._clkernels.caches import warmed
-        answer([warmed().get(name).split()[0].decode() for name in NAMES])
-    """
-    names = repr([entry.name for entry in entries])
-    assert work.python(code.replace("NAMES", names)) == ["b", "c", "a"]
+    entries = sorted((tmp_path / "cache/code-1").iterdir(), key=os.path.getmtime)
+    kernels = [re.search(rb"kernel_(.)", entry.read_bytes())[1] for entry in entries]
+    assert kernels == [b"b", b"c", b"a"]
 
 
 def test_a_cache_that_cannot_be_used_is_an_error(work, cpu):
     out = built(work)
-    output = out.run(*WARM, status=1, CLKERNELS_CACHE_DIR="sitecustomize.py/cache")
+    output = out.run(*WARM, status=1, CLKERNELS_CACHE_DIR="pyproject.toml/cache")
     assert "cannot be written" in output
     assert "Traceback" not in output
     assert "PYOPENCL_NO_CACHE turns" in out.run(*WARM, status=1, PYOPENCL_NO_CACHE=1)
@@ -152,6 +147,64 @@ def test_it_shows_progress_and_goes_on_after_an_interruption(work, intel, tmp_pa
         process.send_signal(signal.SIGTERM)
     os.close(terminal)
     assert (process.returncode, list(out.root.glob("tmp/clkernels-*"))) == (130, [])
-    done = len(list((tmp_path / "cache/warmed-1").iterdir()))
+    done = len(list((tmp_path / "cache/code-1").iterdir()))
     assert 0 < done < 4
     assert f"{4 - done} built, {done} already cached" in out.run(*WARM)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_an_images_user_can_read_what_root_warmed(work, cpu, tmp_path):
+    built(work).run("sh", "-c", 'umask 022 && exec "$@"', "sh", *WARM, "--for-image")
+    paths = [
+        tmp_path / "cache",
+        *(tmp_path / "cache").glob("code-1/**/*"),
+        tmp_path / "cache/code-1",
+    ]
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o755, 0o644, 0o755]
+
+
+@pytest.mark.parametrize("driver", ["pocl", "intel"])
+def test_the_variables_that_find_the_driver_may_be_relative(work, use_driver, driver):
+    use_driver(driver)
+    built(work)
+    shutil.copytree(os.environ["OCL_ICD_VENDORS"], work / "vendors")
+    before = sorted(work.root.iterdir())
+    assert "1 built" in work.run(*WARM, OCL_ICD_VENDORS="vendors/")
+    assert "cache (host)" in work.cli("doctor", "pkg", OCL_ICD_VENDORS="vendors/")
+    assert sorted(work.root.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (
+            "sys.executable = '/opt/blender/blender'",
+            "'blender', which is frozen or embeds Python",
+        ),
+        (
+            "os.environ['OCL_ICD_VENDORS'] = 'gone/'",
+            "a new process does not find the device",
+        ),
+    ],
+)
+def test_a_process_whose_children_cannot_build_is_told_why(work, cpu, change, cause):
+    assert cause in built(work).python(f"""
+        context = default_context()
+        {change}
+        try:
+            warm(context)
+        except ClKernelsError as error:
+            answer(str(error))
+    """)
+
+
+@pytest.mark.parametrize("folder", ["TMPDIR", "CLKERNELS_CACHE_DIR"])
+def test_a_full_disk_is_an_error(work, pocl, folder):
+    require(shutil.which("unshare"), "Linux's unshare, for a small disk")
+    small = work / "small"
+    small.mkdir()
+    fill = 'mount -t tmpfs -o size=12k small "$0" && exec "$@"'
+    command = "unshare", "--mount", "--map-root-user", "sh", "-c", fill, small, *WARM
+    output = built(work).run(*command, status=1, **{folder: small})
+    assert "no space" in output.lower()
+    assert "Traceback" not in output

@@ -173,36 +173,30 @@ def test_an_older_rocm_refuses_generic_code_cleanly_and_warm_serves_it(built, tm
 
 
 @pytest.mark.parametrize(("vendor", "device"), ONE_EACH)
-def test_a_second_start_takes_a_shortcut_unless_anything_has_changed(work, vendor, device):
+def test_a_change_of_variables_headers_or_files_leads_to_source(work, vendor, device):
     def start(**options):
         return work.python(code, prefix=launch.prefix(vendor, device), **options)
 
     text = f'#include "h.h"\n{FILL}'
     code = f"""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DamagedDataWarning)
-            by_text = Program(default_context(), {text!r}).build("-Iin")
-            origins = [origin(own) for own in (load_kernel("fill"), by_text.fill)]
-        has_chosen = "pkg._clkernels.prebuilt" in sys.modules
-        answer([own.format for own in origins], has_chosen, bool(caught), str(origins))
+        by_text = Program(default_context(), {text!r}).build("-Iin")
+        answer([origin(built).format for built in (load_kernel("fill"), by_text.fill)])
     """
     work.write({"in/h.h": "#define VALUE 1", "pkg/__init__.py": ""})
     work.declare("", "include-dirs = ['in']", text)
-    cli(work, vendor, device, "build", "--targets", f"{vendor}:{device}", "--into", "out")
+    switch = {
+        "IGC_DisableLoopUnroll" if vendor == "intel" else "AMD_OCL_BUILD_OPTIONS": "-w"
+    }
+    targets = "--targets", f"{vendor}:{device}"
+    cli(work, vendor, device, "build", *targets, "--into", "out", **switch)
     (work / "out/_clkernels").rename(work / "pkg/_clkernels")
-    (*first, told), (*second, told_again) = start(), start()
-    assert (first, second) == (
-        [["native"] * 2, True, False],
-        [["native"] * 2, False, False],
-    )
-    assert told == told_again
-    assert start(CLKERNELS_FORMATS="source")[0] == ["source"] * 2
-    assert start(PYOPENCL_BUILD_OPTIONS="-DOTHER")[0] == ["source"] * 2
+    assert start(PYOPENCL_BUILD_OPTIONS="-DUNREAD") == ["native"] * 2
+    assert start(**switch) == ["source"] * 2
     work.write({"in/h.h": "#define VALUE 2"})
-    assert start()[0] == ["native", "source"]
+    assert start() == ["native", "source"]
     (record,) = work.index().programs()
     (work / "pkg/_clkernels/objects" / record.artifacts[0].digest).write_bytes(b"damaged")
-    assert start()[:3] == [["source"] * 2, True, True]
+    assert start() == ["source"] * 2
 
 
 def test_a_gpu_that_ocloc_does_not_know_is_reported(work):

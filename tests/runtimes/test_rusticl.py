@@ -35,28 +35,20 @@ def test_it_gets_source_where_ours_is_worse(work, body, expected):
     assert work.python(LOAD, prefix=RUSTICL) == ["source", expected]
 
 
-def test_a_second_start_remembers_a_miss_until_warm(work, tmp_path):
+def test_a_program_that_has_no_module_is_served_by_warm(work, tmp_path):
     def start(before=""):
         code = f"""
             {before}
             by_text = Program(default_context(), {text!r}).build("-DVALUE=7").fill
             kernels = load_kernel("fill"), by_text
-            has_chosen = "pkg._clkernels.prebuilt" in sys.modules
-            answer(list(map(outcome, kernels)), has_chosen, [str(origin(k)) for k in kernels])
+            answer(list(map(outcome, kernels)))
         """
         return work.python(code, prefix=RUSTICL, CLKERNELS_CACHE_DIR=tmp_path / "cache")
 
     text = KERNEL.replace("BODY", "result = convert_char_sat(n * 100)")
-    work.declare(source=text).build("spirv")
-    # A checkout's files may change, so it takes no shortcut.
-    (work / "pyproject.toml").unlink()
-    (*first, told), (*second, told_again) = start(), start()
-    assert (first, second) == (
-        [[["source", 127]] * 2, True],
-        [[["source", 127]] * 2, False],
-    )
-    assert told == told_again
-    assert start("warm()")[0] == [["cache", 127]] * 2
+    work.declare(source=text).install("spirv")
+    assert start() == [["source", 127]] * 2
+    assert start("warm()") == [["cache", 127]] * 2
 
 
 @pytest.mark.parametrize("options", ["", "-cl-std=CL3.0"])

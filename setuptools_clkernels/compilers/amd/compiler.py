@@ -6,7 +6,7 @@ from functools import partial
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.core.source.identity import digest
+from ...runtime.source import digest
 from ..base import Compiled, Compiler, MissingToolError
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ...runtime.core.source import directives
-from ...runtime.core.source.directives import BRANCHES, LITERAL, OPENS, Directive
+from ...runtime.expansion import directives
+from ...runtime.expansion.directives import BRANCHES, LITERAL, OPENS, Directive
 
 PASTE = "##"
 _TOKEN = re.compile(r"\w+|##|%:%:")

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...runtime.core.store.entries import Requirements
+from ...runtime.store import Requirements
 from ..base import NotTried
 from .conditions import Chain, Outline, body_of, expression_of, macro_set_by, reach, tokens
 from .dialects import (

@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from ...runtime.core.source.options import Options
+from ...runtime.options import Options
 from ..base import NotTried
 from .macro_tables import DEFAULT, OPERATOR, Macros, MacroTable, known_names
 from .meaning import Habits

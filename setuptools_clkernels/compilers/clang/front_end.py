@@ -10,10 +10,10 @@ from pathlib import Path
 
 from ...late_defines import arithmetic, calls
 from ...project.programs import SourceProgram
-from ...runtime.core.source.compilable import OWN_FILE, compilable
-from ...runtime.core.source.directives import scan
-from ...runtime.core.source.options import Options
-from ...runtime.core.store.entries import Requirements, encode
+from ...runtime.expansion.directives import scan
+from ...runtime.options import Options
+from ...runtime.source import OWN_FILE, compilable
+from ...runtime.store import Requirements, encode
 from ..base import CompileError, NoArtifact, NotTried
 from . import dependence, meaning, overloads
 from .conditions import reach, tokens

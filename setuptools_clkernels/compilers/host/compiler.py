@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.core.errors import NO_DEVICE_REMEDY
-from ...runtime.core.opencl.devices import Device
-from ...runtime.core.source.identity import digest
-from ...runtime.core.store.entries import Artifact, Requirements, encode
+from ...runtime.children import ChildError
+from ...runtime.device import Device
+from ...runtime.errors import NO_DEVICE_REMEDY, RefusedError
+from ...runtime.source import digest
+from ...runtime.store import Artifact, Requirements, encode
 from ...worker import client
 from ..base import (
     Compiled,
@@ -34,11 +35,16 @@ class Host(Compiler):
         try:
             devices = client.list_devices()
             self.variants = _pocl_variants(devices)
-        except client.DriverError as error:
-            raise MissingToolError(f"listing the OpenCL devices {error}") from None
+        except ChildError as error:
+            raise MissingToolError(f"while it listed its devices, {error}") from None
         devices += self.variants
-        # Apple says that its binaries do not last, and Oclgrind is a debugger.
-        devices = [d for d in devices if d.platform not in ("Apple", "Oclgrind")]
+        has_apple = any(device.driver == "apple" for device in devices)
+        # Oclgrind is a debugger.
+        devices = [d for d in devices if d.driver != "apple" and d.platform != "Oclgrind"]
+        if not devices and has_apple:
+            raise MissingToolError(
+                "Apple's driver gives binaries that hold no compiled code"
+            )
         if not devices:
             raise MissingToolError(f"no usable OpenCL device is here. {NO_DEVICE_REMEDY}")
         self.devices = {_target(device): device for device in devices}
@@ -49,13 +55,19 @@ class Host(Compiler):
 
     def fingerprint(self, program: SourceProgram, target: Target) -> object:
         device = self.devices[target]
-        return [sorted(program.launches), device.identity, sorted(device.features)]
+        return [
+            sorted(program.launches),
+            device.identity,
+            device.variables,
+            sorted(device.features),
+        ]
 
     def target_of(self, artifact: Artifact) -> Target:
         same = (
             t
             for t, d in self.devices.items()
             if d.identity.items() <= artifact.requires.identity.items()
+            and d.variable_digests == artifact.requires.variables
         )
         return next(same, Target(artifact.target))
 
@@ -64,22 +76,22 @@ class Host(Compiler):
         if "-cl-kernel-arg-info" in program.options.flags:
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
         try:
-            result = client.compile_program(
+            binary, kernels = client.compile_program(
                 device, program, self.seconds, self.variants.get(device)
             )
-        except client.DriverError as error:
-            remedy = "; raise tool.clkernels.timeout" if error.timed_out else ""
-            raise ToolError(f"the driver {error}{remedy}") from None
-        if result.log is not None:
-            raise CompileError(short_log(result.log))
-        if not result.binary:
+        except ChildError as error:
+            remedy = "; raise tool.clkernels.timeout" if error.status is None else ""
+            raise ToolError(f"{error}{remedy}") from None
+        except RefusedError as error:
+            raise CompileError(short_log(str(error))) from None
+        if not binary:
             raise UnsupportedError("the driver gave no binary")
         return Compiled(
             "host",
             "ptx" if device.driver == "nvidia" else "native",
-            result.binary,
-            result.kernels,
-            Requirements(identity=device.identity),
+            binary,
+            kernels,
+            Requirements(identity=device.identity, variables=device.variable_digests),
             program.options.flags,
             from_driver=True,
         )

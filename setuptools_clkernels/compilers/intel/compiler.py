@@ -13,8 +13,9 @@ from elftools.elf.elffile import ELFFile
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.core.source.compilable import compilable
-from ...runtime.core.store.entries import encode
+from ...runtime.device import variables_of
+from ...runtime.source import compilable
+from ...runtime.store import encode
 from ..base import (
     Compiled,
     CompileError,
@@ -46,6 +47,8 @@ class Intel(Compiler):
             )
         self.ocloc = Path(ocloc).absolute()
         self.toolbox = toolbox
+        # ocloc reads these as the driver does, and its code is for users who set none.
+        self._plainly = {name: None for name, _ in variables_of("intel")}
         self.clang = Clang(toolbox)
         self._ip_version = cache(self._ask_ip_version)
         self._help = self._ask("compile", "--help")
@@ -95,7 +98,7 @@ class Intel(Compiler):
             requires = FrontEnd(self.clang, program, dialect, folder).requirements()
             text = compilable(program.text, program.options, folder, is_cwd=True)
             (folder / "program.cl").write_bytes(text.encode())
-            self.toolbox.check([self.ocloc, *command], folder, _refusal)
+            self.toolbox.check([self.ocloc, *command], folder, _refusal, self._plainly)
             # Releases differ on the suffix.
             outputs = (folder / name for name in ("program.bin", "program"))
             code = whole_elf(next(file for file in outputs if file.exists()).read_bytes())
@@ -114,7 +117,7 @@ class Intel(Compiler):
             probe = macro_tables.probe_text(sorted(macro_tables.known_names()))
             with self.toolbox.scratch() as folder:
                 (folder / "probe.cl").write_bytes(f"{probe}kernel void k() {{}}\n".encode())
-                _, log = self.toolbox.run([self.ocloc, *command], folder)
+                _, log = self.toolbox.run([self.ocloc, *command], folder, self._plainly)
             if "__OPENCL_VERSION__" not in (found := macro_tables.read_probe(log)):
                 raise UnsupportedError(short_log(log))
             return encode(found)

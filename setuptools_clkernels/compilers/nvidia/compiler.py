@@ -11,7 +11,7 @@ from functools import partial
 from ...config.targets import Target
 from ...project.captures import Capture
 from ...project.programs import SourceProgram
-from ...runtime.core.store.entries import Requirements, encode
+from ...runtime.store import Requirements, encode
 from .. import captured
 from ..base import Compiled, CompileError, Compiler, MissingToolError, ReplacedError
 from ..clang.front_end import FrontEnd, modelled_flags

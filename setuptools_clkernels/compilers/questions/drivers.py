@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...runtime.core.source.options import Options
+from ...runtime.options import Options
 from .. import amd, nvidia
 from ..clang.dialects import Dialect
 from ..clang.macro_tables import DEFAULT, table

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.core.opencl.spirv import WRAP_EXTENSION
-from ...runtime.core.source.options import Options
+from ...runtime.options import Options
 from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import UNOPTIMISED, Clang, linking
@@ -15,6 +14,7 @@ from .dialect import DIALECT
 from .interface import read_interface
 from .layout import check_layout
 from .mending import mend, prepare
+from .module import WRAP_EXTENSION
 
 # Optimised IR is often not valid SPIR-V, and -O0 would forbid the driver to inline.
 _TARGET = (*DIALECT.arguments, "-O2", *UNOPTIMISED)

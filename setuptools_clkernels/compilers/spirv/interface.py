@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...runtime.core.opencl.spirv import WRAP_EXTENSION, Op, instructions, text
 from ...symbols import demangle
 from ..base import UnsupportedError
+from .module import WRAP_EXTENSION, Op, instructions, text
 
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
 _DIM_3D, _WRITE_ONLY = 2, 1

@@ -5,8 +5,8 @@ It guesses the types behind LLVM's untyped pointers, and a wrong guess can still
 
 from __future__ import annotations
 
-from ...runtime.core.opencl.spirv import ALIGNMENT, Op, instructions
 from ..base import UnsupportedError
+from .module import ALIGNMENT, Op, instructions
 
 _POINTER_BYTES = 8
 _FUNCTION_STORAGE = 7

@@ -4,17 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...runtime.core.opencl.spirv import (
-    ALIGNMENT,
-    Instruction,
-    Op,
-    assemble,
-    header,
-    instructions,
-    text,
-)
 from ...symbols import demangle
 from ..base import UnsupportedError
+from .module import ALIGNMENT, Instruction, Op, assemble, header, instructions, text
 
 _ID_BOUND = 3  # its place in the header
 _FLOAT16_BUFFER = 8

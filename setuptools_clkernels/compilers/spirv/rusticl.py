@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...runtime.core.opencl.spirv import Op, instructions
+from .module import Op, instructions
 
 _POINTER_TO_INTEGER = 117
 

@@ -14,20 +14,26 @@ from hypothesis import strategies as st
 from setuptools_clkernels.config import load_project
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project.inputs import read_inputs
-from setuptools_clkernels.runtime.core import limits
-from setuptools_clkernels.runtime.core.errors import SourceError
-from setuptools_clkernels.runtime.core.source import includes, sources
-from setuptools_clkernels.runtime.core.source.compilable import SHARED_START, compilable
-from setuptools_clkernels.runtime.core.source.options import from_defines
+from setuptools_clkernels.runtime.errors import SourceError
+from setuptools_clkernels.runtime.expansion import includes
+from setuptools_clkernels.runtime.options import from_defines
+from setuptools_clkernels.runtime.source import (
+    SHARED_START,
+    SOURCE_BYTES,
+    SourceFile,
+    compilable,
+    read_source,
+    search,
+)
 from tests.support import FILL, Workspace, require_compiler
 
 SEEDS = int(os.environ.get("INCLUDE_SEEDS", 80))
 
 
 def flatten(files, defines=None, folder=None):
-    main = [sources.SourceFile("main.cl", files["main.cl"])]
+    main = [SourceFile("main.cl", files["main.cl"])]
     options = from_defines(defines or {})
-    text = includes.expand(main, options, sources.search(["inc"], files.get)).text
+    text = includes.expand(main, options, search(["inc"], files.get)).text
     return compilable(text, options, folder, is_cwd=True)
 
 
@@ -310,7 +316,7 @@ def test_dots_leave_the_folder_that_a_link_leads_to(work, pocl):
     assert work.python(f"""
         programs = [kind(default_context(), {source!r}) for kind in (cl.Program, Program)]
         kernels = [program.build("-Icl").fill for program in programs]
-        kernels += [load_kernel("fill", defines=given) for given in ({{}}, {{"OTHER": 1}})]
+        kernels += [load_kernel("fill", defines=given) for given in ({{}}, {{"out": "o"}})]
         answer(list(map(outcome, kernels)))
     """) == [["source", 5], ["native", 5], ["native", 5], ["source", 5]]
     assert "an sdist keeps none" in read_inputs(load_project(work.root)).sdist_warnings[0]
@@ -333,9 +339,9 @@ def test_limits_on_depth_size_and_computed_names(tmp_path):
     with pytest.raises(SourceError, match="too many possible expansions"):
         flatten({"main.cl": macros + "#include M0"})
     with (tmp_path / "big.cl").open("wb") as file:
-        file.truncate(limits.SOURCE_BYTES + 1)
+        file.truncate(SOURCE_BYTES + 1)
     with pytest.raises(SourceError, match="limit of 16 MiB"):
-        sources.read_source(tmp_path / "big.cl")
+        read_source(tmp_path / "big.cl")
 
 
 @pytest.mark.parametrize("way", ["dots", "absolute", "link"])

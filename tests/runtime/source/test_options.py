@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from setuptools_clkernels.runtime.core.errors import SourceError
-from setuptools_clkernels.runtime.core.source.options import Options, from_defines, parse
+from setuptools_clkernels.runtime.errors import SourceError
+from setuptools_clkernels.runtime.options import Options, from_defines, parse
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 DEFINES = st.dictionaries(

@@ -3,12 +3,11 @@
 import pytest
 import tomlkit
 
-from setuptools_clkernels.runtime.core.opencl.devices import Device
-from setuptools_clkernels.runtime.core.store.entries import Artifact, Requirements
-from setuptools_clkernels.runtime.core.store.selection import select
+from setuptools_clkernels.runtime.device import Device
+from setuptools_clkernels.runtime.store import Artifact, Requirements
 from tests.runtimes import launch
 from tests.runtimes.test_gpus import cli
-from tests.support import ROOT, Workspace, require
+from tests.support import ROOT, Workspace, require, select
 
 TABLE = tomlkit.parse((ROOT / "tests/real_devices.toml").read_text("utf-8")).unwrap()
 
@@ -29,7 +28,8 @@ def test_each_real_device_gets_the_best_code_that_its_driver_can_take(artifacts)
         unreported = {"version": "", "driver_version": ""}
         features = frozenset({"__ENDIAN_LITTLE__"})
         device = Device(**unreported | row["device"], is_gpu=True, features=features)
-        fitting, rejected = select(artifacts, device)
+        choice = select(artifacts, device)
+        fitting, rejected = choice.fitting, choice.rejected
         is_native = bool(fitting) and fitting[0].format == "native"
         is_explained = any(row.get("why", "\0") in reason for _, reason in rejected)
         found[label] = fitting[0].target if fitting else "source", is_native or is_explained

@@ -2,10 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from setuptools_clkernels.runtime.core.opencl.devices import decode_ip_version
-from setuptools_clkernels.runtime.core.store.entries import Artifact, Requirements
-from setuptools_clkernels.runtime.core.store.selection import FORMATS, select
+from setuptools_clkernels.build.store import stored_fields
+from setuptools_clkernels.runtime.choose import FORMATS
+from setuptools_clkernels.runtime.driver import decode_ip_version
+from setuptools_clkernels.runtime.store import Artifact, Requirements
 from tests import devices as d
+from tests.support import select
 
 
 def artifact(target, kind="native", **requires):
@@ -108,7 +110,7 @@ def test_requirements_on_the_driver_itself():
 
 
 def test_what_a_later_release_wrote_is_passed_over_with_a_reason():
-    fields = artifact("spirv", "spirv").to_json() | {"remark": "ignored"}
+    fields = stored_fields(artifact("spirv", "spirv")) | {"remark": "ignored"}
     assert select([Artifact.from_json(fields)], d.ARC_A770).fitting
     for change in (
         {"requires": {"warp": 16}},
@@ -130,9 +132,11 @@ def test_intels_ip_version():
     st.sets(st.sampled_from(FORMATS)),
 )
 def test_each_artifact_is_ranked_or_explained_whatever_the_order(device, shuffled, formats):
-    fitting, rejected = select(shuffled, device, formats)
+    choice = select(shuffled, device, formats)
+    fitting, rejected = choice.fitting, choice.rejected
     assert fitting == [a for a in select(ARTIFACTS, device).fitting if a.format in formats]
-    assert len(fitting) + len(rejected) == len(ARTIFACTS)
+    named = {artifact.target for artifact in fitting} | {target for target, _ in rejected}
+    assert named == {artifact.target for artifact in ARTIFACTS}
     assert all(reason for _, reason in rejected)
     assert {a.vendor for a in fitting} <= {"spirv", "host", device.driver}
 

@@ -1,0 +1,141 @@
+"""A per-user cache of bytes: checked for damage, written atomically and bounded in size.
+
+The loader keeps only code in it that this very driver made, in `warm` or from SPIR-V.
+"""
+
+import contextlib
+import os
+import platform
+import sys
+import sysconfig
+import zlib
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_dir
+
+from .device import Device
+from .errors import DamagedDataError
+from .source import MIB, digest
+from .store import encode
+
+CODE_BYTES = 4096 * MIB
+_CHECK_BYTES = 24
+
+
+class Cache:
+    """One folder of entries. If it cannot be read, it is empty."""
+
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        self.folder, self.max_bytes = folder, max_bytes
+        self._room = 0  # what may be added before the entries are measured again
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.folder)  # noqa: PTH112  (it never raises)
+
+    def has(self, key: str) -> bool:
+        return os.path.isfile(self.folder / key)  # noqa: PTH113  (it never raises)
+
+    def get(self, key: str) -> bytes | None:
+        """Read an entry. Raises DamagedDataError for a damaged one, and removes that."""
+        file = self.folder / key
+        try:
+            with file.open("rb", buffering=0) as opened:
+                check, data = opened.read(_CHECK_BYTES), opened.read()
+        except OSError:
+            return None
+        if check != _check(key, data):
+            with contextlib.suppress(OSError):
+                file.unlink()
+            raise DamagedDataError(f"the cache entry {file} is damaged")
+        with contextlib.suppress(OSError):
+            os.utime(file)  # trimming goes by last use
+        return data
+
+    def put(self, key: str, data: bytes) -> None:
+        """Write an entry, or raise OSError."""
+        write_whole(self.folder / key, _check(key, data) + data)
+        self._room -= len(data)
+        if self._room < 0:
+            self._room = self.max_bytes // 8
+            self._trim(self.max_bytes - self._room)
+
+    def _trim(self, max_bytes: int) -> None:
+        """Remove the entries that were used longest ago, until the rest fit."""
+        entries = []
+        with os.scandir(self.folder) as files:
+            for file in files:
+                with contextlib.suppress(OSError):  # another process may be trimming
+                    status = file.stat()
+                    entries.append((status.st_mtime, status.st_size, file.name))
+        total = 0
+        for _, size, name in sorted(entries, reverse=True):
+            total += size
+            if total > max_bytes:
+                (self.folder / name).unlink(missing_ok=True)
+
+
+def write_whole(file: Path, data: bytes) -> None:
+    """Write a file so that an interruption leaves the old one or the new one."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f"{file.name}.{os.urandom(8).hex()}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def cache_root() -> Path:
+    """Return the folder of all our caches. With no home, nothing can be written there."""
+    if chosen := os.environ.get("CLKERNELS_CACHE_DIR"):
+        return Path(chosen)
+    return _usual_root()
+
+
+def code_cache() -> Cache | None:
+    """Return the loader's cache, or None if pyopencl's switch turns caches off."""
+    switch = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
+    is_on = switch in ("", "0", "n", "no", "f", "false", "off")
+    return _code_cache_in(cache_root()) if is_on else None
+
+
+def code_key(content: object, device: Device, *, for_image: bool = False) -> str:
+    """Name what the driver of `device` made of `content`, on this system.
+
+    `for_image` leaves Linux's kernel out, since a container runs on that of its host.
+    """
+    return digest(encode([content, _maker(device, for_image)]))
+
+
+@cache
+def _usual_root() -> Path:
+    with contextlib.suppress(RuntimeError):
+        if (folder := Path(user_cache_dir("clkernels"))).is_absolute():
+            return folder
+    return Path(os.devnull, "no-home")
+
+
+@cache
+def _code_cache_in(root: Path) -> Cache:
+    return Cache(root / "code-1", CODE_BYTES)
+
+
+@cache
+def _maker(device: Device, for_image: bool) -> str:
+    """Name all that a driver's binaries follow: itself, the OS and the kind of process."""
+    system: list[object] = [sys.maxsize]
+    if sys.platform == "win32":  # `platform` would start a shell or ask WMI, for seconds
+        system += sys.getwindowsversion()[:3], sysconfig.get_platform()
+    else:
+        is_any_kernel = for_image and sys.platform == "linux"
+        system += platform.machine(), "" if is_any_kernel else platform.release()
+        with contextlib.suppress(OSError):
+            system += map(platform.freedesktop_os_release().get, ("ID", "VERSION_ID"))
+    return digest(
+        encode([device.identity, device.variables, sorted(device.features), system])
+    )
+
+
+def _check(key: str, data: bytes) -> bytes:
+    return b"%014d %08x\n" % (len(data), zlib.crc32(data, zlib.crc32(key.encode())))

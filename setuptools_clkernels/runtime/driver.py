@@ -1,0 +1,249 @@
+"""The calls to the driver: asking about a device, and building source, binaries and SPIR-V."""
+
+import contextlib
+import ctypes
+import struct
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from . import patch
+from .device import Device, variables_of
+from .errors import RefusedError
+from .options import Options
+from .source import SHARED_START, compilable
+
+IP_VERSION_INTEL = 0x4250
+# Features that a device has if the query is true, under the names of their macros.
+_QUERIED_FEATURES = {
+    "image_support": "__IMAGE_SUPPORT__",
+    "endian_little": "__ENDIAN_LITTLE__",
+    "double_fp_config": "cl_khr_fp64",
+}
+# SPIR-V's notes on overflow: an extension, and a decoration for each kind of integer.
+_OP_EXTENSION, _WRAP_EXTENSION = 10, b"SPV_KHR_no_integer_wrap_decoration"
+_OP_DECORATE, _NO_WRAP = 71, (struct.pack("<I", 4469), struct.pack("<I", 4470))
+
+# PoCL unpacks a binary into a folder that all loads of it share.
+_unpacking = threading.Lock()
+
+
+def describe(device: cl.Device) -> Device:
+    """Describe a device, with the variables that are set for its driver right now."""
+    answers = ask_device(device)
+    return answers._replace(variables=variables_of(answers.driver))
+
+
+@lru_cache(maxsize=64)
+def ask_device(device: cl.Device) -> Device:
+    """Describe a device by its own answers alone."""
+
+    def ask(query: str) -> Any:
+        try:
+            return getattr(device, query)
+        except (cl.Error, AttributeError):
+            return None  # this device or this pyopencl is older than the query
+
+    features = set(device.extensions.split())
+    features.update(name for query, name in _QUERIED_FEATURES.items() if ask(query))
+    features.update(feature.name for feature in ask("opencl_c_features") or ())
+    if device.profile == "EMBEDDED_PROFILE":
+        features.add("__EMBEDDED_PROFILE__")
+    capability = ip_version = ""
+    if "cl_nv_device_attribute_query" in features:
+        major, minor = (ask(f"compute_capability_{n}_nv") for n in ("major", "minor"))
+        capability = f"{major}.{minor}"
+    is_gpu = bool(device.type & cl.device_type.GPU)
+    if is_gpu and "cl_intel_device_attribute_query" in features:
+        # pyopencl lacks this query. A saved profile has its answer.
+        packed = ask("ip_version_intel")
+        packed = packed or raw_info("clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL)
+        ip_version = decode_ip_version(packed)
+    return Device(
+        platform=device.platform.name,
+        platform_version=device.platform.version,
+        name=device.name.strip(),
+        version=device.version,
+        driver_version=device.driver_version,
+        is_gpu=is_gpu,
+        features=frozenset(features),
+        address_bits=device.address_bits,
+        il_version=ask("il_version") or "",
+        vector_width=ask("native_vector_width_float") or 0,
+        compute_capability=capability,
+        ip_version=ip_version,
+    )
+
+
+def decode_ip_version(value: int) -> str:
+    return f"{value >> 22}.{value >> 14 & 0xFF}.{value & 0x3F}" if value else ""
+
+
+def build_source(context: cl.Context, text: str, options: Options) -> cl.Program:
+    """Build a text that has its headers written in, as plain pyopencl would."""
+    with contextlib.ExitStack() as stack:
+        folder = ""
+        if text.startswith(SHARED_START):  # no other text needs a file
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clkernels-"))
+        program = cl.Program(context, compilable(text, options, Path(folder)))
+        # pyopencl's cache holds binaries, which do not tell of their kernels' arguments.
+        cache_dir: Any = False if "-cl-kernel-arg-info" in options.flags else None
+        program.build([*options.define_arguments(), *options.flags], cache_dir=cache_dir)
+    return program
+
+
+def load_binaries(
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    binaries: Sequence[bytes],
+    flags: Sequence[str],
+    kernels: Sequence[str] = (),
+) -> cl.Program:
+    """Make a program from a binary for each device of the context, and build it for `devices`.
+
+    Raises RefusedError unless the driver builds it and creates each of `kernels`.
+    """
+    binaries = [_retargeted(*pair) for pair in zip(binaries, context.devices, strict=True)]
+    with _unpacking:
+        return _load((context, context.devices, binaries), devices, flags, kernels)
+
+
+def load_spirv(
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    module: bytes,
+    flags: Sequence[str],
+    kernels: Sequence[str],
+) -> cl.Program:
+    """Make a program from a module. Raises RefusedError as `load_binaries` does."""
+    if not all(takes_wrap_notes(ask_device(device)) for device in devices):
+        module = without_wrap_notes(module)
+    program = _load((context, module), devices, flags, kernels)
+    patch.complete(program, context)
+    return program
+
+
+def binaries_of(program: cl.Program, devices: Sequence[cl.Device]) -> list[bytes]:
+    """Return a built program's binary for each of `devices`, or nothing."""
+    try:
+        made = dict(zip(program.devices, program.binaries, strict=True))
+    except cl.Error:
+        return []
+    binaries = [made.get(device, b"") for device in devices]
+    return binaries if all(binaries) else []
+
+
+def was_recompiled(program: cl.Program, devices: Sequence[cl.Device]) -> bool:
+    """Tell whether Intel's GPU driver dropped the native code for the SPIR-V inside it."""
+    return any(
+        "recompiled from IR" in program.get_build_info(device, cl.program_build_info.LOG)
+        for device in devices
+        if ask_device(device).driver == "intel"
+    )
+
+
+def takes_wrap_notes(device: Device) -> bool:
+    """Tell whether a device is to get SPIR-V with its notes on overflow."""
+    # Intel's CPU driver does not list the extension, yet without the notes it runs
+    # `for (int i = 0; i <= n; i++)` past its end.
+    listed = "cl_khr_spirv_no_integer_wrap_decoration" in device.features
+    return listed or device.driver == "intel"
+
+
+def without_wrap_notes(module: bytes) -> bytes:
+    """Take the notes on overflow out of a module."""
+    position = 20  # the length of the header
+    kept = [module[:position]]
+    while position < len(module):
+        opcode, words = struct.unpack_from("<HH", module, position)
+        instruction = module[position : position + 4 * max(words, 1)]
+        position += len(instruction)
+        is_extension = opcode == _OP_EXTENSION and _WRAP_EXTENSION in instruction
+        is_note = opcode == _OP_DECORATE and instruction[8:12] in _NO_WRAP
+        if not (is_extension or is_note):
+            kept.append(instruction)
+    return b"".join(kept)
+
+
+def program_handle_of(kernel: cl.Kernel) -> int:
+    """Return the handle of a kernel's program, even if that has been dropped."""
+    # pyopencl would retain the program, which Intel's CPU driver then refuses.
+    handle = raw_info("clGetKernelInfo", kernel.int_ptr, cl.kernel_info.PROGRAM)
+    return handle or kernel.program.int_ptr
+
+
+def raw_info(function: str, handle: int, query: int) -> int:
+    """Ask the driver for a number, past pyopencl. Gives 0 if that cannot be done."""
+    value = ctypes.c_uint64()
+    arguments = (
+        ctypes.c_void_p(handle),
+        query,
+        ctypes.c_size_t(8),
+        ctypes.byref(value),
+        None,
+    )
+    opencl = _library()
+    return value.value if opencl and not getattr(opencl, function)(*arguments) else 0
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    """Open OpenCL's C interface, if it can be reached."""
+    if sys.maxsize < 2**32:
+        return None  # 32-bit Windows has another calling convention
+    # pyopencl's module leads to the libraries that it links, except on Windows. There the
+    # system's own library serves, as it finds the driver through each handle.
+    try:
+        opencl = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else cl._cl.__file__)
+        opencl.clCreateKernel.restype = ctypes.c_void_p
+    except (OSError, AttributeError):
+        return None
+    return opencl
+
+
+def _retargeted(binary: bytes, device: cl.Device) -> bytes:
+    # PTX for a GPU before Volta would keep that GPU's thread scheduling on a later
+    # one, where a source build lets the threads of a warp advance separately.
+    major = ask_device(device).compute_capability.partition(".")[0]
+    if binary.startswith(b".version ") and int(major or 0) >= 7:
+        head, comma, rest = binary.partition(b",")
+        if head.endswith((b".target sm_50", b".target sm_53")):
+            return head[:-2] + b"70" + comma + rest
+    return binary
+
+
+def _load(
+    arguments: tuple[Any, ...],
+    devices: Sequence[cl.Device],
+    flags: Sequence[str],
+    kernels: Sequence[str],
+) -> cl.Program:
+    try:
+        program = cl.Program(*arguments)
+        patch.build_quietly(program, " ".join(flags), devices)
+        for name in kernels:  # AMD's driver loads the code only here
+            _create_kernel(program, name)
+    except cl.Error as error:
+        raise RefusedError(f"the driver refused it: {error}") from None
+    return program
+
+
+def _create_kernel(program: cl.Program, name: str) -> None:
+    # For each new Kernel, pyopencl generates Python code and stores it on disk, which
+    # takes longer than loading the whole program.
+    if not (opencl := _library()):
+        cl.Kernel(program, name)
+        return
+    status, handle = ctypes.c_int32(), ctypes.c_void_p(program.int_ptr)
+    kernel = opencl.clCreateKernel(handle, name.encode(), ctypes.byref(status))
+    if status.value or not kernel:
+        raise RefusedError(
+            f"the driver refused to create its kernel {name} (error {status.value})"
+        )
+    opencl.clReleaseKernel(ctypes.c_void_p(kernel))

@@ -1,1 +1,0 @@
-"""`warm`: has the user's own driver build what the package has no native code for."""

@@ -1,0 +1,89 @@
+"""A driver's environment variables are part of its identity."""
+
+import json
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+from tests.support import ROOT, everything_in
+
+LOAD = "answer(outcome(load_kernel('fill')))"
+IS_NAN = """
+kernel void fill(global int *out) {
+    global float *real = (global float *)out;
+    real[get_global_id(0)] = as_float(0x7FC00000 + (int)get_global_id(0));
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    float x = real[3 - get_global_id(0)];
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    out[get_global_id(0)] = x != x;
+}
+"""
+FAST = {"CL_CONFIG_USE_FAST_RELAXED_MATH": "true"}
+
+
+def doctors_format(work, **variables):
+    (device,) = json.loads(work.cli("doctor", "--json", "pkg", **variables))["devices"]
+    return device["programs"][0]["format"]
+
+
+def test_host_code_serves_only_under_the_values_that_made_it(work, intel):
+    work.declare("", "", IS_NAN).install("host", **FAST)
+    assert work.python(LOAD, **FAST) == ["native", 0]
+    assert work.python(LOAD) == ["source", 1]
+    assert work.python(LOAD, CL_CONFIG_USE_FAST_RELAXED_MATH="false") == ["source", 1]
+    work.install("host")  # the build's cache holds the other code
+    assert work.python(LOAD) == ["native", 1]
+
+
+def test_so_does_warmed_code_and_doctor_agrees(work, intel, monkeypatch):
+    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))
+    work.declare("", "", IS_NAN).install("")
+    work.run(sys.executable, "-m", "pkg._clkernels", "warm", **FAST)
+    assert [work.python(LOAD, **FAST), work.python(LOAD)] == [["cache", 0], ["source", 1]]
+    assert [doctors_format(work, **FAST), doctors_format(work)] == ["cache", "source"]
+
+
+def test_offline_code_serves_only_where_none_is_set(work, intel):
+    work.declare().install("spirv", **FAST)
+    uncached = {"PYOPENCL_NO_CACHE": 1}
+    assert work.python(LOAD, **uncached, POCL_WORK_GROUP_METHOD="cbs") == ["spirv", 7]
+    reasons = work.python("answer(str(origin(load_kernel('fill'))))", **uncached, **FAST)
+    assert reasons.startswith(
+        "source\n  passed over spirv: CL_CONFIG_USE_FAST_RELAXED_MATH"
+    )
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"POCL_WORK_GROUP_METHOD": "cbs"}, "source"),
+        ({"POCL_EXTRA_BUILD_FLAGS": "-DOTHER"}, "source"),
+        ({"POCL_OF_A_LATER_RELEASE": "1"}, "source"),
+        ({"PYOPENCL_BUILD_OPTIONS": "-cl-mad-enable"}, "source"),
+        ({"PYOPENCL_BUILD_OPTIONS": "-DUNREAD"}, "native"),
+        ({"POCL_AFFINITY": "1", "POCL_MAX_PTHREAD_COUNT": "1", "IGC_Other": "1"}, "native"),
+    ],
+    ids=str,
+)
+def test_the_loader_and_doctor_go_by_the_drivers_prefix(work, pocl, variables, expected):
+    work.declare().install("host")
+    assert work.python(LOAD, **variables) == [expected, 7]
+    assert doctors_format(work, **variables) == expected
+
+
+def test_a_variables_value_stays_out_of_the_wheel(work, pocl):
+    flags = {"POCL_EXTRA_BUILD_FLAGS": "-DDUMP=/home/someone/private"}
+    work.declare().install("host", **flags)
+    (record,) = work.index().programs()
+    assert b"someone" not in json.dumps(record).encode()
+    assert b"POCL_EXTRA_BUILD_FLAGS" in everything_in(work / "pkg/_clkernels/objects")
+    assert work.python(LOAD, **flags) == ["native", 7]
+
+
+def test_code_of_an_earlier_release_counts_as_made_with_none(work, intel):
+    with zipfile.ZipFile(ROOT / "tests/formats/wheel-2.zip") as wheel:
+        wheel.extractall(work / "earlier")
+    shutil.move(work / "earlier/pkg", work / "pkg")
+    assert [doctors_format(work), doctors_format(work, **FAST)] == ["spirv", "source"]
