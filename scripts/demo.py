@@ -41,6 +41,7 @@ def main(scratch):
     project = shutil.copytree(ROOT / "example_project", scratch / "project")
     targets = os.environ.get("CLKERNELS_TARGETS", "spirv,nvidia,host")
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", project]
+    build.append("--skip-dependency-check")  # the plugin is this checkout, whatever its URL
     step(f"Building the wheel for {targets}", *build, CLKERNELS_TARGETS=targets)
     (wheel,) = (project / "dist").iterdir()
     print(step(wheel.name, sys.executable, "-m", "setuptools_clkernels", "inspect", wheel))

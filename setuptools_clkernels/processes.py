@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_CONTROL_C_EXIT = 0xC000013A  # on Windows
+# Windows gives a process that dies a status of its own, from this one up.
+_FIRST_FAULT, _CONTROL_C_EXIT = 0xC0000000, 0xC000013A
 
 
 class Finished(NamedTuple):
@@ -28,6 +29,11 @@ def was_killed(status: int | None) -> bool:
     return status in [-number for number in stops]
 
 
+def has_died(status: int) -> bool:
+    """Tell whether a process crashed or was killed, and so did not choose its status."""
+    return status >= _FIRST_FAULT if sys.platform == "win32" else status < 0
+
+
 def run(
     command: Sequence[str | Path],
     folder: Path,
@@ -35,8 +41,9 @@ def run(
     environment: Mapping[str, str | None] | None = None,
     into: str | None = None,
 ) -> Finished:
-    """`environment` changes this process's own; None removes a variable.
+    """Run a command in `folder`. Raises subprocess.TimeoutExpired after `seconds`.
 
+    `environment` changes that of this process, and None in it removes a variable.
     Standard output goes to the file `into` in `folder`, if that is given.
     """
     changed = {**os.environ, **(environment or {})}

@@ -16,6 +16,11 @@ def read_requires_python(root: Path) -> str | None:
     return found if isinstance(found, str) else None
 
 
+def read_build_requirements(root: Path) -> list[str]:
+    requirements = _read(root, "build-system", "requires")
+    return list(map(str, requirements)) if isinstance(requirements, list) else []
+
+
 def _read(root: Path, table: str, key: str) -> object:
     file = root / "pyproject.toml"
     if not file.is_file() or key.encode() not in (data := file.read_bytes()):

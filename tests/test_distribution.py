@@ -79,8 +79,8 @@ def test_an_isolated_build_of_the_example(work, checkout):
     work.run(*git, "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m.")
     url = f"git+{checkout.as_uri()}"
     shutil.copytree(ROOT / "example_project", work.root, dirs_exist_ok=True)
-    file, plain = work / "pyproject.toml", "setuptools-clkernels[nvidia]"
-    file.write_text(file.read_text().replace(plain, f"{plain} @ {url}"))
+    file, placeholder = work / "pyproject.toml", "file:///path/to/clone"
+    file.write_text(file.read_text().replace(placeholder, url))
     targets = "spirv" if sys.platform == "darwin" else "spirv,nvidia:sm_90"
     pip = sys.executable, "-m", "pip", "wheel", "--no-deps", "."
     work.run(*pip, CLKERNELS_TARGETS=targets, CLKERNELS_STRICT=1)

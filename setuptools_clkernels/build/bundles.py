@@ -31,8 +31,14 @@ from .store import Packed
 
 BUNDLE_BYTES = 4096 * MIB
 _ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
-# The releases that made wrong code, and for which targets.
-_FAULTY = dict.fromkeys(("0.1.0", "0.2.0"), ("spirv", "nvidia", "amd"))
+
+
+def is_faulty(artifact: Artifact) -> bool:
+    """Tell whether the release that made an artifact is known to compile its kind wrongly."""
+    if artifact.producer == "0.3.0":
+        return bool(artifact.requires.late)
+    is_by_clang = artifact.vendor in ("spirv", "nvidia", "amd")
+    return is_by_clang and artifact.producer in ("0.1.0", "0.2.0")
 
 
 class Bundled(NamedTuple):
@@ -105,7 +111,7 @@ def read_bundles(inputs: Inputs, warnings: list[str]) -> Bundled:
                 continue
             for key, packed in useful:
                 artifact = packed.artifact
-                if artifact.vendor in _FAULTY.get(artifact.producer, ()):
+                if is_faulty(artifact):
                     faulty.append((file, artifact.producer, key, artifact.target))
                 else:
                     requires = artifact.requires

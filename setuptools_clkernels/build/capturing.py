@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from ..compilers import MissingToolError, NoArtifact, Toolbox, captured
 from ..compilers.clang import macro_tables
-from ..compilers.clang.front_end import FrontEnd, modelled_flags
+from ..compilers.clang.front_end import FrontEnd
 from ..compilers.clang.tool import Clang, short_log
 from ..compilers.nvidia import DIALECT
 from ..config import Project
@@ -24,6 +24,7 @@ from ..project.captures import Capture, DamagedCaptureError
 from ..project.programs import SourceProgram
 from ..runtime.children import ChildError
 from ..runtime.device import Device
+from ..runtime.options import SOURCE_ONLY_FLAG
 from ..worker import client
 from .parallel import in_parallel, worker_count
 from .plan import narrow
@@ -54,8 +55,16 @@ def lacking(project: Project, programs: Sequence[SourceProgram], folder: Path) -
     return sorted({str(own) for key, (_, own) in needed.items() if key not in found})
 
 
-def capture(project: Project, programs: Sequence[SourceProgram], folder: Path) -> Summary:
-    """Bring `folder` up to date. Raises BuildError, with nothing changed, if there is no GPU."""
+def capture(
+    project: Project,
+    programs: Sequence[SourceProgram],
+    folder: Path,
+    ptx: Mapping[str, str] = {},
+) -> Summary:
+    """Bring `folder` up to date. Raises BuildError, with nothing changed, if there is no GPU.
+
+    `ptx` has, by program key, what this driver has just made of some of the programs.
+    """
     if not (device := nvidia_gpu()):
         raise BuildError(
             "capturing needs an NVIDIA GPU and its OpenCL driver, and none was found; "
@@ -70,7 +79,7 @@ def capture(project: Project, programs: Sequence[SourceProgram], folder: Path) -
 
     def take(batch: Sequence[SourceProgram]) -> None:
         try:
-            made = list(_compile(device, batch, project.settings.timeout))
+            made = list(_compile(device, batch, ptx, project.settings.timeout))
         except ChildError as error:
             for program in batch:
                 if len(batch) > 1 and not was_killed(error.status):
@@ -130,11 +139,8 @@ def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list
 
 
 def _is_taken(program: SourceProgram) -> bool:
-    try:
-        modelled_flags(program, DIALECT)
-    except NoArtifact:
-        return False
-    return bool(narrow(Target("nvidia"), program))
+    is_for_nvidia = bool(narrow(Target("nvidia"), program))
+    return is_for_nvidia and SOURCE_ONLY_FLAG not in program.options.flags
 
 
 def _needed(pairs: Sequence[_Pair], found: dict[str, Capture]) -> dict[str, _Pair]:
@@ -157,7 +163,7 @@ def _batches(programs: Sequence[SourceProgram]) -> list[Sequence[SourceProgram]]
 
 
 def _compile(
-    device: Device, batch: Sequence[SourceProgram], seconds: float
+    device: Device, batch: Sequence[SourceProgram], ready: Mapping[str, str], seconds: float
 ) -> Iterator[Capture]:
     names = [captured.macros_in_reach(program) for program in batch]
     # Only a build that fails surely has a log.
@@ -167,10 +173,14 @@ def _compile(
     options = batch[0].options
     standard = [flag for flag in options.flags if flag.startswith("-cl-std=")]
     sources = [("", probe, options.of(flags=standard))]
-    sources += [(calls.for_nvidias_driver(p.late_types), p.text, p.options) for p in batch]
+    new = [program for program in batch if program.key not in ready]
+    sources += [(calls.for_nvidias_driver(p.late_types), p.text, p.options) for p in new]
     answer, *builds = client.compile_to_ptx(device, sources, seconds)
     macros = macro_tables.read_probe(answer.log)
-    for program, own, (ptx, log) in zip(batch, names, builds, strict=True):
+    for program, its_names in zip(batch, names, strict=True):
+        ptx, log = (
+            builds[new.index(program)] if program in new else (ready[program.key], "")
+        )
         if ptx and not macros:
             raise ChildError(f"did not tell its macros: {short_log(answer.log)}")
         yield Capture(
@@ -180,7 +190,7 @@ def _compile(
             architecture=f"sm_{device.compute_capability.replace('.', '')}",
             opencl_version=device.opencl_version,
             features={n: n in device.features for n in captured.features_in_reach(program)},
-            macros={name: macros.get(name) for name in own},
+            macros={name: macros.get(name) for name in its_names},
             refusal=None if ptx else short_log(log),
             code=captures.packed(ptx) if ptx else [],
         )

@@ -17,9 +17,9 @@ FOLDER = "_clkernels"
 BUILT = ".built"  # inside it, beside a committed __init__.py
 _PACKAGE = Path(__file__).parents[1]
 RUNTIME = _PACKAGE / "runtime"
-STAND_IN = Path(__file__).with_name(
-    "stand_in.py"
-)  # what `clkernels init` copies to be that file
+# `clkernels init` copies this to _clkernels/__init__.py, or with --release-only to
+# _clkernels.py, which a build without the plugin ships like any other module.
+STAND_IN = Path(__file__).with_name("stand_in.py")
 _STAND_IN_MARK = b"Written by `clkernels init`"
 
 
@@ -88,7 +88,16 @@ def is_built(file: Path) -> bool:
 
 
 def has_stand_in(package: Path) -> bool:
-    file = package / FOLDER / "__init__.py"
+    """Tell whether `package` has the file from a plain `clkernels init`."""
+    return _is_stand_in(package / FOLDER / "__init__.py")
+
+
+def is_release_only(package: Path) -> bool:
+    """Tell whether `package` has the file from `clkernels init --release-only`."""
+    return _is_stand_in(package / f"{FOLDER}.py")
+
+
+def _is_stand_in(file: Path) -> bool:
     return file.is_file() and _STAND_IN_MARK in file.read_bytes()
 
 

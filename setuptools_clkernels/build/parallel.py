@@ -1,17 +1,18 @@
-"""Does a build's work on all cores, with a progress bar on a terminal."""
+"""Does a build's work on the cores that it may use, and shows its progress."""
 
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from tqdm import tqdm
-
 from ..errors import ConfigError
+from ..messages import say
 from ..runtime.children import usable_cores
 
+_SECONDS_BETWEEN_LINES = 10
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
@@ -26,10 +27,18 @@ def worker_count() -> int:
 def in_parallel(
     work: Callable[[_In], _Out], items: Sequence[_In], label: str = "compiling"
 ) -> list[_Out]:
-    pool = ThreadPoolExecutor(worker_count())
+    """Return `work` of each item, in order. Long work prints a line of progress now and then."""
+    pool, start = ThreadPoolExecutor(worker_count()), time.monotonic()
     try:
-        results = pool.map(work, items)
-        # disable=None: only on a terminal.
-        return list(tqdm(results, label, len(items), leave=False, disable=None, delay=1))
+        futures = [pool.submit(work, item) for item in items]
+        while True:
+            done, pending = wait(futures, _SECONDS_BETWEEN_LINES, FIRST_EXCEPTION)
+            for future in done:
+                future.result()  # the first error ends all the work
+            if not pending:
+                return [future.result() for future in futures]
+            say(
+                f"{label}: {len(done)} of {len(items)} after {time.monotonic() - start:.0f} s"
+            )
     finally:
         pool.shutdown(cancel_futures=True)

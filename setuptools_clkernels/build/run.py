@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..compilers import CompileError, NoArtifact, ReplacedError, Toolbox, ToolError
+from ..compilers import CompileError, NoArtifact, NotTried, Toolbox, ToolError
 from ..compilers.questions.mistakes import plain_mistake
 from ..config.python_versions import allows_older
+from ..config.targets import Target
 from ..errors import BuildError
+from ..messages import say, warn
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..pyproject import read_requires_python
@@ -23,7 +24,7 @@ from .parallel import in_parallel
 from .plan import Job, plan
 from .store import Packed
 
-_Failures = dict[SourceProgram, list[tuple[str, NoArtifact]]]
+_Failures = dict[SourceProgram, list[tuple[Target, NoArtifact]]]
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,9 @@ class Build:
         counts = (
             f"{self.compiled} compiled, {self.cached} cached, {self.bundled} from bundles"
         )
-        for line in (*self.notes, counts + f", {self.failed} failed" * bool(self.failed)):
-            print(f"clkernels: {line}", file=sys.stderr)
-
-
-def warn(message: str) -> None:
-    print(f"clkernels: warning: {message}", file=sys.stderr)
+        for note in self.notes:
+            say(note)
+        say(f"{counts}, {self.failed} failed" if self.failed else counts)
 
 
 def build(
@@ -76,11 +74,11 @@ def build(
     `requires_python` is the package's, where pyproject.toml does not have it. Raises
     BuildError for a plain mistake in a program, and under `strict` for any warning.
     """
-    pythons = requires_python or read_requires_python(inputs.project.root)
-    warnings = []
-    if inputs.declared and allows_older(
-        pythons
-    ):  # any other program builds from source there
+    root = inputs.project.root
+    pythons = requires_python or read_requires_python(root)
+    warnings = list(inputs.warnings)
+    # A program that is not declared builds from source on an older Python.
+    if inputs.declared and allows_older(pythons):
         warnings.append(
             f"the package supports Python {pythons}, and the loader needs 3.10. Before that, "
             'load_kernel raises an error; set requires-python = ">=3.10"'
@@ -89,6 +87,7 @@ def build(
     artifacts = defaultdict(
         list, {key: list(own) for key, own in bundled.artifacts.items()}
     )
+    failures: _Failures = defaultdict(list)
     with Toolbox(
         inputs.project, keep, verbose=verbose, captures=inputs.captures
     ) as toolbox:
@@ -99,16 +98,27 @@ def build(
         for job, result in zip(planned, results, strict=True):
             if isinstance(result.outcome, Packed):
                 artifacts[job.program.key].append(result.outcome)
-        failures = _failures(planned, results, artifacts)
+            else:
+                failures[job.program].append((job.target, result.outcome))
         _refuse_mistakes([p for p in failures if not artifacts[p.key]], failures, toolbox)
     for program, own in failures.items():
         warnings += _explain(program, own)
         left_out[program.key] |= {target: _for_users(program, why) for target, why in own}
+    tried = (
+        t
+        for causes in failures.values()
+        for t, why in causes
+        if not isinstance(why, NotTried)
+    )
+    if (target := next(tried, None)) and not keep and (root / "pyproject.toml").exists():
+        warnings[-1] += "\n" + _how_to_repeat(
+            root, target.vendor if target.vendor == "host" else target
+        )
     warnings += _explain_late_defines(planned, results)
     notes += bundled.account_for_faulty(artifacts, warnings)
-    notes += _account_for_captures(inputs, artifacts, planned, results, warnings)
-    if warnings and inputs.project.settings.strict:
-        raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
+    if inputs.project.settings.captures:
+        notes += _account_for_captures(inputs, artifacts, planned, results, warnings)
+    inputs.project.fail_if_strict(warnings)
     made = [result for result in results if isinstance(result.outcome, Packed)]
     cached = sum(result.was_cached for result in made)
     merged, failed = (sum(map(len, own.values())) for own in (bundled.artifacts, failures))
@@ -124,20 +134,6 @@ def build(
         notes,
         left_out,
     )
-
-
-def _failures(
-    planned: Sequence[Job],
-    results: Sequence[jobs.Result],
-    artifacts: dict[str, list[Packed]],
-) -> _Failures:
-    failures: _Failures = defaultdict(list)
-    for job, (outcome, *_) in zip(planned, results, strict=True):
-        made = {packed.artifact.target for packed in artifacts[job.program.key]}
-        is_replaced = isinstance(outcome, ReplacedError) and outcome.by in made
-        if isinstance(outcome, NoArtifact) and not is_replaced:
-            failures[job.program].append((job.target, outcome))
-    return failures
 
 
 def _refuse_mistakes(
@@ -158,21 +154,25 @@ def _refuse_mistakes(
             own = (f for _, f in failures[program] if isinstance(f, CompileError))
             if log:
                 failure = next(own, CompileError(log))
-                errors.append(f"{program} does not compile:\n{_describe(program, failure)}")
+                errors.append(
+                    f"{program} does not compile:\n{program.locate(str(failure))}"
+                )
         if errors:
             rest = len(suspects) - start - len(some) + max(len(errors) - 3, 0)
             more = f"\n...and {rest} more programs have no artifact" if rest else ""
             raise BuildError("\n".join(errors[:3]) + more)
 
 
-def _explain(program: SourceProgram, failures: list[tuple[str, NoArtifact]]) -> list[str]:
+def _explain(
+    program: SourceProgram, failures: list[tuple[Target, NoArtifact]]
+) -> list[str]:
     by_cause = defaultdict(list)
     for target, failure in failures:
-        by_cause[str(failure)].append((target, failure))
+        by_cause[str(failure)].append(target)
     return [
-        f"{program} has no artifact for {', '.join(target for target, _ in own)}, where "
-        f"users will get a source build: {_describe(program, own[0][1])}"
-        for own in by_cause.values()
+        f"{program} has no artifact for {', '.join(targets)}, where "
+        f"users will get a source build: {program.locate(cause)}"
+        for cause, targets in by_cause.items()
     ]
 
 
@@ -185,9 +185,11 @@ def _for_users(program: SourceProgram, failure: NoArtifact) -> str:
     return re.sub(r"(?<![\w./-])(?:[A-Za-z]:)?[\\/][^:]*[\\/]", "", line)[:200]
 
 
-def _describe(program: SourceProgram, failure: NoArtifact) -> str:
-    repeat = f"\nTo repeat it: {failure.command}" if failure.command else ""
-    return program.locate(str(failure)) + repeat
+def _how_to_repeat(root: Path, target: str) -> str:
+    """Give a shell's command that fails in the same way, and keeps the compilers' files."""
+    command = [sys.executable, "-m", __name__.partition(".")[0], "build", str(root)]
+    command += ["--targets", target, "--keep", "kept", "--bundle", "kept/bundle.zip"]
+    return f"To repeat it: CLKERNELS_STRICT=1 {shlex.join(command)}"
 
 
 def _explain_late_defines(
@@ -214,29 +216,23 @@ def _account_for_captures(
     for job, result in zip(planned, results, strict=True):
         if result.note:
             fallbacks[job.program, result.note].append(job.target)
-    makers = {
-        program: own
-        for program in inputs.programs
-        if (
-            own := {
-                p.artifact.from_driver
-                for p in artifacts.get(program.key, ())
-                if p.artifact.vendor == "nvidia"
-            }
-        )
-    }
-    used = {program for program, own in makers.items() if True in own}
-    lacking = sorted(map(str, makers.keys() - used - {program for program, _ in fallbacks}))
-    if lacking and inputs.project.settings.captures:
-        more = f" and {len(lacking) - 10} more" * (len(lacking) > 10)
+    by_driver: set[SourceProgram] = set()
+    by_clang: set[SourceProgram] = set()
+    for program in inputs.programs:
+        for artifact, _ in artifacts.get(program.key, ()):
+            if artifact.vendor == "nvidia":
+                (by_driver if artifact.from_driver else by_clang).add(program)
+    lacking = by_clang - by_driver - {program for program, _ in fallbacks}
+    if names := sorted(map(str, lacking)):
+        more = f" and {len(names) - 10} more" if len(names) > 10 else ""
         warnings.append(
-            f"no capture was used for {', '.join(lacking[:10])}{more}, so clang made the code "
+            f"no capture was used for {', '.join(names[:10])}{more}, so clang made the code "
             "for nvidia; run `clkernels capture` on an NVIDIA GPU, and make any bundles again"
         )
     notes = [
-        f"{p} has clang's code for {', '.join(t)}: {why}"
-        for (p, why), t in fallbacks.items()
+        f"{program} has clang's code for {', '.join(targets)}: {why}"
+        for (program, why), targets in fallbacks.items()
     ]
-    return notes + [
-        f"{len(used)} of {len(makers)} programs for nvidia used a capture"
-    ] * bool(makers)
+    if total := len(by_driver | by_clang):
+        notes.append(f"{len(by_driver)} of {total} programs for nvidia used a capture")
+    return notes

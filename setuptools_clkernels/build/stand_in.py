@@ -1,138 +1,76 @@
 # Written by `clkernels init`. Commit it, and do not edit it.
-"""Lets this package run from a plain checkout, where no kernel is prebuilt.
-
-A wheel has the real loader in this file's place. An editable install puts that into
-the folder `.built` beside it. With neither, programs build from source.
-"""
+# fmt: off
+"""Builds OpenCL programs from source. A prebuilt wheel has a loader in its place."""
 
 from __future__ import annotations
 
-import importlib
+import functools
 import importlib.util
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     import pyopencl as cl
-    from pyopencl import Program
+    from pyopencl import Program as Program
 
-__all__ = [
-    "ClKernelsError",
-    "DamagedDataError",
-    "DamagedDataWarning",
-    "NoArtifactError",
-    "NoDeviceError",
-    "Origin",
-    "Program",
-    "SourceError",
-    "UnknownKernelError",
-    "default_context",
-    "load_kernel",
-    "load_program",
-    "origin",
-    "patch_pyopencl",
-    "warm",
-]
-# A freezer does not see the loader's modules from here, and leaves them out.
-_IS_FROZEN = getattr(sys, "frozen", False) or "__compiled__" in globals()  # by Nuitka
-
-
-# fmt: off
 class ClKernelsError(Exception): ...
-class DamagedDataError(ClKernelsError): ...
 class DamagedDataWarning(UserWarning): ...
-class NoArtifactError(ClKernelsError): ...
-class NoDeviceError(ClKernelsError): ...
-class SourceError(ClKernelsError): ...
-class UnknownKernelError(ClKernelsError, KeyError): ...
-# fmt: on
-
+DamagedDataError = NoArtifactError = NoDeviceError = ClKernelsError
+SourceError = UnknownKernelError = ClKernelsError
 
 class Origin(NamedTuple):
-    format: str
+    format: str = "source"
     target: str | None = None
     passed_over: tuple[tuple[str, str], ...] = ()
     from_driver: bool = True
 
+class _Warmed(NamedTuple):
+    built: int
+    cached: int
+    native: int
+    failed: tuple[tuple[str, str], ...]
 
 def origin(built: cl.Program | cl.Kernel) -> Origin:
-    return Origin("source", None, (("prebuilt code", _why()),))
+    return Origin(passed_over=(("prebuilt code", _why),))
 
+def patch_pyopencl() -> None: ...
 
-def patch_pyopencl() -> None:
-    """There is nothing prebuilt to find."""
-
-
+@functools.lru_cache
 def default_context() -> cl.Context:
-    _refuse()
+    import pyopencl
+    return pyopencl.create_some_context(interactive=False)
 
+def load_program(name: str, *context: Any, **options: Any) -> cl.Program:
+    raise ClKernelsError(_why)
 
-def load_program(
-    name: str,
-    context: cl.Context | None = None,
-    *,
-    defines: Mapping[str, str | float] | None = None,
-) -> cl.Program:
-    _refuse()
+def load_kernel(name: str, *context: Any, **options: Any) -> cl.Kernel:
+    raise ClKernelsError(_why)
 
+def warm(*context: Any, **options: Any) -> _Warmed:
+    raise ClKernelsError(_why)
 
-def load_kernel(
-    name: str,
-    context: cl.Context | None = None,
-    *,
-    defines: Mapping[str, str | float] | None = None,
-    entry: str | None = None,
-) -> cl.Kernel:
-    _refuse()
-
-
-def warm(
-    context: cl.Context | None = None, *, jobs: int | None = None, for_image: bool = False
-) -> object:
-    _refuse()
-
-
-def _refuse() -> NoReturn:
-    raise ClKernelsError(_why())
-
-
-def _why() -> str:
-    if sys.hexversion < 0x030A0000:
-        return "the loader needs Python 3.10 or later"
-    if _IS_FROZEN:
-        return (
-            "this application was frozen from a checkout: install the package's "
-            "wheel, and freeze that"
-        )
-    return (
-        "this checkout is not built: run `pip install -e .` (with uv, `uv sync "
-        "--reinstall`), or install setuptools-clkernels to run it from source"
-    )
-
-
-def _program_class(name: str) -> object:
-    """pyopencl is imported only for a caller who asks for `Program`."""
+def _import_when_asked(name: str) -> Any:
     if name != "Program":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return (
-        sys.modules.get(f"{__name__}.public") or importlib.import_module("pyopencl")
-    ).Program
+        raise AttributeError(name)
+    return importlib.import_module(_source_of_program).Program
 
+globals()["__getattr__"] = _import_when_asked
+_source_of_program = "pyopencl"
+_why = "this package was built without setuptools-clkernels"
+if __name__ == "__main__":
+    sys.exit(_why)
 
-def _take_the_real_loader() -> None:
-    built = Path(__file__).with_name(".built")
-    if (built / "index.json").exists():
-        globals()["__path__"].append(str(built))
+# In a checkout, take the loader from a development build, or else from the plugin.
+_folder = Path(__file__).absolute().parent
+_is_installed = any(_folder.parents[__name__.count(".")].glob("*.dist-info"))
+if "__path__" in globals() and sys.version_info >= (3, 10) and not _is_installed:
+    _why = "this checkout is not built: run `pip install -e .`"
+    if (_folder / ".built/public.py").exists():
+        globals()["__path__"].append(str(_folder / ".built"))
     elif importlib.util.find_spec("setuptools_clkernels"):
         importlib.import_module("setuptools_clkernels.hooks.checkout").serve(__name__)
-    else:
-        return
-    loader = importlib.import_module(f"{__name__}.public")
-    globals().update({name: getattr(loader, name) for name in __all__ if name != "Program"})
-
-
-globals()["__getattr__"] = _program_class
-if "__path__" in globals() and sys.hexversion >= 0x030A0000 and not _IS_FROZEN:
-    _take_the_real_loader()
+    if len(globals()["__path__"]) > 1:
+        _source_of_program = f"{__name__}.public"
+        _loader = importlib.import_module(_source_of_program)
+        globals().update({name: getattr(_loader, name) for name in _loader.__all__})

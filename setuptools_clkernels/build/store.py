@@ -63,14 +63,15 @@ def store_files(
     inputs: Inputs,
     built: Mapping[str, Sequence[Packed]],
     left_out: Mapping[str, Mapping[str, str]],
-    development: Mapping[str, object] = {},
+    more_fields: Mapping[str, object] = {},
 ) -> dict[str, bytes]:
     """Return the store's files by path.
 
     `built` has each program's artifacts by its key, and `left_out` why it has no more.
-    With `development`, from `in_checkout`, the loader follows edits to the sources.
+    `more_fields` go into the index. With those of `in_checkout`, the loader follows edits.
     """
     writer = _Writer(inputs, built)
+    is_development = "checkout" in more_fields or "project" in more_fields
     listings = listings_of(inputs.programs)
     for program in inputs.programs:
         writer.add_program(
@@ -79,7 +80,7 @@ def store_files(
     index = {
         "version": FORMAT_VERSION,
         "kernels": {
-            name: writer.add_declaration(declared, has_stamps=bool(development))
+            name: writer.add_declaration(declared, has_stamps=is_development)
             for name, declared in inputs.declared.items()
         },
         "programs": {
@@ -94,10 +95,10 @@ def store_files(
         "late": sorted({program.late.names for program in inputs.programs if program.late}),
         "folder_marks": any(FOLDER_MARK in program.text for program in inputs.programs),
         # The loader must then write headers into texts itself.
-        "expands": bool(development)
+        "expands": is_development
         or any(map(_has_computed_include, inputs.declared.values())),
         "project": None,
-        **development,
+        **more_fields,
     }
     return dict(sorted({**writer.files, INDEX_FILE: encode(index)}.items()))
 

@@ -9,7 +9,8 @@ import sysconfig
 from packaging.tags import platform_tags
 
 from ..config import Settings
-from .run import Build, warn
+from ..messages import warn
+from .run import Build
 
 
 def platform_tag(settings: Settings, built: Build) -> str | None:

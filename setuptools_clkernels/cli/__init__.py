@@ -6,11 +6,13 @@ May import: runtime, config, project, worker, recorder, build, packs, inspection
 from __future__ import annotations
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import ClKernelsError
+from ..messages import say
 from . import build, capture, coverage, doctor, init, inspect, pack, profile, record, verify
 
 _COMMANDS = init, record, coverage, profile, capture, build, pack, inspect, doctor, verify
@@ -29,10 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
+    # A batch system ends a job so. As an exception, it lets each command clean up.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         return int(arguments.run(arguments))
     except (ClKernelsError, OSError) as error:
-        print(f"clkernels: error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         return 1
     except KeyboardInterrupt:
         return 130

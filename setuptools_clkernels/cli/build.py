@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..build.bundles import write_bundle
-from ..build.embed import embed, folder_in_checkout, has_stand_in
+from ..build.embed import embed, folder_in_checkout, has_stand_in, is_release_only
 from ..build.run import build
 from ..build.store import in_checkout, store_files
 from ..config import load_project
@@ -56,13 +56,14 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.bundle:
         write_bundle(arguments.bundle, store_files(inputs, built.artifacts, built.left_out))
         return 0
-    package, has_own_file = arguments.into.resolve(), has_stand_in(arguments.into)
+    package = arguments.into.resolve()
     # A package's own folder in the checkout, and not a build back end's output folder.
     is_source = package.is_relative_to(inputs.project.root) and any(package.glob("*.py"))
     root, folder = inputs.project.root, folder_in_checkout(package)
     development = in_checkout(root, folder, is_editable=False) if is_source else {}
     store = store_files(inputs, built.artifacts, built.left_out, development)
-    embed(package, store, in_place=has_own_file, notices=built.notices)
+    is_set_up = has_stand_in(package) or is_release_only(package)
+    embed(package, store, in_place=is_set_up, notices=built.notices)
     return 0
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..build import capturing
 from ..config import load_project
+from ..messages import say
 from ..project.inputs import read_inputs
 
 
@@ -33,27 +34,23 @@ def run(arguments: argparse.Namespace) -> int:
     programs = read_inputs(bare).programs
     if arguments.check:
         if lacking := capturing.lacking(project, programs, folder):
-            _say(
+            say(
                 f"{folder} lacks these programs; run this on an NVIDIA GPU, without --check:"
             )
             print(*(f"  {name}" for name in lacking), sep="\n", file=sys.stderr)
             return 1
-        _say(f"{folder} lacks no program")
+        say(f"{folder} lacks no program")
         return 0
     summary = capturing.capture(project, programs, folder)
     for refusal in sorted(summary.refusals):
-        _say(f"warning: the driver refuses {refusal}")
+        say(f"warning: the driver refuses {refusal}")
     for failure in sorted(summary.failures):
-        _say(f"error: {failure}")
-    _say(
+        say(f"error: {failure}")
+    say(
         f"{summary.made} captured, {summary.kept} unchanged, {summary.dropped} dropped, in {folder}"
     )
     if folder.resolve() not in (
         (project.root / own).resolve() for own in project.settings.captures
     ):
-        _say("for a build to use that folder, name it in tool.clkernels.captures")
+        say("for a build to use that folder, name it in tool.clkernels.captures")
     return int(bool(summary.failures))
-
-
-def _say(message: str) -> None:
-    print(f"clkernels: {message}", file=sys.stderr)

@@ -1,23 +1,30 @@
-"""Say which of a command's programs a built package would serve on each device."""
+"""Say which of a command's programs a built package serves, and what that saves."""
 
 from __future__ import annotations
 
 import argparse
 import json
-import sys
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 
-from ..build.run import warn
-from ..inspection.coverage import Coverage, coverage, profiles_for
+from ..inspection.coverage import (
+    WHAT_IS_TIMED,
+    Coverage,
+    coverage,
+    profiles_for,
+    vendors_to_pose_as,
+)
 from ..inspection.packages import open_index
-from ..recorder.observation import LOG_IS_INCOMPLETE, NOTHING_BUILT, observe
-from .record import add_command, add_profiles, announce
+from ..messages import say, warn
+from ..processes import has_died
+from ..recorder.observation import observe
+from ..recorder.profiles import Profile
+from .record import add_command, add_profiles
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE")
-    add_profiles(parser, "each vendor that the package has code for")
+    add_profiles(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
         "--fail-under",
@@ -30,49 +37,61 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    reports: dict[str, Coverage] = {}
-    errors = []
-    is_gate = arguments.fail_under is not None
+    reports: list[Coverage] = []
     with open_index(arguments.subject) as index:
-        profiles = profiles_for(index, arguments.profiles)
-        announce(profiles)
+        listed = arguments.profiles
+        profiles: Sequence[Profile | None] = (
+            [None] if listed is None else profiles_for(index, listed)
+        )
         for profile in profiles:
-            observed = observe(arguments.command, profile, to_stderr=arguments.json)
+            observed = observe(
+                arguments.command, "coverage", profile, to_stderr=arguments.json
+            )
             if observed.was_interrupted:
                 raise KeyboardInterrupt
-            where = f"as {profile.name}, "
-            if observed.status:
-                message = f"{where}{observed.ending}, so later programs may not be counted"
-                if not is_gate or (arguments.allow_failure and observed.status > 0):
-                    warn(message)
-                else:
-                    errors.append(f"{message}; to pass all the same, give --allow-failure")
-            if not (observed.is_whole and observed.programs):
-                errors.append(
-                    where + (NOTHING_BUILT if observed.is_whole else LOG_IS_INCOMPLETE)
-                )
-            report = reports[profile.name] = coverage(index, observed, profile)
-            if is_gate and min(report.percentages) < arguments.fail_under:
-                errors.append(f"under {arguments.fail_under:g}% as {profile.name}")
+            reports.append(coverage(index, observed))
+        if arguments.profiles is None and (vendors := vendors_to_pose_as(index, observed)):
+            warn(
+                "the package has no native code for the devices that the command used. To see "
+                f"what it serves elsewhere, give --as {','.join(vendors)}; the command's "
+                "results and output files will then be wrong"
+            )
+    errors = [error for report in reports for error in _errors(report, arguments)]
     for error in errors:
-        print(f"clkernels: error: {error}", file=sys.stderr)
+        say(f"error: {error}")
     if arguments.json:
-        found = {name: report.to_json() for name, report in reports.items()}
-        print(json.dumps({"profiles": found}, indent=2))
+        print(json.dumps({"profiles": {r.name: r.to_json() for r in reports}}, indent=2))
     else:
         _print(reports)
     return 1 if errors else 0
 
 
-def _print(reports: Mapping[str, Coverage]) -> None:
-    for name, report in reports.items():
+def _errors(report: Coverage, arguments: argparse.Namespace) -> Iterator[str]:
+    observed, bar = report.run, arguments.fail_under
+    if observed.status:
+        message = f"{observed.ending}, so later programs may not be counted"
+        if bar is None or (arguments.allow_failure and not has_died(observed.status)):
+            warn(message)
+        else:
+            yield f"{message}; to pass all the same, give --allow-failure"
+    if observed.gap:
+        yield observed.where + observed.gap
+    of_programs, of_seconds = report.percentages
+    if bar is not None and min(of_programs, of_seconds) < bar:
+        yield (
+            f"under {bar:g}% as {report.name}, with {int(of_programs)}% of the programs "
+            f"and {int(of_seconds)}% of the time that building takes"
+        )
+
+
+def _print(reports: Sequence[Coverage]) -> None:
+    for report in reports:
         if unsaved := [verdict for verdict in report.verdicts if verdict.reason]:
-            print(f"As {name}, these still compile:")
+            print(f"As {report.name}, these still compile:")
         for verdict in unsaved:
             text = f"{verdict.seconds:.2f} s  {verdict.kernel}: {verdict.reason}"
             print(textwrap.indent(text, "  "))
-    for name, report in reports.items():
-        print(f"{name}: {report}")
+    print(WHAT_IS_TIMED, *reports, sep="\n")
 
 
 def _percentage(text: str) -> float:

@@ -30,4 +30,10 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"    fitting targets: {', '.join(device['targets']) or 'none'}")
         for program in device["programs"]:
             print(textwrap.indent(f"{program['program']}: {program['summary']}", "    "))
+    if report["changed_packages"]:
+        print("These have changed since the pack was made, so their programs may have too")
+    for package in report["changed_packages"]:
+        print(f"  {package['name']} {package['then']} is {package['now'] or 'absent'} here")
+    if report["switched_off"]:
+        print(f"The pack is off: {report['switched_off']}")
     return 0

@@ -6,9 +6,8 @@ import argparse
 import re
 import shlex
 import shutil
-import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.version import Version
@@ -17,12 +16,15 @@ from ..build.store import store_files
 from ..config import Settings
 from ..config.validation import convert
 from ..errors import ClKernelsError, ConfigError
-from ..packs.making import compile_recordings
-from ..packs.summary import summary
-from ..packs.wheel import check_name, write_wheel
-from ..recorder.profiles import load_profiles
+from ..inspection.coverage import WHAT_IS_TIMED, coverage
+from ..inspection.packages import open_index
+from ..messages import say
+from ..packs.environment import check_name, search_path_of, versions_of
+from ..packs.making import Job, compile_recordings, summary
+from ..packs.wheel import write_wheel
+from ..recorder.profiles import Profile
 from ..recorder.session import Session
-from .record import add_profiles, announce
+from .record import add_profiles, chosen_profiles
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--into", type=Path, required=True, metavar="DIR", help="the folder for the wheel"
     )
-    add_profiles(parser, "the local device")
+    add_profiles(parser)
     parser.add_argument(
         "--targets",
         metavar="LIST",
@@ -54,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=int,
-        default=1800,
+        default=Settings.timeout,
         metavar="SECONDS",
         help="for one run of a compiler",
     )
@@ -63,41 +65,65 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Find fault with the arguments now, not after a long run.
-    check_name(arguments.name)
+    check_name(arguments.name, search_path_of(arguments.command))
     settings = _settings(arguments)
     if bool(arguments.command) == bool(arguments.recording):
         raise ClKernelsError("give either a command after `--`, or --recording")
     if arguments.recording and arguments.profiles:
         raise ClKernelsError("--as is for a command; a recording knows its profiles")
-    profiles = [] if arguments.profiles is None else load_profiles(arguments.profiles)
+    profiles = chosen_profiles(arguments)
     arguments.into.mkdir(parents=True, exist_ok=True)
     if arguments.recording:
-        _pack(arguments, arguments.recording, settings)
+        _pack(arguments, arguments.recording, settings, Job())
         return 0
     folder = Path(
         tempfile.mkdtemp(prefix=f"{arguments.name}-recording-", dir=arguments.into)
     )
+    again = f"give --recording {shlex.quote(str(folder))} in place of the command"
     try:
-        session = Session(folder, for_a_pack=True)
-        if profiles:
-            announce(profiles)
-        session.run(arguments.command, profiles)
-        if session.was_interrupted:
-            raise KeyboardInterrupt
-        if cause := session.failure or next(iter(session.gaps), None):
-            raise ClKernelsError(f"{cause}, so there is no pack")
-        _pack(arguments, [folder], settings, session.drivers, session.skipped)
+        session = _record(arguments, profiles, folder)
+        # Said now, since a batch system may kill this process with no notice.
+        say(f"compiling {session.programs} programs; if that is cut short, {again}")
+        wheel = _pack(arguments, [folder], settings, _job_of(session))
     except BaseException:
-        if not any(folder.iterdir()):
-            folder.rmdir()
+        if any(folder.iterdir()):
+            say(f"what was recorded is kept; to pack it, {again}")
         else:
-            again = f"--recording {shlex.quote(str(folder))}"
-            _say(
-                f"what was recorded is kept; to pack it, give {again} in place of the command"
-            )
+            folder.rmdir()
         raise
     shutil.rmtree(folder)
+    with open_index(str(wheel)) as index:
+        print(WHAT_IS_TIMED, *(coverage(index, run) for run in session.runs), sep="\n")
     return 0
+
+
+def _record(
+    arguments: argparse.Namespace, profiles: Sequence[Profile | None], folder: Path
+) -> Session:
+    """Run the command. Raises ClKernelsError unless all went well, and it built something."""
+    say(f"running the command, and recording into {folder}")
+    session = Session(folder, "pack")
+    session.run(arguments.command, profiles, write=True)
+    if session.was_interrupted:
+        raise KeyboardInterrupt
+    if session.failure:
+        raise ClKernelsError(f"{session.failure.ending}, so there is no pack")
+    if session.gaps:
+        raise ClKernelsError(f"there is no pack, since {session.gaps[0]}")
+    if not session.programs:
+        raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *session.skipped]))
+    check_name(arguments.name, session.runs[0].search_path)
+    return session
+
+
+def _job_of(session: Session) -> Job:
+    programs = [seen for run in session.runs for seen in run.programs]
+    return Job(
+        drivers={device.driver for seen in programs for device in seen.devices},
+        ptx=session.ptx,
+        skipped=session.skipped,
+        packages=versions_of(session.runs[0].modules, session.runs[0].search_path),
+    )
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
@@ -118,23 +144,16 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 
 def _pack(
-    arguments: argparse.Namespace,
-    folders: Sequence[Path],
-    settings: Settings,
-    drivers: Collection[str] = (),
-    skipped: Sequence[str] = (),
-) -> None:
-    if skipped and not any(folders[0].iterdir()):
-        raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *skipped]))
-    inputs, built = compile_recordings(folders, settings, drivers)
-    version = arguments.version and str(arguments.version)
-    store = store_files(inputs, built.artifacts, built.left_out)
-    wheel = write_wheel(arguments.into, arguments.name, version, store, built)
-    print(
-        f"Wrote {wheel} ({wheel.stat().st_size / 1e6:.1f} MB). To switch it on, pip install it."
+    arguments: argparse.Namespace, folders: Sequence[Path], settings: Settings, job: Job
+) -> Path:
+    inputs, built = compile_recordings(folders, settings, job)
+    version, name = arguments.version and str(arguments.version), arguments.name
+    store = store_files(
+        inputs, built.artifacts, built.left_out, {"made_from": job.packages}
     )
-    print(*summary(inputs.programs, built, skipped), sep="\n")
-
-
-def _say(message: str) -> None:
-    print(f"clkernels: {message}", file=sys.stderr)
+    wheel = write_wheel(arguments.into, name, version, store, built)
+    size = wheel.stat().st_size / 1e6
+    print(f"Wrote {wheel} ({size:.1f} MB). To switch it on, pip install it.")
+    print(f"Where it is reached through PYTHONPATH, the job must also `import {name}`.")
+    print(*summary(inputs.programs, built, job.skipped), sep="\n")
+    return wheel

@@ -7,7 +7,6 @@ May import: runtime, late_defines, config, project, worker.
 """
 
 import importlib
-from collections.abc import Callable
 
 from ..config.targets import FAMILIES
 from .base import (
@@ -17,13 +16,12 @@ from .base import (
     MissingToolError,
     NoArtifact,
     NotTried,
-    ReplacedError,
     ToolError,
     UnsupportedError,
 )
 from .toolbox import Toolbox
 
-COMPILERS: dict[str, Callable[[Toolbox], Compiler]] = {
+COMPILERS: dict[str, type[Compiler]] = {
     name: getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
     for name in FAMILIES
 }
@@ -38,7 +36,6 @@ __all__ = [
     "MissingToolError",
     "NoArtifact",
     "NotTried",
-    "ReplacedError",
     "ToolError",
     "Toolbox",
     "UnsupportedError",

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ..config.targets import Target
 from ..project.programs import SourceProgram
 from ..runtime.store import Artifact, Requirements
+
+if TYPE_CHECKING:
+    from .toolbox import Toolbox
 
 
 class MissingToolError(Exception):
@@ -17,8 +20,6 @@ class MissingToolError(Exception):
 class NoArtifact(Exception):  # noqa: N818
     """Why one program got no artifact for one target."""
 
-    command: str = ""  # for a shell, where a compiler failed: it fails so again
-
 
 class CompileError(NoArtifact):
     """The compiler found fault with the source. The message is its log."""
@@ -26,17 +27,6 @@ class CompileError(NoArtifact):
 
 class UnsupportedError(NoArtifact):
     """The source is valid, but this target cannot make faithful code of it."""
-
-
-class ReplacedError(UnsupportedError):
-    """Another target serves in this one's place. Takes a reason, and that target."""
-
-    @property
-    def by(self) -> str:
-        return str(self.args[1])
-
-    def __str__(self) -> str:
-        return f"{self.args[0]}; add the target {self.by}"
 
 
 class NotTried(NoArtifact):
@@ -59,10 +49,13 @@ class Compiled(NamedTuple):
 
 
 class Compiler(Protocol):
-    """Made from a Toolbox, which raises MissingToolError if a tool is absent."""
+    """Compiles programs for one family of targets."""
 
     version: str
     takes_late_defines: bool = False  # whether the loader can write values into its code
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        """Find the tools. Raises MissingToolError if one is absent."""
 
     def expand(self, request: Target) -> list[Target]:
         """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""

@@ -20,7 +20,7 @@ from .clang.dialects import (
     Dialect,
     Environment,
 )
-from .clang.front_end import FrontEnd
+from .clang.front_end import FrontEnd, is_modelled
 from .clang.macro_tables import known_names
 
 _CLOCK = {"__DATE__", "__TIME__", "__TIMESTAMP__"}
@@ -68,7 +68,8 @@ def requirements(
         if _CLOCK & capture.macros.keys():
             raise
     else:
-        if all(map(FEATURE.fullmatch, other)):
+        is_understood = all(is_modelled(flag, tested) for flag in program.options.flags)
+        if is_understood and all(map(FEATURE.fullmatch, other)):
             return found
     return Requirements(
         features=capture.features,

@@ -16,14 +16,13 @@ from functools import cache
 from pathlib import Path
 
 from .. import processes
-from ..config import Project
+from ..config import Project, Settings
 from ..project.captures import Capture
 from ..runtime.cache import Cache, cache_root, write_whole
 from ..runtime.errors import DamagedDataError
 from ..runtime.source import MIB, digest
 from ..runtime.store import encode
 from .base import NoArtifact, ToolError
-from .failed_runs import FailedRuns
 
 CACHE_BYTES = 2048 * MIB
 COMMANDS_FILE = "commands.sh"
@@ -34,20 +33,19 @@ class Toolbox:
 
     def __init__(
         self,
-        project: Project,
+        project: Project | None = None,
         keep: Path | None = None,
         *,
         verbose: bool = False,
         captures: Mapping[str, Capture] | None = None,
     ) -> None:
-        self.project = project
+        self.project = project or Project(Path.cwd(), Settings())
         self.captures = captures or {}  # by program key
         self.keep = keep and keep.resolve()
         self._verbose = verbose
         self._cache = Cache(cache_root() / "builds-1", CACHE_BYTES)
         with contextlib.suppress(OSError):  # a project's code may be private
             self._cache.folder.mkdir(0o700, parents=True)
-        self._failed_runs = FailedRuns(self._cache.folder.with_name("failures-1"))
         # For this build only: the cause may be a full disk, and pass.
         self._failures: dict[str, NoArtifact] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -61,7 +59,6 @@ class Toolbox:
 
     def __exit__(self, *_exception: object) -> None:
         self._temporary.cleanup()
-        self._failed_runs.trim()
 
     @contextlib.contextmanager
     def job(self, *names: str) -> Iterator[None]:
@@ -120,18 +117,10 @@ class Toolbox:
         refusal: Callable[[str], NoArtifact],
         environment: Mapping[str, str | None] | None = None,
     ) -> str:
-        """The tool's log. If it fails, raises `refusal` of that, with a command to repeat it."""
-        try:
-            status, log = self.run(command, folder, environment)
-            if status:
-                raise refusal(log)
-        except NoArtifact as failure:
-            words = list(map(str, command))
-            with contextlib.suppress(OSError):  # the failure itself matters more
-                if not self._kept_folder():
-                    folder, words = self._failed_runs.keep(folder, words, self._shared)
-                failure.command = f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
-            raise
+        """Run a tool, and return its log. If it fails, raise `refusal` of that log."""
+        status, log = self.run(command, folder, environment)
+        if status:
+            raise refusal(log)
         return log
 
     def _note(self, command: str) -> None:

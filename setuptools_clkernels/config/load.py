@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import ConfigError
+from ..errors import BuildError, ConfigError
 from ..pyproject import read_table
 from .model import KernelSettings, Settings, TargetName
-from .validation import convert
+from .validation import convert, key_path
 
 _SWITCH = {"1": True, "true": True, "0": False, "false": False}
 
@@ -23,11 +24,41 @@ class Project:
 
     @property
     def kernels(self) -> dict[str, KernelSettings]:
-        """The declarations, with the short form spelled out."""
-        return {
+        """Give the declarations by name, with short forms and patterns spelled out."""
+        declared = {
             name: KernelSettings(sources=(kernel,)) if isinstance(kernel, str) else kernel
             for name, kernel in self.settings.kernels.items()
         }
+        matched: dict[str, KernelSettings] = {}
+        for pattern in [name for name in declared if "*" in name]:
+            for name, kernel in self._matches(pattern, declared.pop(pattern)):
+                if name not in declared and matched.setdefault(name, kernel) != kernel:
+                    raise ConfigError(
+                        f"tool.clkernels.kernels: two files would both be named {name!r}; "
+                        'give their patterns different names, such as "fft_*"'
+                    )
+        return matched | declared
+
+    def _matches(
+        self, name: str, kernel: KernelSettings
+    ) -> Iterator[tuple[str, KernelSettings]]:
+        """Yield a kernel for each file that the one source with a `*` matches."""
+        where = key_path("tool.clkernels.kernels", name)
+        sources = [source.replace("\\", "/") for source in kernel.sources]
+        if len(patterns := [source for source in sources if "*" in source]) != 1:
+            raise ConfigError(f"{where}: a name with * needs exactly one source with *")
+        matches = glob.glob(patterns[0], root_dir=self.root, recursive=True)  # noqa: PTH207
+        files = sorted(set(map(Path, matches)) - set(map(Path, sources)))
+        if not files:
+            raise ConfigError(f"{where}: no file matches {patterns[0]!r}")
+        for file in files:
+            paths = (file.as_posix() if "*" in source else source for source in sources)
+            yield name.replace("*", file.stem), replace(kernel, sources=tuple(paths))
+
+    def fail_if_strict(self, warnings: Sequence[str]) -> None:
+        """Raise BuildError if there are warnings, and `strict` makes them errors."""
+        if warnings and self.settings.strict:
+            raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
 
     def choose_package(self, packages: Mapping[str, Path]) -> str:
         """The package that gets `_clkernels`, of the folders that the back end ships."""
@@ -70,6 +101,8 @@ def load_project(root: Path, targets: str | None = None) -> Project:
     if listed is not None:
         names = [] if listed.lower() == "none" else re.findall(r"[^\s,]+", listed)
         overrides["targets"] = convert(names, tuple[TargetName, ...], where, problems)
+        if listed.lower() == "none":  # a packager wants no code that others have compiled
+            overrides["bundles"] = ()
     if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
         overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))
     if strict := os.environ.get("CLKERNELS_STRICT", "").strip().lower():

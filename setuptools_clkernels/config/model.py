@@ -91,7 +91,7 @@ class Settings:
     bundles: Annotated[
         tuple[PathText, ...], Doc("Patterns of files made by `clkernels build`.")
     ] = ()
-    timeout: Annotated[Positive, Doc("Seconds that one run of a tool may take.")] = 300
+    timeout: Annotated[Positive, Doc("Seconds that one run of a tool may take.")] = 1800
     platform_tag: Annotated[
         Annotated[str, Rule("a platform tag", pattern=r"^\w+$")] | bool | None,
         Doc("Whether a pure wheel gets this platform's tag, or the tag to give it."),
@@ -101,7 +101,7 @@ class Settings:
     ] = None
     kernels: Annotated[
         Mapping[str, PathText | KernelSettings],
-        Doc("Programs by name: a source file, or a table."),
+        Doc("Programs by name: a source file, or a table. A name with * stands for many."),
     ] = field(default_factory=dict)
     late_defines: Annotated[
         tuple[MacroName, ...],

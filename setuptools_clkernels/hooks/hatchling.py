@@ -9,13 +9,15 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build.embed import FOLDER, embed, folder_in_checkout, freezing_entry_point, is_built
-from ..build.run import build, warn
-from ..build.store import in_checkout, store_files
+from ..build.development import install_editable
+from ..build.embed import FOLDER, embed, freezing_entry_point, is_built
+from ..build.run import build
+from ..build.sdist import check_sdist
+from ..build.store import store_files
 from ..build.tags import platform_tag
-from ..config import load_project
+from ..config import Project, load_project
 from ..errors import ClKernelsError
-from ..project.inputs import Inputs, read_inputs
+from ..project.inputs import read_inputs
 
 
 # Not subscripted: the number of type parameters differs between hatchling releases.
@@ -25,14 +27,18 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         try:
-            inputs = read_inputs(load_project(Path(self.root)))
+            project = load_project(Path(self.root))
             if self.target_name == "sdist":
-                for message in inputs.sdist_warnings:
-                    warn(message)
+                check_sdist(inputs := read_inputs(project))
                 build_data["force_include"].update((p, p) for p in inputs.sdist_files)
                 self._shut_out_builds()
             elif self.target_name == "wheel":
-                self._add_kernels(inputs, build_data, editable=version == "editable")
+                folders = self._package_folders()
+                package = project.choose_package(folders)
+                if version == "editable":
+                    install_editable(project, folders[package])
+                else:
+                    self._add_kernels(project, package, folders[package], build_data)
         except ClKernelsError as error:
             raise SystemExit(f"error: clkernels: {error}") from None
 
@@ -43,18 +49,11 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
             self._staging.cleanup()
 
     def _add_kernels(
-        self, inputs: Inputs, build_data: dict[str, Any], *, editable: bool
+        self, project: Project, package: str, folder: Path, build_data: dict[str, Any]
     ) -> None:
-        folders = self._package_folders()
-        package = inputs.project.choose_package(folders)
+        inputs = read_inputs(project)
         built = build(inputs, requires_python=self.metadata.core.requires_python)
         built.report()
-        if editable:
-            folder = folder_in_checkout(folders[package])
-            development = in_checkout(inputs.project.root, folder, is_editable=True)
-            store = store_files(inputs, built.artifacts, built.left_out, development)
-            embed(folders[package], store, in_place=True, notices=built.notices)
-            return
         store = store_files(inputs, built.artifacts, built.left_out)
         self._staging = tempfile.TemporaryDirectory()
         staged = Path(self._staging.name)
@@ -63,10 +62,10 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         self.metadata.core.entry_points.setdefault(group, {name: value})
         for file in embed(staged, store, in_place=False, notices=built.notices):
             build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
-        # Shut out what an editable install left in the checkout.
-        left = folders[package] / FOLDER
+        # Shut out the file from `init`, and what an editable install left in the checkout.
         self.build_config.build_reserved_paths.update(
-            str(inside / FOLDER / file.relative_to(left)) for file in left.rglob("*")
+            str(inside / file.relative_to(folder))
+            for file in (folder / f"{FOLDER}.py", *(folder / FOLDER).rglob("*"))
         )
         tag = platform_tag(inputs.project.settings, built)
         if tag and not build_data["infer_tag"]:

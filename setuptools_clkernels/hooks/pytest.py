@@ -40,7 +40,9 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         print(f"clkernels: testing {name} ({programs} programs)", flush=True)
         # Programs that lack this format still have to build.
         environment = {"CLKERNELS_FORMATS": f"{name},source", _INSIDE_A_RUN: "1"}
-        run = observe(command, environment=environment, cwd=config.invocation_params.dir)
+        run = observe(
+            command, "test", environment=environment, cwd=config.invocation_params.dir
+        )
         if run.was_interrupted:
             return pytest.ExitCode.INTERRUPTED
         prebuilt, status = sum(seen.was_prebuilt for seen in run.programs), abs(run.status)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,6 @@ from setuptools.errors import SetupError
 
 if TYPE_CHECKING:
     from ..config import Project
-    from ..project.inputs import Inputs
 
 
 @contextmanager
@@ -84,43 +82,37 @@ class BuildClKernels(Command):
     def finalize_options(self) -> None:
         self.set_undefined_options("build_py", ("build_lib", "build_lib"))
 
-    @cached_property
-    def _inputs(self) -> Inputs:
+    def run(self) -> None:
+        from ..build.development import install_editable
         from ..config import load_project
+
+        with _without_traceback():
+            project = load_project(Path.cwd())
+            package, folder = chosen_package(self.distribution, project)
+            staged = Path(self.build_lib, *package.split("."))
+            if self.editable_mode:
+                files = install_editable(project, folder)
+            else:
+                files, folder = self._prebuild(project, package, staged), staged
+        self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
+
+    def _prebuild(self, project: Project, package: str, staged: Path) -> list[Path]:
+        """Compile the programs, write the loader into `staged`, and list its files."""
+        from ..build.embed import FOLDER, embed, is_release_only
+        from ..build.run import build
+        from ..build.store import store_files
+        from ..build.tags import platform_tag
         from ..project.inputs import read_inputs
 
-        with _without_traceback():
-            return read_inputs(load_project(Path.cwd()))
-
-    def run(self) -> None:
-        from ..build.embed import embed, folder_in_checkout
-        from ..build.run import build
-        from ..build.store import in_checkout, store_files
-        from ..build.tags import platform_tag
-
-        with _without_traceback():
-            project = self._inputs.project
-            package, source_folder = chosen_package(self.distribution, project)
-            pythons = getattr(self.distribution, "python_requires", None)
-            built = build(self._inputs, requires_python=pythons and str(pythons))
-            built.report()
-            staged = folder = Path(self.build_lib, *package.split("."))
-            development = {}
-            if self.editable_mode:
-                folder = source_folder
-                development = in_checkout(
-                    project.root, folder_in_checkout(folder), is_editable=True
-                )
-            store = store_files(self._inputs, built.artifacts, built.left_out, development)
-            files = embed(
-                folder,
-                store,
-                in_place=self.editable_mode,
-                notices=built.notices,
-            )
-        self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
-        if not self.editable_mode:
-            self._prepare_wheel(package, platform_tag(project.settings, built))
+        inputs = read_inputs(project)
+        pythons = getattr(self.distribution, "python_requires", None)
+        built = build(inputs, requires_python=pythons and str(pythons))
+        built.report()
+        if is_release_only(staged):
+            (staged / f"{FOLDER}.py").unlink()
+        self._prepare_wheel(package, platform_tag(project.settings, built))
+        store = store_files(inputs, built.artifacts, built.left_out)
+        return embed(staged, store, in_place=False, notices=built.notices)
 
     def _prepare_wheel(self, package: str, tag: str | None) -> None:
         from ..build.embed import FOLDER
@@ -136,17 +128,22 @@ class BuildClKernels(Command):
             wheel.plat_name, wheel.plat_name_supplied = tag, True
 
     def get_source_files(self) -> list[str]:
+        # Every build asks this for its metadata, where reading the kernels would only cost time.
+        if "sdist" not in self.distribution.command_obj:
+            return []
         from ..build.embed import FOLDER, has_stand_in
-        from ..build.run import warn
+        from ..build.sdist import check_sdist
+        from ..config import load_project
+        from ..project.inputs import read_inputs
 
-        if "sdist" in self.distribution.commands:
-            for message in self._inputs.sdist_warnings:
-                warn(message)
         with _without_traceback():
-            _, package = chosen_package(self.distribution, self._inputs.project)
+            inputs = read_inputs(load_project(Path.cwd()))
+            check_sdist(inputs)
+            _, package = chosen_package(self.distribution, inputs.project)
+        if not has_stand_in(package):
+            return inputs.sdist_files
         # A list of packages by name lacks the one that `clkernels init` wrote.
-        stand_in = (package / FOLDER / "__init__.py").as_posix()
-        return self._inputs.sdist_files + [stand_in] * has_stand_in(package)
+        return [*inputs.sdist_files, (package / FOLDER / "__init__.py").as_posix()]
 
     def get_outputs(self) -> list[str]:
         # Empty before run(): outputs are named by their content.

@@ -1,4 +1,4 @@
 """What `inspect`, `doctor`, `verify` and `coverage` find, as plain data.
 
-May import: runtime, config, project, worker, recorder, compilers, build.
+May import: runtime, config, project, worker, recorder, compilers, build, packs.
 """

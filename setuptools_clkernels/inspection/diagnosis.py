@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import importlib.metadata
+import importlib.util
 import os
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from ..compilers import COMPILERS, OFFLINE, MissingToolError, Toolbox
 from ..config import Project, Settings, load_project
+from ..packs.environment import is_pack
 from ..project.fitting import fitting_targets
 from ..project.programs import label
 from ..pyproject import read_table
@@ -36,29 +40,57 @@ def diagnose(subject: str | None) -> dict[str, Any]:
             f"While it listed its devices, {error}. Reinstall or remove it.",
         )
     with open_index(subject) if subject else nullcontext() as index:
-        described = [_device(device, index) for device in devices]
-    return {"compilers": _compilers(), "devices": described, "remedy": remedy}
+        switched_off = _why_switched_off(subject or "")
+        return {
+            "compilers": _compilers(),
+            "devices": [_device(device, index, switched_off) for device in devices],
+            "remedy": remedy,
+            "switched_off": switched_off,
+            "changed_packages": _changed_packages(index) if index else [],
+        }
+
+
+def _why_switched_off(name: str) -> str | None:
+    """Say so if `name` is a pack that this Python can import, and did not at its start."""
+    if not name.isidentifier() or name in sys.modules:
+        return None
+    if (spec := importlib.util.find_spec(name)) and is_pack(spec):
+        return f"Python did not read {name}.pth, as on PYTHONPATH; have the job `import {name}`"
+    return None
+
+
+def _changed_packages(index: Index) -> list[dict[str, str | None]]:
+    """List the packages that a pack was made from, and that are here in another version."""
+    changed = []
+    for name, then in index.fields.get("made_from", {}).items():
+        installed = importlib.metadata.distributions(name=name)
+        if (now := next((package.version for package in installed), None)) != then:
+            changed.append({"name": name, "then": then, "now": now})
+    return changed
 
 
 def _compilers() -> list[dict[str, str | None]]:
     here = Path.cwd()
     project = Project(here, Settings()) if read_table(here) is None else load_project(here)
-    found: list[dict[str, str | None]] = []
+    compilers: list[dict[str, str | None]] = []
     with Toolbox(project) as toolbox:
         for name in OFFLINE:
             try:
                 version, remedy = COMPILERS[name](toolbox).version, None
             except MissingToolError as error:
                 version, remedy = None, str(error)
-            found.append({"target": name, "version": version, "remedy": remedy})
-    return found
+            compilers.append({"target": name, "version": version, "remedy": remedy})
+    return compilers
 
 
-def _device(device: Device, index: Index | None) -> dict[str, Any]:
+def _device(
+    device: Device, index: Index | None, switched_off: str | None
+) -> dict[str, Any]:
     programs = []
     if index:
         for record in sorted(index.programs(), key=lambda r: (r.names, r.options)):
-            origin = _origin(index, record, device)
+            reason = switched_off or _added_options(index, record)
+            origin = Origin.missed(reason) if reason else _origin(index, record, device)
             programs.append(
                 {
                     "program": label(record.names[0], record.options),
@@ -76,8 +108,6 @@ def _device(device: Device, index: Index | None) -> dict[str, Any]:
 
 def _origin(index: Index, record: ProgramRecord, device: Device) -> Origin:
     """Choose as the loader would in this environment, short of calling the driver."""
-    if reason := _added_options(index, record):
-        return Origin.missed(reason)
     request = Request(record, record.options, [device], allowed_formats(), code_cache())
     fitting, passed_over = candidates(index, request)
     if fitting:

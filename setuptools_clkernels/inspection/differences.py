@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ..project.programs import label
 from ..runtime.late import value_of
@@ -13,6 +14,11 @@ from ..runtime.store import ProgramRecord
 
 _DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(\S+)\s*(?:/[/*].*)?")
 _SHOWN = 3  # lines
+
+
+class Remedy(NamedTuple):
+    text: str  # what mends any difference
+    may_be_late: bool  # the device's target takes late defines
 
 
 def lines_of(text: str) -> list[str]:
@@ -30,12 +36,12 @@ def describe_texts(
     known: Sequence[str],
     lines: Sequence[str],
     options: Options,
-    own_text: str,
-    remedy: str,
+    main_text: str,
+    remedy: Remedy,
 ) -> str:
-    """`known` are the record's lines. `own_text` is the program's, without its headers.
+    """Say how a program with `lines` differs from `record`, which has the lines `known`.
 
-    `remedy` mends any difference.
+    `main_text` is the program's text without its headers.
     """
     removed, added = _lacking(known, lines), _lacking(lines, known)
     old, new = _defines(removed), _defines(added)
@@ -46,50 +52,50 @@ def describe_texts(
     )
     changes |= option_changes(record.options, options)
     if changes and not (removed or added):
-        if new.keys() <= _defines(lines_of(own_text)).keys():  # no header sets them
-            remedy = _with_late_defines(record, changes, remedy)
-        return _sentence(record.names[0], changes, remedy)
-    cause = "its text differs"
+        if not new.keys() <= _defines(lines_of(main_text)).keys():  # a header sets one
+            remedy = remedy._replace(may_be_late=False)
+        return _sentence(record.names[0], changes, _advice(record, changes, remedy))
+    cause, advice = "its text differs", remedy.text
     if known == lines:
         cause = "it differs only in blank space, or in how it includes its headers"
     elif sorted(known) == sorted(lines):
         cause = "it has the same lines in another order, as when code iterates over a set"
-        remedy = "sort what the text is made from, and record again"
+        advice = "sort what the text is made from, and record again"
     elif sorted(_words(removed)) == sorted(_words(added)) and removed:
         cause = "it has the same words in another order, as when code iterates over a set"
-        remedy = "sort what the text is made from, and record again"
+        advice = "sort what the text is made from, and record again"
     elif without_numbers("\n".join(known)) == without_numbers("\n".join(lines)):
         cause = (
             f"sizes are written into its text: {len(added)} lines differ in numbers alone"
         )
-        remedy = f"pass them as arguments or late defines, or {remedy}"
+        late = " or late defines" if remedy.may_be_late else ""
+        advice = f"pass them as arguments{late}, or {advice}"
     told = "".join(f"{change}, and " for change in _told(changes))
     shown = (
         f"\n  {sign} {line:.100}"
         for sign, own in (("-", removed), ("+", added))
         for line in own[:_SHOWN]
     )
-    sentence = f"the nearest prebuilt program is {record.names[0]}: {told}{cause}; {remedy}"
+    sentence = f"the nearest prebuilt program is {record.names[0]}: {told}{cause}; {advice}"
     return sentence + "".join(shown)
 
 
 def describe_options(
-    name: str, record: ProgramRecord, options: Options, remedy: str
+    name: str, record: ProgramRecord, options: Options, remedy: Remedy
 ) -> str:
-    """The same for a declared kernel, of which only the options can differ."""
+    """Say how a declared kernel's options differ from those of a prebuilt variant."""
     changes = option_changes(record.options, options)
-    remedy = _with_late_defines(record, changes, remedy)
-    return _sentence(label(name, record.options), changes, remedy)
+    return _sentence(label(name, record.options), changes, _advice(record, changes, remedy))
 
 
-def _with_late_defines(
-    record: ProgramRecord, changes: Mapping[str, tuple[str, str]], remedy: str
+def _advice(
+    record: ProgramRecord, changes: Mapping[str, tuple[str, str]], remedy: Remedy
 ) -> str:
     values = [list(map(value_of, pair)) for pair in changes.values()]
     are_alike = all(old and new and old.type == new.type for old, new in values)
-    if are_alike and changes.keys() - dict(record.slots).keys():
-        return f"set late-defines = {json.dumps(list(changes))}, or {remedy}"
-    return remedy
+    if remedy.may_be_late and are_alike and changes.keys() - dict(record.slots).keys():
+        return f"set late-defines = {json.dumps(list(changes))}, or {remedy.text}"
+    return remedy.text
 
 
 def _sentence(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:

@@ -9,11 +9,11 @@ from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from ..project.programs import kernel_name
+from ..project.names import kernel_names
 from ..project.recordings import MAIN, Recording
 from ..runtime.options import Options
 from ..runtime.store import Index, ProgramRecord
-from .differences import describe_texts, lines_of, option_changes, without_numbers
+from .differences import Remedy, describe_texts, lines_of, option_changes, without_numbers
 
 _LEAST_LIKENESS = 0.6
 _MOST_HOLDERS = 32  # of one trait that are looked at; a common trait tells little
@@ -31,7 +31,7 @@ class _Text(NamedTuple):
         lines = lines_of(text)
         words = [re.findall(r"\w+", without_numbers(line)) for line in lines]
         pairs = frozenset(pair for own in words for pair in pairwise(["", *own]))
-        kernel = without_numbers(kernel_name(text, options))
+        kernel = without_numbers(kernel_names(text, options)[0])
         return cls(kernel, lines, pairs, hash(tuple(sorted(chain(*words)))))
 
     def traits(self, options: Options) -> list[object]:
@@ -81,8 +81,8 @@ class Nearest:
             finders[text.kernel].add(number, text.traits(record.options))
         return finders
 
-    def explain(self, recording: Recording, remedy: str) -> str:
-        """What differs, and the setting that mends it. `remedy` mends any difference."""
+    def explain(self, recording: Recording, remedy: Remedy) -> str:
+        """Say how a program differs from the nearest prebuilt one, and what mends that."""
         options = recording.options
         own = _Text.of(recording.expansion.text, options)
         lines = set(own.lines)
@@ -98,7 +98,7 @@ class Nearest:
         numbers = self._by_kernel[own.kernel].likeliest(own.traits(options))
         best = max((self._programs[n] for n in numbers), key=likeness, default=None)
         if best is None or likeness(best)[0] < _LEAST_LIKENESS:
-            return f"nothing like it is prebuilt; {remedy}"
+            return f"nothing like it is prebuilt; {remedy.text}"
         record, known = best
         return describe_texts(
             record, known.lines, own.lines, options, recording.files[MAIN], remedy

@@ -60,6 +60,7 @@ def _package_folders(name: str) -> list[Path]:
 
 def _no_kernels(name: str) -> ClKernelsError:
     return ClKernelsError(
-        f"{name} has no {FOLDER}; build it with setuptools-clkernels among its build "
-        "requirements, and a [tool.clkernels] table"
+        f"{name} has no prebuilt programs, since setuptools-clkernels did not run in its "
+        "build. That takes a [tool.clkernels] table, and the plugin among the build "
+        "requirements, or installed for a build without isolation."
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from ..build.bundles import is_faulty
 from ..build.parallel import worker_count
 from ..project.programs import label
 from ..runtime.device import Device, misfit
@@ -46,9 +47,17 @@ def _check_program(
     for artifact in record.artifacts:
         try:
             index.read(artifact.digest)
-            intact.append(artifact)
         except DamagedDataError as error:
             yield Check(f"{name}, {artifact.target}", str(error))
+            continue
+        if is_faulty(artifact):
+            yield Check(
+                f"{name}, {artifact.target}",
+                f"it is from release {artifact.producer}, which is known to be faulty; "
+                "run `clkernels init` to move the pin, and build again",
+            )
+        else:
+            intact.append(artifact)
     for device in devices:
         if not (
             fitting := [artifact for artifact in intact if not misfit(artifact, device)]

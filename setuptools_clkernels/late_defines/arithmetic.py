@@ -1,8 +1,9 @@
 """Finds floating-point arithmetic that a source build could do in advance on a late define.
 
 A compiler divides exactly and fuses nothing, and a GPU does neither: `ceil(N / 7.0f)` is
-3 for the literal 21, and can be 4 for a late define. This reads optimised IR in which the
-values are open, so its answer holds for all of them. That IR is never shipped.
+3 for the literal 21, and can be 4 for a late define. This reads the program as it was
+written: LLVM has inlined its calls and put its variables into registers, and has folded
+nothing that depends on a late define. That IR is never shipped.
 """
 
 from __future__ import annotations
@@ -15,10 +16,10 @@ from typing import NamedTuple
 from ..symbols import demangle
 from .calls import BITS
 
+PASSES = "always-inline,function(sroa,early-cse<memssa>)"
 # These let a compiler regroup sums and products, or flush them.
 _LOOSE_ARITHMETIC = re.compile(r"-cl-(.*math|denorms-are-zero|no-signed-zeros)")
 _LINE = re.compile(r"^  (?:(%\S+) = )?(?:tail )?(\w+) (.*(?:\n    .*)*)", re.MULTILINE)
-_BRANCH = re.compile(r"^  (br|switch) (i\d+) (%\S+),", re.MULTILINE)
 _NAME = re.compile(r'%(?:[\w.$-]+|"[^"]*")')
 _REAL = re.compile(r"\b(?:half|float|double)\b")
 _RUN_TIME_CALL = re.compile(r"get_(?!(?:enqueued_)?local_size)|atom|work_group_|sub_group_")
@@ -42,7 +43,6 @@ class _Known(IntEnum):
     CONSTANT = 1  # without the late defines
     LATE_ZERO = 2  # a sum's start, if its loop is empty; arithmetic on 0 is exact
     LATE = 3
-    LATE_PRODUCT = 4  # of reals, which it rounds, where the GPU may fuse it with a sum
 
 
 class _Instruction(NamedTuple):
@@ -50,50 +50,29 @@ class _Instruction(NamedTuple):
     opcode: str
     text: str
     operands: list[str]
-
-    @property
-    def callee(self) -> str:
-        symbol = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", self.text)
-        return demangle(symbol[1]) if symbol else "asm"
-
-
-def front_end_arguments(flags: Sequence[str]) -> list[str]:
-    own = [flag for flag in flags if flag == "-cl-single-precision-constant"]
-    return ["-O1", "-ffp-contract=off", "-gline-tables-only", *own]
+    callee: str
 
 
 def early_use(module: str, flags: Sequence[str]) -> str | None:
-    """The line of an operation whose bits could be other ones, and what is wrong with it.
+    """Name the line of an operation whose bits could be other ones, if there is any.
 
-    `module` was optimised after `with_branches_hidden`, and `flags` are the program's.
+    `module` has been through PASSES, and `flags` are the program's.
     """
-    is_strict = not any(map(_LOOSE_ARITHMETIC.match, flags))
+    is_loose = any(map(_LOOSE_ARITHMETIC.match, flags))
     for function in re.findall(r"(?ms)^define .*?^}", module):
         instructions = list(_instructions(function))
         known = _knowledge(instructions, "!reqd_work_group_size" in function)
-        for instruction in instructions:
-            most = max((known.get(name, 0) for name in instruction.operands), default=0)
-            if most >= _tolerance(instruction, is_strict):
-                place = _place(module, function[function.index(instruction.text) :])
+        for result, opcode, text, operands, callee in instructions:
+            rounds = opcode == "fdiv" or (is_loose and opcode in ("fadd", "fsub", "fmul"))
+            rounds |= bool(
+                callee and _REAL.search(text) and not _EXACT_CALL.fullmatch(callee)
+            )
+            # A product that is known in advance is rounded, where the GPU may fuse it.
+            watched = operands if rounds else [result] if opcode == "fmul" else []
+            if any(known.get(name) == _Known.LATE for name in watched):
+                place = _place(module, function[function.index(text) :])
                 return f"{place}: a source build may do this arithmetic in advance, to other bits"
     return None
-
-
-def with_branches_hidden(module: str) -> str:
-    """Unoptimised IR, made so that optimising it lays bare how values flow, and no more.
-
-    From `if (N == 21)`, LLVM would learn a value, and itself do what is asked about.
-    """
-
-    def hidden(branch: re.Match[str]) -> str:
-        (opcode, kind, value), name = branch.groups(), f"%__clkernels.{branch.start()}"
-        call = f"call {kind} @__clkernels_hide_{kind}({kind} {value})"
-        return f"  {name} = {call}\n  {opcode} {kind} {name},"
-
-    module = _BRANCH.sub(hidden, module)
-    for kind in ("i1", "i32", "i64"):
-        module += f"declare {kind} @__clkernels_hide_{kind}({kind}) memory(none) nounwind\n"
-    return module
 
 
 def _instructions(function: str) -> Iterator[_Instruction]:
@@ -101,21 +80,9 @@ def _instructions(function: str) -> Iterator[_Instruction]:
     values = {*_NAME.findall(function.partition("\n")[0]), *(line[0] for line in lines)}
     for result, opcode, text in lines:
         operands = [n for n in _NAME.findall(text) if n in values and "%struct." not in n]
-        yield _Instruction(result, opcode, text, operands)
-
-
-def _tolerance(instruction: _Instruction, is_strict: bool) -> int:
-    """The least knowledge of an operand from which on the result may differ."""
-    if instruction.opcode in ("fadd", "fsub", "fmul"):
-        is_sum = instruction.opcode != "fmul"
-        return _Known.LATE_PRODUCT + (not is_sum) if is_strict else _Known.LATE
-    is_inexact_call = (
-        instruction.opcode == "call"
-        and _REAL.search(instruction.text)
-        and not _EXACT_CALL.fullmatch(instruction.callee)
-    )
-    is_inexact = is_inexact_call or instruction.opcode == "fdiv"
-    return _Known.LATE if is_inexact else len(_Known)
+        symbol = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", text)
+        callee = "" if opcode != "call" else demangle(symbol[1]) if symbol else "asm"
+        yield _Instruction(result, opcode, text, operands, callee)
 
 
 def _knowledge(instructions: list[_Instruction], has_fixed_size: bool) -> dict[str, int]:
@@ -126,20 +93,38 @@ def _knowledge(instructions: list[_Instruction], has_fixed_size: bool) -> dict[s
         for instruction in instructions:
             name, level = _learn(instruction, known, has_fixed_size)
             known[name] = max(level, known.get(name, 0))
+        known |= dict.fromkeys(_compared(instructions, known), _Known.LATE)
     return known
+
+
+def _compared(instructions: list[_Instruction], known: dict[str, int]) -> set[str]:
+    """Find what a comparison with a late value may reveal, as `i - N == 0` reveals `i`."""
+    mixed = {name for name, level in known.items() if level == _Known.LATE}
+    computed = [i for i in instructions if i.opcode != "load" and not _REAL.search(i.text)]
+    for instruction in computed:
+        if not mixed.isdisjoint(instruction.operands):
+            mixed.add(instruction.result)
+    tests = (i.operands for i in instructions if i.opcode in ("icmp", "fcmp", "switch"))
+    compared = {
+        name for operands in tests if not mixed.isdisjoint(operands) for name in operands
+    }
+    for instruction in reversed(computed):
+        if instruction.result in compared:
+            compared.update(instruction.operands)
+    return compared
 
 
 def _learn(
     instruction: _Instruction, known: dict[str, int], has_fixed_size: bool
 ) -> tuple[str, int]:
-    """The value that an instruction sets, and the most that may be known of it."""
-    result, opcode, text, operands = instruction
+    """Return the value that an instruction sets, and the most that may be known of it."""
+    result, opcode, text, operands, callee = instruction
     levels = [known.get(name, 0) for name in operands]
     most, is_all_known = max(levels, default=_Known.CONSTANT), all(levels)
     if BITS in text:
         return result, _Known.LATE
     if opcode in ("br", "switch"):
-        return _CONTROL, min(most, _Known.LATE)
+        return _CONTROL, most
     if opcode == "store" or (opcode == "call" and not result):
         return _MEMORY, most
     if opcode == "phi":
@@ -148,24 +133,21 @@ def _learn(
         if _Known.CONSTANT in levels or literals - {"0", "0.000000e+00", "zeroinitializer"}:
             return result, max(most, known[_CONTROL])
         return result, max(most, min(known[_CONTROL], _Known.LATE_ZERO) if literals else 0)
-    if opcode in _CHOICES or (opcode in _ABSORBING and most >= _Known.LATE):
+    if opcode in _CHOICES or (opcode in _ABSORBING and most == _Known.LATE):
         return result, most
     if most == _Known.LATE_ZERO and opcode in _LEAVES_ZERO and "sqrt" not in text:
         most = _Known.LATE
     if opcode in ("load", "call"):
-        is_query = opcode == "call" and (
-            _RUN_TIME_CALL.match(instruction.callee)
-            or ("local_size" in instruction.callee and not has_fixed_size)
+        is_query = _RUN_TIME_CALL.match(callee) or (
+            "local_size" in callee and not has_fixed_size
         )
         is_all_known &= not is_query and "addrspace(3)" not in text
         most = max(most, known[_MEMORY], known[_CONTROL]) if "ptr" in text else most
-    if opcode == "fmul" and most >= _Known.LATE:
-        most = _Known.LATE_PRODUCT
     return result, most if is_all_known else 0
 
 
 def _place(module: str, instructions: str) -> str:
-    """Of the first that has debugging information, which one taken out of a loop lacks."""
+    """Return the file and line of the first of `instructions` that has them."""
     nodes = dict(re.findall(r"(?m)^(!\d+) = (.*)", module))
 
     def field(node: str, name: str) -> str:

@@ -1,31 +1,44 @@
-"""Compiles recordings for a pack, which has no project and no settings."""
+"""Compiles recordings for a pack, which has no project, and sums up the result."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..build import capturing
-from ..build.run import Build, build, warn
+from ..build.run import Build, build
 from ..compilers import COMPILERS, MissingToolError, Toolbox
 from ..config import Project, Settings
 from ..config.targets import Target
 from ..errors import BuildError
+from ..late_defines.candidates import changing_macros
+from ..messages import warn
 from ..project import captures
 from ..project.inputs import Inputs, read_inputs
 from ..project.programs import SourceProgram
 from ..worker import client
 
 
+class Job(NamedTuple):
+    """What a run of the command has shown, beyond its recording."""
+
+    drivers: Collection[str] = ()  # that it built with
+    ptx: Mapping[str, str] = {}  # by program key: what NVIDIA's driver has made already
+    skipped: Sequence[str] = ()  # each program that could not be recorded, and why
+    packages: Mapping[str, str] = {}  # the versions of those that it imported
+
+
 def compile_recordings(
-    folders: Sequence[Path], settings: Settings, drivers: Collection[str] = ()
+    folders: Sequence[Path], settings: Settings, job: Job
 ) -> tuple[Inputs, Build]:
-    """The programs of these recordings, and their artifacts.
+    """Compile the programs of these recordings, and return them with their artifacts.
 
     Where `settings` has no targets, a program is compiled for the profiles that it was
-    recorded as, or else for `drivers`, which default to all of this machine's.
+    recorded as, or else for the job's drivers, or else for all of this machine's.
     Raises ConfigError for a recording, and BuildError if nothing could be compiled.
     """
     settings = replace(settings, recordings=tuple(str(f.resolve()) for f in folders))
@@ -34,8 +47,16 @@ def compile_recordings(
         if not inputs.programs:
             raise BuildError(f"no program is recorded in {', '.join(map(str, folders))}")
         if settings.targets is None:
-            inputs = _for_their_devices(inputs, drivers)
-        built = build(_with_captures(inputs))
+            inputs = _for_their_devices(inputs, job.drivers)
+        vendors = {Target(name).vendor for name in inputs.project.settings.targets or ()}
+        if settings.late_defines and not _take_late_defines(vendors):
+            warn(
+                f"--late-defines has no effect on code for {', '.join(sorted(vendors))}, which "
+                "serves the recorded values alone; run the command with each that you need"
+            )
+        if "nvidia" in vendors and capturing.nvidia_gpu():
+            inputs = _with_captures(inputs, job.ptx)
+        built = build(inputs)
     built.report()
     if not built.vendors:
         raise BuildError("no program could be prebuilt, so there is no pack")
@@ -61,8 +82,9 @@ def _for_their_devices(inputs: Inputs, drivers: Collection[str]) -> Inputs:
     vendors = {Target(fit).vendor for program in programs for fit in program.fits or ()}
     if not has_local and vendors - {"host"}:
         vendors.discard("host")  # a profile's own driver is seldom here
-    return _with_settings(
-        replace(inputs, programs=programs), targets=tuple(sorted(vendors))
+    settings = replace(inputs.project.settings, targets=tuple(sorted(vendors)))
+    return replace(
+        inputs, programs=programs, project=replace(inputs.project, settings=settings)
     )
 
 
@@ -76,16 +98,42 @@ def _has_ptxas(project: Project) -> bool:
     return True
 
 
-def _with_captures(inputs: Inputs) -> Inputs:
-    vendors = {Target(name).vendor for name in inputs.project.settings.targets or ()}
-    if "nvidia" not in vendors or not capturing.nvidia_gpu():
-        return inputs
+def _with_captures(inputs: Inputs, ptx: Mapping[str, str]) -> Inputs:
     folder = inputs.project.root / "captures"
-    for failure in capturing.capture(inputs.project, inputs.programs, folder).failures:
+    for failure in capturing.capture(inputs.project, inputs.programs, folder, ptx).failures:
         warn(failure)
     return replace(inputs, captures=captures.by_key(captures.files_in(folder)))
 
 
-def _with_settings(inputs: Inputs, targets: tuple[str, ...]) -> Inputs:
-    settings = replace(inputs.project.settings, targets=targets)
-    return replace(inputs, project=replace(inputs.project, settings=settings))
+def _take_late_defines(vendors: Collection[str]) -> bool:
+    return any(COMPILERS[vendor].takes_late_defines for vendor in vendors)
+
+
+def summary(
+    programs: Sequence[SourceProgram], built: Build, skipped: Sequence[str]
+) -> Iterator[str]:
+    """Yield the lines that tell a deployer what a new pack holds, and what it lacks."""
+    counts: Counter[str] = Counter()
+    left_out = []
+    for program in programs:
+        for artifact, _ in built.artifacts.get(program.key, ()):
+            kind = (
+                f"{artifact.target} {artifact.requires.identity.get('device version', '')}"
+            )
+            maker = "the vendor's compiler" if artifact.from_driver else "clang"
+            counts[f"{kind.strip()}, by {maker}"] += 1
+        if not built.artifacts.get(program.key):
+            reasons = built.left_out.get(program.key, {}).values()
+            left_out.append(
+                f"{program}: {min(reasons, default='no target was built for it')}"
+            )
+    yield f"It holds {len(programs) - len(left_out)} of {len(programs) + len(skipped)} programs:"
+    yield from (f"  {count} for {kind}" for kind, count in sorted(counts.items()))
+    if left_out or skipped:
+        yield "These will build from source:"
+        yield from (f"  {line}" for line in (*left_out, *skipped))
+    if changing := changing_macros((p.text, p.options, p.late) for p in programs):
+        told = ", ".join(f"{name} ({count} values)" for name, count in changing.items())
+        yield f"These macros changed from program to program: {told}."
+        if _take_late_defines(built.vendors):
+            yield f"To serve other values too, try --late-defines {','.join(changing)}"

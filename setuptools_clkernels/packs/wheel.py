@@ -1,11 +1,9 @@
-"""A pack's wheel: a loader, and the start-up hook that switches it on."""
+"""Writes a pack's wheel: a loader, and the start-up hook that switches it on."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import importlib.util
-import keyword
 import re
 import tempfile
 from collections.abc import Mapping
@@ -15,23 +13,26 @@ from .. import __version__
 from ..build.embed import FOLDER, RUNTIME, embed
 from ..build.run import Build
 from ..build.tags import this_platform
-from ..errors import ClKernelsError
 from ..files import write_whole, zipped
 from ..runtime.source import digest
 
-_MARK = "# This package is a pack, made by `clkernels pack`."
+MARK = "# This package is a pack, made by `clkernels pack`."
 # With `on_import.py` before it, this is all that a Python runs as it starts.
-_START = f"""
+_START = f'''
 
-{_MARK}
-def _start() -> None:
+{MARK}
+def _patch() -> None:
     from .{FOLDER} import patch_pyopencl
 
     patch_pyopencl()
 
 
-when_imported(_start)
-"""
+def start() -> None:
+    """Do nothing more than this import has done. A .start file must name a function."""
+
+
+when_imported(_patch)
+'''
 _METADATA = """\
 Metadata-Version: 2.1
 Name: {name}
@@ -47,33 +48,17 @@ Tag: {tag}
 """
 
 
-def check_name(name: str) -> None:
-    """Raise ClKernelsError unless a package of this name can be installed, and harm none."""
-    if not re.fullmatch(
-        r"[A-Za-z](\w{0,98}[A-Za-z0-9])?", name, re.ASCII
-    ) or keyword.iskeyword(name):
-        raise ClKernelsError(
-            f"the name {name!r:.120} is not both a package's and a distribution's; "
-            "use letters, digits and underscores, as in my_kernels"
-        )
-    # A folder with no __init__.py, such as the one for the wheel, has no origin.
-    origin = (spec := importlib.util.find_spec(name)) and spec.origin
-    if origin and not (
-        Path(origin).is_file() and _MARK.encode() in Path(origin).read_bytes()
-    ):
-        raise ClKernelsError(
-            f"the name {name} is that of a module, which the pack would replace; "
-            f"take another, such as {name}_kernels"
-        )
-
-
 def write_wheel(
     into: Path, name: str, version: str | None, store: Mapping[str, bytes], built: Build
 ) -> Path:
-    """Without a `version`, it follows the content, so that pip replaces an earlier pack."""
+    """Write the wheel into the folder `into`, and return its path.
+
+    Without a `version`, that follows the content, so that pip replaces an earlier pack.
+    """
     files = {
         f"{name}/__init__.py": (RUNTIME / "on_import.py").read_bytes() + _START.encode(),
         f"{name}.pth": f"import {name}\n".encode(),
+        f"{name}.start": f"{name}:start\n".encode(),  # in place of that line, by PEP 829
     }
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:
         for file in embed(

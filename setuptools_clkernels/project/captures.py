@@ -14,8 +14,8 @@ from ..errors import ConfigError
 from ..files import write_whole
 from ..runtime.source import MIB, digest
 from ..runtime.store import OBJECT_BYTES, encode
-from .programs import SourceProgram, kernel_name
-from .recording_files import plain_name
+from .names import kernel_names, plain_name
+from .programs import SourceProgram
 
 FORMAT_VERSION = 1
 SUFFIX = ".capture.json"
@@ -54,7 +54,8 @@ def packed(ptx: str) -> list[str]:
 
 
 def file_name(program: SourceProgram) -> str:
-    return f"{plain_name(kernel_name(program.text, program.options))}-{program.key[:12]}{SUFFIX}"
+    kernel = kernel_names(program.text, program.options)[0]
+    return f"{plain_name(kernel)}-{program.key[:12]}{SUFFIX}"
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -19,7 +19,8 @@ from ..runtime.errors import SourceError
 from ..runtime.options import parse
 from ..runtime.source import escape_stray_bytes, from_memory, search_disk
 from .declarations import MATRIX_PROGRAMS, pyopencl_headers
-from .programs import SourceProgram, kernel_name
+from .names import distinct_names, kernel_names
+from .programs import SourceProgram
 from .recordings import Recording
 
 _CHILD = Path(__file__).with_name("generator_process.py")
@@ -41,13 +42,15 @@ def run(
             ) from None
         programs.append(replace(program, source_starts=((1, f"{function}#{number}"),)))
         files += map(Path, program.headers.values())
+    names = distinct_names([kernel_names(p.text, p.options) for p in programs])
+    programs = [replace(p, names=(name,)) for p, name in zip(programs, names, strict=True)]
     # A virtual environment may lie inside the project.
-    own = [
+    in_project = [
         f
         for f in files
         if f.is_relative_to(project.root) and "site-packages" not in f.parts
     ]
-    return programs, own
+    return programs, in_project
 
 
 def _call(project: Project, function: str) -> Any:
@@ -88,5 +91,5 @@ def _program(root: Path, text: str, given: str, late_names: Sequence[str]) -> So
     allowed = [(root / folder).resolve() for folder in (".", *folders)]
     inside = [p for p in recording.files if any(map(Path(p).is_relative_to, allowed))]
     recording = recording.with_only(inside).without_folders([f"{root}{os.sep}"])
-    program = recording.program(kernel_name(recording.expansion.text, options), late_names)
+    program = recording.program("", late_names)
     return replace(program, fits=None, is_recorded=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,26 +26,14 @@ class Inputs:
     bundles: dict[str, list[Path]]  # by pattern
     files: list[str]  # relative to the project
     captures: Mapping[str, Capture] = field(default_factory=dict)  # by program key
+    warnings: Sequence[str] = ()
 
     @property
     def sdist_files(self) -> list[str]:
-        return [path for path in self.files if not _is_outside(path)]
-
-    @property
-    def sdist_warnings(self) -> list[str]:
-        return [
-            f"{path} is outside the project, so the sdist lacks it; move it inside"
-            for path in self.files
-            if _is_outside(path)
-        ] + [
-            f"{path} goes through a link, and an sdist keeps none; name {real} directly"
-            for one in self.declared.values()
-            for path, real in one.links.items()
-            if real
-        ]
+        return [path for path in self.files if not is_outside(path)]
 
 
-def _is_outside(path: str) -> bool:
+def is_outside(path: str) -> bool:
     return path.startswith("../") or Path(path).is_absolute()
 
 
@@ -67,8 +55,14 @@ def read_inputs(project: Project) -> Inputs:
         for path, text in one.files.items()
         if not path.startswith(PYOPENCL_HEADERS) and text != LEFT_OUT
     }
+    warnings = []
     for folder in project.settings.recordings:
-        for program, parts in recording_files.read_folder(root, folder, late_names):
+        recorded = list(recording_files.read_folder(root, folder, late_names))
+        if not recorded:
+            warnings.append(
+                f"the recordings folder {folder} holds no program; record again"
+            )
+        for program, parts in recorded:
             programs.append(program)
             files.update(parts)
     for function in project.settings.generators:
@@ -90,5 +84,11 @@ def read_inputs(project: Project) -> Inputs:
     files.update(captured, *bundles.values())
     relative = sorted({relative_path(root, str(file)) for file in files})
     return Inputs(
-        project, declared, merge(programs), bundles, relative, captures.by_key(captured)
+        project,
+        declared,
+        merge(programs),
+        bundles,
+        relative,
+        captures.by_key(captured),
+        warnings,
     )

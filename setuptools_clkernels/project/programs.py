@@ -11,14 +11,11 @@ from typing import TypeVar
 from ..config.targets import Target
 from ..late_defines.slots import LateDefines
 from ..runtime.expansion import includes
-from ..runtime.expansion.directives import Directive, depth_change, scan
 from ..runtime.options import Options
 from ..runtime.source import MAIN, HeaderSearches, SourceFile, content_key
 from ..runtime.store import Launch
 
 _T = TypeVar("_T")
-_KERNEL = r"\b(?:(?:__)?kernel\s+void|void\s+(?:__)?kernel|KERNEL(?:\s+void)?)\s+(\w+)\s*\("
-_ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|REQD_WG_SIZE\([^()]*\)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,29 +128,3 @@ def merge(programs: Iterable[SourceProgram]) -> list[SourceProgram]:
 
 def _either(one: frozenset[_T] | None, other: frozenset[_T] | None) -> frozenset[_T] | None:
     return None if one is None or other is None else one | other
-
-
-def kernel_name(text: str, options: Options, built: Collection[str] = ()) -> str:
-    """A name for a program: of its kernels, the first by the alphabet.
-
-    The text decides, so that all drivers agree. `built`, the kernels that a driver
-    found, counts only where macros or conditions hide every kernel.
-    """
-    found = scan(text)
-    macros = {name for name, _ in options.defines}
-    macros |= {d.rest.split("(")[0].split()[0] for d in found.directives if _defines(d)}
-    plain: list[str] = []
-    conditional: list[str] = []
-    position = depth = 0
-    for directive in (*found.directives, Directive("", "", len(text), len(text))):
-        (conditional if depth else plain).append(found.code[position : directive.start])
-        position, depth = directive.end, depth + depth_change(directive)
-
-    def kernels(pieces: list[str]) -> set[str]:
-        return set(re.findall(_KERNEL, re.sub(_ATTRIBUTE, " ", "\n".join(pieces)))) - macros
-
-    return min(kernels(plain) or built or kernels(conditional), default="program")
-
-
-def _defines(directive: Directive) -> bool:
-    return directive.name == "define" and bool(re.match(r"\w", directive.rest))

@@ -18,6 +18,7 @@ from ..runtime.errors import SourceError
 from ..runtime.options import from_defines, parse
 from ..runtime.source import read_source, text_digest
 from ..runtime.store import Launch
+from .names import plain_name
 from .programs import SourceProgram
 from .recordings import ANY_TARGET, LOCAL, MAIN, Recording
 
@@ -71,10 +72,6 @@ def read_folder(
 def load_all(folder: Path) -> list[Stored]:
     texts: dict[str, str] = {}
     return [_load(file, texts) for file in sorted(folder.glob(f"*{SUFFIX}"))]
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"\W+", "_", name, flags=re.ASCII)[:40]
 
 
 def write(file: Path, recording: Recording) -> None:
@@ -180,7 +177,7 @@ def _load(file: Path, texts: dict[str, str]) -> Stored:
                 **{n: texts[n] for n in headers},
             },
             includes=included,
-            launches=frozenset(map(launch_from_json, fields["launches"])),
+            launches=frozenset(map(_launch_from_json, fields["launches"])),
             profiles={name: list(map(str, own)) for name, own in profiles.items()},
         )
     except (ValueError, KeyError, TypeError, AttributeError, SourceError) as error:
@@ -208,7 +205,7 @@ def _read_part(folder: Path, name: str) -> str:
     return text
 
 
-def launch_from_json(fields: Mapping[str, Any]) -> Launch:
+def _launch_from_json(fields: Mapping[str, Any]) -> Launch:
     return Launch(
         str(fields["kernel"]),
         tuple(map(int, fields["global_size"])),

@@ -11,6 +11,7 @@ from filelock import SoftFileLock, Timeout
 from ..compilers import Toolbox
 from ..errors import ClKernelsError
 from ..project import recording_files
+from ..project.names import plain_name
 from ..project.recording_files import FORMAT_VERSION, SUFFIX, Stored
 from ..project.recordings import Recording
 from ..runtime.errors import SourceError
@@ -50,7 +51,7 @@ class Folder:
     def put(self, recording: Recording, kernel: str = "") -> None:
         """`kernel` names the file of a new one."""
         key = recording.key
-        name = f"{recording_files.plain_name(kernel)}-{key[:10]}{SUFFIX}"
+        name = f"{plain_name(kernel)}-{key[:10]}{SUFFIX}"
         self.recordings[key] = recording
         if self._write:
             recording_files.write(self._files.setdefault(key, self.path / name), recording)

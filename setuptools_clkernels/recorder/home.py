@@ -1,7 +1,7 @@
-"""A home folder of its own for a run as another device.
+"""Gives a run as another device a home folder of its own.
 
 What a package learns of the pretended GPU, it may keep in a cache. The user's next plain
-run must not find that, and the driver's own cache would hide what a build takes.
+run must not find that.
 """
 
 from __future__ import annotations
@@ -11,11 +11,15 @@ import os
 import re
 import shutil
 import site
+import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+
+from ..messages import warn
 
 _FOLDERS = {
     **dict.fromkeys(("HOME", "USERPROFILE"), "."),
-    **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), ".tmp"),
     **dict.fromkeys(
         ("XDG_CACHE_HOME", "LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), ".cache"
     ),
@@ -31,29 +35,60 @@ _OF_INSTALLERS = (
 )
 _HIDDEN = ("AppData", "Library")  # as names with a dot are elsewhere
 _LARGEST_COPY = 1 << 20
+# A socket's path has at most 103 bytes, and multiprocessing puts 32 after the folder's.
+_LONGEST_TMPDIR = 55
 
 
-def own_home(home: Path) -> dict[str, str]:
-    """Make the folder `home`, and give the variables that lead a command there.
-
-    It has links to the user's documents and to installers' folders, and copies of the
-    small hidden files, which hold settings.
-    """
-    variables = {name: home / place for name, place in _FOLDERS.items()}
+@contextlib.contextmanager
+def separate_home(home: Path) -> Iterator[dict[str, str]]:
+    """Make the folder `home` and a temporary one, and give the variables that lead there."""
+    folders = {name: home / place for name, place in _FOLDERS.items()}
     for name, value in os.environ.items():
         if _NAMES_A_CACHE.fullmatch(name) and Path(value).is_absolute():
-            variables.setdefault(name, home / ".cache" / name)
-    for folder in variables.values():
+            folders.setdefault(name, home / ".cache" / name)
+    for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
-    real = Path.home()
-    for entry in (*real.glob("*"), *(real / name for name in _OF_INSTALLERS)):
-        name = entry.relative_to(real).as_posix()
-        with contextlib.suppress(OSError):  # the command may well do without it
-            if name in _OF_INSTALLERS or not (name.startswith(".") or name in _HIDDEN):
-                (home / name).symlink_to(entry.resolve(strict=True))
-            elif entry.is_file() and entry.stat().st_size <= _LARGEST_COPY:
+    _fill(home)
+    is_long = (
+        os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TMPDIR
+    )
+    with tempfile.TemporaryDirectory(
+        prefix="clk", dir="/tmp" if is_long else None, ignore_cleanup_errors=True
+    ) as temporary:
+        yield {
+            "PYTHONUSERBASE": site.getuserbase(),
+            **{name: str(folder) for name, folder in folders.items()},
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary),
+        }
+
+
+def _fill(home: Path) -> None:
+    """Link in the user's documents and installers' folders, and copy small settings files."""
+    real_home, missing = Path.home(), []
+    entries = {*real_home.glob("*"), *(real_home / name for name in _OF_INSTALLERS)}
+    for entry in sorted(filter(os.path.exists, entries)):
+        name = entry.relative_to(real_home).as_posix()
+        if name in _OF_INSTALLERS or not (name.startswith(".") or name in _HIDDEN):
+            try:
+                _link(entry.resolve(), home / name)
+            except OSError:
+                missing.append(name)
+        elif entry.is_file() and entry.stat().st_size <= _LARGEST_COPY:
+            with contextlib.suppress(OSError):  # the command could not read it either
                 shutil.copy(entry, home / name)
-    return {
-        "PYTHONUSERBASE": site.getuserbase(),
-        **{n: str(f) for n, f in variables.items()},
-    }
+    if missing:
+        warn(
+            f"the command's home folder lacks {', '.join(missing)}, which cannot be linked"
+        )
+
+
+def _link(target: Path, link: Path) -> None:
+    # Windows allows symbolic links only in Developer Mode, and these two kinds always.
+    if sys.platform != "win32":
+        link.symlink_to(target)
+    elif target.is_dir():
+        import _winapi
+
+        _winapi.CreateJunction(str(target), str(link))
+    else:
+        link.hardlink_to(target)

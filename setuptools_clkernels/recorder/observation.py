@@ -5,28 +5,32 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from ..errors import ClKernelsError
-from .home import own_home
+from ..messages import say, warn
+from ..processes import has_died
+from .home import separate_home
 from .log import Log
 from .profiles import Profile
 from .seen import Seen, programs_of
 
-NOTHING_BUILT = (
-    "the command built nothing through pyopencl, or ran a Python that does not "
-    "see PYTHONPATH (python -I or -E, or tox without pass_env = PYTHONPATH)"
-)
-LOG_IS_INCOMPLETE = (
-    "not all that the command built could be logged (the temporary folder may be full)"
+Purpose = Literal["record", "coverage", "pack", "test"]
+
+_OTHER_BUILDS = (
+    "Builds through OpenCL's C API, or through other bindings, cannot be prebuilt. For those, "
+    "keep the driver's own cache: POCL_CACHE_DIR, CUDA_CACHE_PATH or NEO_CACHE_DIR"
 )
 # A terminal sends the first two to the command as well.
 _WAITED_OUT, _PASSED_ON = ("SIGINT", "SIGQUIT"), ("SIGTERM", "SIGHUP")
@@ -34,72 +38,138 @@ _WAITED_OUT, _PASSED_ON = ("SIGINT", "SIGQUIT"), ("SIGTERM", "SIGHUP")
 
 @dataclass(frozen=True)
 class Observation:
-    status: int  # negative for a signal
+    """What happened in one run of a command."""
+
+    profile: Profile | None
+    status: int
+    seconds: float  # of the whole command
     programs: list[Seen]
     was_interrupted: bool
-    drivers: frozenset[str]  # that it built with
-    is_whole: bool  # no program is missing from the log
+    gap: str | None  # why programs may be missing, whatever the status
+    search_path: list[str]  # the entries of `sys.path` in all its Pythons
+    modules: set[str]  # the top-level modules that they imported
+
+    @property
+    def where(self) -> str:
+        """Give the words that start a message about this run."""
+        return f"as {self.profile.name}, " if self.profile else ""
 
     @property
     def ending(self) -> str:
-        """How a command that failed ended."""
-        if self.status >= 0:
-            return f"the command exited with status {self.status}"
-        names = {int(number): number.name for number in signal.Signals}
-        name = names.get(-self.status, f"signal {-self.status}")
-        return f"the command was killed by {name} ({signal.strsignal(-self.status)})"
+        """Say how a command that failed ended."""
+        if not has_died(self.status):
+            return f"{self.where}the command exited with status {self.status}"
+        names = {
+            -number: f"{number.name} ({signal.strsignal(number)})"
+            for number in signal.Signals
+        }
+        cause = names.get(self.status, f"the fault {self.status:#x}")
+        return f"{self.where}the command was killed by {cause}"
 
 
 def observe(
     command: Sequence[str],
+    purpose: Purpose,
     profile: Profile | None = None,
     *,
     to_stderr: bool = False,
     environment: Mapping[str, str] = {},
     cwd: Path | None = None,
-    for_a_pack: bool = False,
 ) -> Observation:
     """Run `command` to its end, with pyopencl reporting `profile`'s device if given.
 
-    `for_a_pack`: as in `programs_of`. Raises ClKernelsError if the command is not found.
+    Raises ClKernelsError if the command is not found.
     """
     if not (executable := shutil.which(command[0])):
         raise ClKernelsError(f"the command {command[0]!r} was not found")
-    scratch = tempfile.TemporaryDirectory(prefix="clkernels-", ignore_cleanup_errors=True)
-    with scratch as name, _signals() as signals:
-        (folder := Path(name, "recorder")).mkdir()
-        changes = {**environment, **_prepare(folder, profile)}
+    if profile:
+        say(
+            f"pyopencl will report {profile.device.name}. Kernels still run on the local driver, "
+            "so the command's results mean nothing, and the files that it writes will be wrong."
+        )
+    with contextlib.ExitStack() as stack:
+        scratch = tempfile.TemporaryDirectory(
+            prefix="clkernels-", ignore_cleanup_errors=True
+        )
+        folder, signals = (
+            Path(stack.enter_context(scratch)),
+            stack.enter_context(_signals()),
+        )
+        variables = stack.enter_context(separate_home(folder / "home")) if profile else {}
+        if profile or purpose in ("coverage", "pack"):
+            variables |= _cold_start(folder / "caches")
+        variables["PYTHONPATH"] = _install_watcher(folder, purpose, profile, variables)
+        variables = {**os.environ, **environment, **variables}
+        if purpose == "record" and variables.get("PYOPENCL_BUILD_OPTIONS"):
+            del variables["PYOPENCL_BUILD_OPTIONS"]
+            say("the command runs without PYOPENCL_BUILD_OPTIONS, which users do not have")
+        start = time.perf_counter()
         signals.child = subprocess.Popen(
             command if os.name == "posix" else [executable, *command[1:]],
-            env={**os.environ, **changes},
+            env=variables,
             stdout=sys.stderr if to_stderr else None,
             cwd=cwd,
             close_fds=False,
         )
-        status = signals.child.wait()
-        events, is_whole = Log(folder).read()
-    drivers = frozenset(driver for event in events for driver in event.get("drivers", ()))
-    programs = programs_of(events, profile, [name], for_a_pack=for_a_pack)
-    return Observation(status, programs, signals.has_come, drivers, is_whole)
+        status, seconds = signals.child.wait(), time.perf_counter() - start
+        events, is_whole = Log(folder / "recorder").read()
+    programs = programs_of(events, profile, [str(folder)], keeps_paths=purpose != "record")
+    if emptied := sorted({k for seen in programs if seen.is_emptied for k in seen.kernels}):
+        warn(
+            f"the local driver refused these kernels, so they did nothing: {', '.join(emptied)}"
+        )
+    gap = None
+    if not is_whole:
+        gap = "not all that the command built could be logged (the temporary folder may be full)"
+    elif not programs:
+        gap = f"the command built nothing through pyopencl: {_why_nothing(command, events)}"
+    path = list(dict.fromkeys(entry for event in events for entry in event.get("path", ())))
+    modules = {name for event in events for name in event.get("modules", ())}
+    return Observation(
+        profile, status, seconds, programs, signals.has_come, gap, path, modules
+    )
 
 
-def _prepare(folder: Path, profile: Profile | None) -> dict[str, str]:
-    """Fill the folder that goes on the command's PYTHONPATH, and give its variables."""
-    variables = {}
-    if profile:
-        variables = {**own_home(folder.with_name("home")), "PYOPENCL_NO_CACHE": "1"}
+def _why_nothing(command: Sequence[str], events: Sequence[Mapping[str, Any]]) -> str:
+    if any("is_beside_the_profile" in event for event in events):
+        return "it chose the local device, and not the profile's; check PYOPENCL_CTX"
+    if any("pyopencl" in event.get("modules", ()) for event in events):
+        return f"it imported pyopencl, and made no program from source. {_OTHER_BUILDS}"
+    has_python = events or re.search(r"python|tox", " ".join(command))
+    if not has_python or any(event.get("has_opencl") for event in events):
+        return f"it does not use pyopencl. {_OTHER_BUILDS}"
+    return (
+        "it never imported pyopencl, or did so in a Python that does not see PYTHONPATH "
+        "(python -I or -E, or tox without pass_env = PYTHONPATH)"
+    )
+
+
+def _cold_start(caches: Path) -> dict[str, str]:
+    """Give the variables under which each program is built from source, as at a first start."""
+    caches.mkdir()
+    names = "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "AMD_COMGR_CACHE_DIR"
+    folders = dict.fromkeys(names, str(caches))
+    return {**folders, "PYOPENCL_NO_CACHE": "1", "CLKERNELS_FORMATS": "source"}
+
+
+def _install_watcher(
+    scratch: Path, purpose: Purpose, profile: Profile | None, variables: Mapping[str, str]
+) -> str:
+    """Fill a folder with what starts the watcher, and return the PYTHONPATH that has it."""
     settings = {
         "plugin": str(Path(__file__).resolve().parents[1]),
         "profile": profile and str(profile.file),
+        "is_timed": purpose in ("coverage", "pack"),
+        "keeps_ptx": purpose == "pack" and not profile,
         "environment": variables,
         "python": sys.executable,
         "python_path": os.pathsep.join(str(Path(p).absolute()) for p in sys.path),
     }
+    (folder := scratch / "recorder").mkdir()
     (folder / "settings.json").write_bytes(json.dumps(settings).encode())
     shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
     Log(folder).start()
-    path = os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))
-    return {**variables, "PYTHONPATH": path}
+    return os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))
 
 
 class _Signals:
@@ -114,7 +184,7 @@ class _Signals:
 
 @contextlib.contextmanager
 def _signals() -> Iterator[_Signals]:
-    """Leave it to the command how and when to end."""
+    """Catch the signals that would end this process, so that the command decides when to."""
     signals = _Signals()
     with contextlib.ExitStack() as stack:
         for name in (*_WAITED_OUT, *_PASSED_ON):

@@ -1,33 +1,39 @@
-"""The distinct programs in the log of a recorded command."""
+"""Reads the distinct programs out of the log of a recorded command."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..project.programs import kernel_name
-from ..project.recording_files import launch_from_json
+from ..project.names import distinct_names, kernel_names
 from ..project.recordings import ANY_TARGET, LOCAL, Recording
+from ..runtime.device import Device
 from ..runtime.errors import SourceError
 from ..runtime.options import Options
+from ..runtime.store import Launch
 from .profiles import Profile
 
 
 @dataclass(frozen=True)
 class Seen:
-    """One distinct program. Exactly one of the last three fields is set."""
+    """One distinct program that a command built or loaded."""
 
-    kernel: str
+    kernels: Sequence[str]
     was_prebuilt: bool
     seconds: float  # of all its builds
+    devices: Sequence[Device] = ()  # those of its context, if it was built from a text
+    launch_seconds: Mapping[Launch, float] = field(default_factory=dict)  # spent compiling
+    declared: tuple[str, Options] | None = None  # what `load_kernel` was asked for
     recording: Recording | None = None
-    declared: tuple[str, Options] | None = None  # by `load_kernel`: the loader, the options
     skipped: str | None = None  # why it cannot be recorded
+    is_emptied: bool = False  # the command got kernels that do nothing in its place
+    ptx: str = ""  # what NVIDIA's driver made of it, in a run for a pack
+    name: str = ""  # one of its kernels, that few other programs have
 
 
 def programs_of(
@@ -35,27 +41,32 @@ def programs_of(
     profile: Profile | None,
     folders: Collection[str],
     *,
-    for_a_pack: bool,
+    keeps_paths: bool,
 ) -> list[Seen]:
-    """`folders` are the run's own, which no recording may name.
+    """Return the programs in a log, sorted by name.
 
-    `for_a_pack`: the text of a declared kernel counts too, and so does one with a path
-    of this machine in its code, since a pack is deployed with the same paths.
+    `folders` are the run's own, which no recording may name. With `keeps_paths`, a program
+    that needs a path of this machine is recorded too, as a pack is deployed with the same.
     """
     by_key: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for event in events:
-        by_key[event["key"]].append(event)
+        if "key" in event:
+            by_key[event["key"]].append(event)
     # Texts that differ only in where they and their headers lie are one program.
     programs: dict[str, Seen] = {}
-    for key, own in by_key.items():
-        if seen := _program(own, profile, folders, for_a_pack):
-            key = seen.recording.key if seen.recording else key
+    for key, its_events in by_key.items():
+        if seen := _program(its_events, profile, folders, keeps_paths):
+            key = f"{seen.recording.key} {seen.declared}" if seen.recording else key
             programs[key] = _joined(programs[key], seen) if key in programs else seen
-    return sorted(programs.values(), key=lambda seen: seen.kernel)
+    names = distinct_names([seen.kernels for seen in programs.values()])
+    named = (
+        replace(s, name=name) for s, name in zip(programs.values(), names, strict=True)
+    )
+    return sorted(named, key=lambda seen: seen.name)
 
 
 def private_folders(more: Iterable[str] = ()) -> set[str]:
-    """The folders that tell of this machine, as they would stand in a text."""
+    """List the folders that tell of this machine, as they would stand in a text."""
     folders = [Path.cwd(), Path.home(), Path(tempfile.gettempdir()), *map(Path, more)]
     return {
         start
@@ -69,46 +80,57 @@ def _program(
     events: list[dict[str, Any]],
     profile: Profile | None,
     folders: Collection[str],
-    for_a_pack: bool,
+    keeps_paths: bool,
 ) -> Seen | None:
     facts = {name: value for event in events for name, value in event.items()}
-    was_prebuilt = any(event.get("prebuilt") for event in events)
-    seconds = sum(event.get("seconds", 0) for event in events)
-    if "declared" in facts:
-        declared = facts["loader"], Options.of(*facts["options"])
-        return Seen(facts["declared"], was_prebuilt, seconds, declared=declared)
-    if "drivers" not in facts or (
-        not for_a_pack and all(e.get("of_declared", True) for e in events)
-    ):
-        return None
-    kernels = facts.get("kernels", ())
-    if "skipped" in facts:
-        kernel = kernel_name(facts["text"], Options(), kernels)
-        return Seen(kernel, was_prebuilt, seconds, skipped=facts["skipped"])
-    recording = Recording(
-        Options.of(*facts["options"]),
-        facts["texts"],
-        facts["includes"],
-        frozenset(launch_from_json(e["launch"]) for e in events if "launch" in e),
-        {profile.stored_name: profile.fits} if profile else {LOCAL: [ANY_TARGET]},
+    if "declared" not in facts:
+        return None  # its first event was lost
+    launch_seconds: dict[Launch, float] = defaultdict(float)
+    for event in events:
+        if "launch" in event:
+            launch_seconds[Launch.from_json(event["launch"])] += event.get("wait", 0)
+    seen = Seen(
+        kernels=facts.get("kernels", ()),
+        was_prebuilt=any(event.get("prebuilt") for event in events),
+        seconds=sum(event.get("seconds", 0) for event in events),
+        devices=list(map(Device.from_json, facts.get("devices", ()))),
+        launch_seconds=launch_seconds,
+        is_emptied="is_emptied" in facts,
+        ptx=facts.get("ptx", ""),
     )
-    kernel = kernel_name(recording.expansion.text, recording.options, kernels)
-    try:
-        recording = recording.without_folders(
-            private_folders([*folders, *facts["folders"]])
+    if "skipped" in facts:
+        kernels = kernel_names(facts["text"], Options(), seen.kernels)
+        seen = replace(seen, kernels=kernels, skipped=facts["skipped"])
+    elif "texts" in facts:
+        recording = Recording(
+            Options.of(*facts["options"]),
+            facts["texts"],
+            facts["includes"],
+            frozenset(launch_seconds),
+            {profile.stored_name: profile.fits} if profile else {LOCAL: [ANY_TARGET]},
         )
-    except SourceError as error:
-        if not for_a_pack:
-            return Seen(kernel, was_prebuilt, seconds, skipped=str(error))
-    return Seen(kernel, was_prebuilt, seconds, recording)
+        kernels = kernel_names(recording.expansion.text, recording.options, seen.kernels)
+        seen = replace(seen, kernels=kernels, recording=recording)
+        private = private_folders([*folders, *facts["folders"]])
+        try:
+            seen = replace(seen, recording=recording.without_folders(private))
+        except SourceError as error:
+            if not keeps_paths:
+                seen = replace(seen, recording=None, skipped=str(error))
+    if facts["declared"]:
+        name, options = facts["declared"]
+        seen = replace(seen, kernels=[name], declared=(name, Options.of(*options)))
+    return seen
 
 
 def _joined(one: Seen, other: Seen) -> Seen:
     assert one.recording
     assert other.recording
+    both = one.launch_seconds, other.launch_seconds
     return replace(
         one,
         was_prebuilt=one.was_prebuilt or other.was_prebuilt,
         seconds=one.seconds + other.seconds,
+        launch_seconds={s: sum(t.get(s, 0) for t in both) for s in {*both[0], *both[1]}},
         recording=one.recording.joined(other.recording),
     )

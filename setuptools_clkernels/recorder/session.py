@@ -7,104 +7,99 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..compilers import Toolbox
-from ..config import Project, Settings
+from ..compilers.questions.drivers import option_limit
 from ..errors import ClKernelsError
+from ..processes import has_died
 from ..project import recording_files
 from ..project.programs import label
 from ..project.recordings import ANY_TARGET, LOCAL, Recording
 from ..runtime.errors import SourceError
 from .folder import Folder, changing
-from .observation import LOG_IS_INCOMPLETE, NOTHING_BUILT, Observation, observe
+from .observation import Observation, Purpose, observe
 from .profiles import Profile, built_in
 from .unread import without_unread_headers
 
 
 class Session:
-    """One run of `clkernels record` on the folder `into`. `observe` has `for_a_pack`.
+    """Records the runs of a command into the folder `into`, for `record` or for `pack`.
 
     Raises ClKernelsError if the folder cannot be one, or holds a damaged recording.
     """
 
-    def __init__(self, into: Path, *, for_a_pack: bool = False) -> None:
-        self.into, self.for_a_pack = into, for_a_pack
+    def __init__(self, into: Path, purpose: Purpose) -> None:
+        self.into, self.purpose = into, purpose
         # Find fault with the folder now, not after a long run.
         if file := next(filter(Path.is_file, (into, *into.parents)), None):
             raise ClKernelsError(f"cannot record into {into}: {file} is a file")
         self._before = {stored.file for stored in recording_files.load_all(into)}
         self._seen: dict[str, set[str]] = {}  # profile -> keys
+        self.runs: list[Observation] = []
         self.new: dict[str, str] = {}  # key -> a label for what the folder lacked
-        self.status = 0  # the command's first that is not 0; negative for a signal
         self.dropped = 0
-        self.was_interrupted = False
         self.warnings: list[str] = []
-        self.failure = ""  # how the first run that failed ended
-        self.gaps: list[
-            str
-        ] = []  # why a run may have missed programs, though it ended well
         self.skipped: list[str] = []  # each program that cannot be recorded, and why
-        self.drivers: set[str] = set()  # that the command built with
+        self.ptx: dict[str, str] = {}  # by program key: what the driver made in the run
 
     @property
     def programs(self) -> int:
         return len(set().union(*self._seen.values()))
 
+    @property
+    def was_interrupted(self) -> bool:
+        return any(run.was_interrupted for run in self.runs)
+
+    @property
+    def failure(self) -> Observation | None:
+        """Give the first run that died, or else the first that failed."""
+        failed = [run for run in self.runs if run.status]
+        return max(failed, key=lambda run: has_died(run.status), default=None)
+
+    @property
+    def gaps(self) -> list[str]:
+        """Say why runs may have missed programs, though they ended well."""
+        return [run.where + run.gap for run in self.runs if run.gap]
+
     def run(
-        self,
-        command: Sequence[str],
-        profiles: Sequence[Profile] = (),
-        *,
-        write: bool = True,
+        self, command: Sequence[str], profiles: Sequence[Profile | None], *, write: bool
     ) -> None:
-        """Run the command once for each profile, or once on the local device."""
-        runs: Sequence[Profile | None] = profiles or [None]
-        for profile in runs:
-            observation = observe(command, profile, for_a_pack=self.for_a_pack)
-            self._note_ending(observation, profile, write=write)
-            with _toolbox() as toolbox:
-                recordings = list(self._recordings(observation, toolbox))
-                if write:
-                    with changing(self.into, toolbox) as folder:
-                        self._merge(folder, profile, recordings)
-                else:
+        """Run the command once for each profile. None stands for the local devices."""
+        for profile in profiles:
+            self.runs.append(run := observe(command, self.purpose, profile))
+            if run.status:
+                kept = "; what it built until then is recorded" if write else ""
+                self.warnings.append(run.ending + kept)
+            with Toolbox() as toolbox:
+                recordings = list(self._recordings(run, toolbox))
+                if not write:
                     self._merge(
                         Folder(self.into, toolbox, write=False), profile, recordings
                     )
-            if observation.was_interrupted:
-                self.was_interrupted = True
+                else:
+                    with changing(self.into, toolbox) as folder:
+                        self._merge(folder, profile, recordings)
+            if run.was_interrupted:
                 break
 
-    def _note_ending(
-        self, observation: Observation, profile: Profile | None, *, write: bool
-    ) -> None:
-        where = f"as {profile.name}, " if profile else ""
-        self.drivers |= observation.drivers
-        if observation.status:
-            self.status = (
-                observation.status
-                if observation.status < 0
-                else self.status or observation.status
-            )
-            self.failure = self.failure or where + observation.ending
-            kept = "; what it built until then is recorded" if write else ""
-            self.warnings.append(f"{where}{observation.ending}{kept}")
-        if not observation.is_whole:
-            self.gaps.append(where + LOG_IS_INCOMPLETE)
-        elif not observation.programs:
-            self.gaps.append(where + NOTHING_BUILT)
-
     def _recordings(
-        self, observation: Observation, toolbox: Toolbox
+        self, run: Observation, toolbox: Toolbox
     ) -> Iterator[tuple[str, Recording]]:
-        for program in observation.programs:
-            reason = program.skipped
+        for seen in run.programs:
+            if seen.declared and self.purpose != "pack":
+                continue  # the project's build has it already
             try:
-                if program.recording:
-                    yield program.kernel, without_unread_headers(program.recording, toolbox)
+                if not seen.recording:
+                    raise SourceError(seen.skipped)
+                recording = without_unread_headers(seen.recording, toolbox)
             except SourceError as error:
-                reason = str(error)
-            if reason:
-                self.warnings.append(f"{program.kernel} is not recorded: {reason}")
-                self.skipped.append(f"{program.kernel}: {reason}")
+                self.warnings.append(f"{seen.name} is not recorded: {error}")
+                self.skipped.append(f"{seen.name}: {error}")
+                continue
+            if seen.ptx:
+                self.ptx[recording.program(seen.name).key] = seen.ptx
+            for flag in recording.options.flags:
+                if limit := option_limit(flag):
+                    self.warnings.append(f"{seen.name} has the option {flag}, {limit}")
+            yield seen.name, recording
 
     def _merge(
         self,
@@ -129,12 +124,17 @@ class Session:
 
     def prune(self) -> None:
         """Take from the profiles that ran the programs that they did not build."""
-        if self.status or self.was_interrupted or self.gaps or not all(self._seen.values()):
+        if (
+            self.failure
+            or self.was_interrupted
+            or self.gaps
+            or not all(self._seen.values())
+        ):
             self.warnings.append(
                 "nothing is pruned, since the run may have missed programs"
             )
             return
-        with _toolbox() as toolbox, changing(self.into, toolbox) as folder:
+        with Toolbox() as toolbox, changing(self.into, toolbox) as folder:
             for key, recording in list(folder.recordings.items()):
                 if folder.file_of(key) not in self._before:
                     continue  # another run has just added it
@@ -149,12 +149,8 @@ class Session:
                     folder.put(replace(recording, profiles=kept))
 
 
-def _toolbox() -> Toolbox:
-    return Toolbox(Project(Path.cwd(), Settings()))
-
-
 def _take_over_bare_name(folder: Folder, profile: Profile) -> None:
-    """Version 2 of the format has a profile from a file under the file's name alone."""
+    """Give a profile from a file the recordings that version 2 has under the file's name."""
     if profile.name in (LOCAL, *built_in()):
         return
     for recording in list(folder.recordings.values()):

@@ -1,4 +1,4 @@
-"""A copy of this is on PYTHONPATH while recording, so that every Python that starts runs it.
+"""Starts the watcher in every Python of a recorded command, from a copy on PYTHONPATH.
 
 All that it needs lies beside that copy, since tools such as tox pass on few variables.
 That Python may lack setuptools-clkernels, so its modules are loaded by their paths.
@@ -6,6 +6,7 @@ That Python may lack setuptools-clkernels, so its modules are loaded by their pa
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import importlib.util
 import json
@@ -37,7 +38,9 @@ def _run_the_hidden_sitecustomize() -> None:
 
 for _name, _value in _SETTINGS["environment"].items():
     os.environ.setdefault(_name, _value)
+_log = _import_ours("recorder.log").Log(_HERE)
+atexit.register(_log.describe_process)
 _import_ours("runtime.on_import").when_imported(
-    lambda: _import_ours("recorder.watcher").watch(_HERE, _SETTINGS)
+    lambda: _import_ours("recorder.watcher").watch(_log, _SETTINGS)
 )
 _run_the_hidden_sitecustomize()

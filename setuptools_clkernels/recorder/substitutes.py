@@ -24,20 +24,25 @@ _OF_A_VENDOR = r"(?<!\S)-cl-(?:nv|intel)-\S*"
 
 
 def local_options(options: Any) -> Any:
-    """Without what only the profile's driver takes: its own options, and needless quotes."""
+    """Leave out what only the profile's driver takes: its own options, and needless quotes."""
     if isinstance(options, str | bytes):  # pyopencl takes the quotes out of these
         return re.sub(_OF_A_VENDOR, "", os.fsdecode(options))
     text = re.sub(_OF_A_VENDOR, "", " ".join(map(os.fsdecode, options)))
     return [re.sub(r'(?<!\S)(-I\s*)"([^\s"]+)"', r"\1\2", text)]
 
 
-def substitute(
-    context: cl.Context, text: str, options: Options, settings: Mapping[str, Any]
-) -> cl.Program | None:
-    """The program with its headers written in, else empty kernels, else None."""
+def build_as_written(context: cl.Context, text: str, options: Options) -> cl.Program | None:
+    """Build a text that has its headers written in, without the other vendor's options."""
     flags = [flag for flag in options.flags if not re.match(_OF_A_VENDOR, flag)]
     with contextlib.suppress(cl.Error):
         return driver.build_source(context, text, options._replace(flags=tuple(flags)))
+    return None
+
+
+def build_empty(
+    context: cl.Context, text: str, options: Options, settings: Mapping[str, Any]
+) -> cl.Program | None:
+    """Build kernels with the same arguments and no body, if the profile's driver takes `text`."""
     # The command's Python may lack clang, so the recorder's is asked.
     answer = subprocess.run(
         [settings["python"], "-m", "setuptools_clkernels.recorder.empty_kernels"],

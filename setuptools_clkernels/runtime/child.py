@@ -23,7 +23,7 @@ from .store import Launch
 # The errors that say something of a program, and not of the machine.
 VERDICTS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
 OPEN_LAUNCHES = 16  # for each kernel
-_SMALL_GRID = 65535  # PoCL has other code for ranges that are narrower than this
+SMALL_GRID = 65535  # PoCL has other code for ranges that are narrower than this
 _PROBE = """
 kernel void probe(global ulong *size) {
     if (get_global_id(0) == 0 && get_global_id(1) == 0 && get_global_id(2) == 0)
@@ -99,7 +99,7 @@ def _pocl_binary(
     """
     kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
     wanted: dict[str, set[str]] = defaultdict(set)
-    for launch in _worth_building(launches):
+    for launch in worth_building(launches):
         for name in [launch.kernel] if launch.kernel else kernels:
             if name in kernels:
                 wanted[name] |= _shapes(context, kernels[name], launch)
@@ -122,7 +122,7 @@ def _pocl_binary(
     return build_again().binaries[0] if turn + 1 == len(by_kind) else None
 
 
-def _worth_building(launches: Sequence[Launch]) -> Iterator[Launch]:
+def worth_building(launches: Sequence[Launch]) -> Iterator[Launch]:
     """Leave out all but the largest launches of a sweep whose local size is left open."""
     open_sizes: Counter[str] = Counter()
     for launch in sorted(launches, key=lambda launch: -math.prod(launch.global_size)):
@@ -148,7 +148,7 @@ def _shapes(context: cl.Context, kernel: cl.Kernel, launch: Launch) -> set[str]:
     name = "-".join(map(str, local)) + ("" if launch.has_offset else "-goffs0")
     if not launch.global_size:
         return {name, f"{name}-smallgrid"}
-    return {f"{name}-smallgrid" if max(launch.global_size) < _SMALL_GRID else name}
+    return {f"{name}-smallgrid" if max(launch.global_size) < SMALL_GRID else name}
 
 
 def _chosen(context: cl.Context, launch: Launch) -> tuple[int, ...]:

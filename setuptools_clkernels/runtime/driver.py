@@ -16,7 +16,7 @@ import pyopencl as cl
 from . import patch
 from .device import Device, variables_of
 from .errors import RefusedError
-from .options import Options
+from .options import SOURCE_ONLY_FLAG, Options
 from .source import SHARED_START, compilable
 
 IP_VERSION_INTEL = 0x4250
@@ -93,7 +93,7 @@ def build_source(context: cl.Context, text: str, options: Options) -> cl.Program
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clkernels-"))
         program = cl.Program(context, compilable(text, options, Path(folder)))
         # pyopencl's cache holds binaries, which do not tell of their kernels' arguments.
-        cache_dir: Any = False if "-cl-kernel-arg-info" in options.flags else None
+        cache_dir: Any = False if SOURCE_ONLY_FLAG in options.flags else None
         program.build([*options.define_arguments(), *options.flags], cache_dir=cache_dir)
     return program
 

@@ -11,6 +11,8 @@ from .errors import SourceError
 
 DefineValue = str | bool | int | float
 
+# OpenCL promises the information that this option asks for to source builds alone.
+SOURCE_ONLY_FLAG = "-cl-kernel-arg-info"
 PASTE = "##"  # among a program's words, if it can paste them into others
 # A driver's own headers may read these names, whatever the program says.
 _READ_BY_DRIVERS = (

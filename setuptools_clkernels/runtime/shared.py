@@ -7,9 +7,12 @@ module of a fixed name. A release may add a field to it, and may change none.
 from __future__ import annotations
 
 import atexit
+import contextlib
+import json
 import os
 import sys
 from contextvars import ContextVar
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     Finder = Callable[[cl.Context, str | bytes, str, Sequence[cl.Device]], Loaded]
 
 ORIGIN_ATTRIBUTE = "_clkernels_origin"  # of a program or a kernel, in every release
+_REPORT_FILES = "_CLKERNELS_REPORT_FILES"  # those of this process and of its parents
 
 
 class Origin(NamedTuple):
@@ -101,14 +105,21 @@ def start_report() -> None:
     """Under CLKERNELS_REPORT=1, print one line at exit, whatever the number of loaders."""
     if os.environ.get("CLKERNELS_REPORT", "") not in ("", "0") and not shared.is_reporting:
         shared.is_reporting = True
-        report = _Report()
-        atexit.register(lambda: print(report, file=sys.stderr))
-        when_imported(report.watch)
+        with contextlib.suppress(OSError):  # no report is better than no process
+            when_imported(_Report().watch)
 
 
 class _Report(Watcher):
-    prebuilt = from_source = 0
-    seconds = 0.0
+    """Counts builds in a temporary file, to which all the process's children add theirs."""
+
+    def __init__(self) -> None:
+        import tempfile
+
+        handle, self.file = tempfile.mkstemp(prefix="clkernels-report-")
+        os.close(handle)
+        self.files = [*json.loads(os.environ.get(_REPORT_FILES, "[]")), self.file]
+        os.environ[_REPORT_FILES] = json.dumps(self.files)
+        atexit.register(self._print, os.getpid())
 
     def watch(self) -> None:
         from . import patch
@@ -116,17 +127,22 @@ class _Report(Watcher):
         patch.add_watcher(self)
 
     def after_build(self, program: object, origin: Origin | None, seconds: float) -> None:
-        if origin and origin.format != "source":
-            self.prebuilt += 1
-        else:
-            self.from_source += 1
-            self.seconds += seconds
+        line = "prebuilt" if origin and origin.format != "source" else seconds
+        for file in filter(Path.exists, map(Path, self.files)):  # a parent may have ended
+            with contextlib.suppress(OSError), file.open("a") as counts:
+                counts.write(f"{line}\n")
 
     def declared(self, loader: str, name: str, options: object, origin: Origin) -> None:
-        self.prebuilt += origin.format != "source"
+        if origin.format != "source":
+            self.after_build(None, origin, 0)
 
-    def __str__(self) -> str:
-        return (
-            f"clkernels: {self.prebuilt} of {self.prebuilt + self.from_source} programs "
-            f"prebuilt, {self.seconds:.2f} s spent building the rest"
-        )
+    def _print(self, process: int) -> None:
+        if process == os.getpid() and (file := Path(self.file)).exists():  # not in a fork
+            lines = file.read_text("ascii").split()
+            file.unlink()
+            seconds = sum(float(line) for line in lines if line != "prebuilt")
+            counts = f"{lines.count('prebuilt')} of {len(lines)} programs prebuilt"
+            print(
+                f"clkernels: {counts}, {seconds:.2f} s spent building the rest",
+                file=sys.stderr,
+            )

@@ -18,6 +18,7 @@ from .device import Device
 from .driver import describe
 from .errors import ClKernelsError, DamagedDataError
 from .installed import installed_index
+from .options import SOURCE_ONLY_FLAG
 from .source import MIB
 from .store import ProgramRecord
 
@@ -131,7 +132,7 @@ class _Warming:
 
     def _build(self, record: ProgramRecord, device: Device) -> _Failure | None:
         name, options, shapes = record.names[0], record.options, record.launches
-        if "-cl-kernel-arg-info" in options.flags:
+        if SOURCE_ONLY_FLAG in options.flags:
             return name, "OpenCL promises -cl-kernel-arg-info for source builds only"
         try:
             text = self.index.read(record.text).decode()

@@ -11,7 +11,8 @@ import pyopencl as cl
 from ..runtime.driver import IP_VERSION_INTEL, describe, raw_info
 
 _KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
-# They tell one machine from another, and no program's text depends on them.
+# They tell one machine from another, and no program's text depends on them. They are
+# saved as 0, or as empty.
 _PRIVATE = ("UUID", "LUID", "PCI", "TOPOLOGY")
 
 
@@ -37,8 +38,9 @@ def _answers(subject: Any, queries: object) -> dict[str, Any]:
     answers = {}
     for name in filter(str.isupper, dir(queries)):
         with contextlib.suppress(cl.Error, TypeError):  # the device lacks the query
-            if not any(word in name for word in _PRIVATE):
-                answers[name] = _plain(subject.get_info(getattr(queries, name)))
+            answer = _plain(subject.get_info(getattr(queries, name)))
+            is_private = any(word in name for word in _PRIVATE)
+            answers[name] = type(answer)() if is_private else answer
     return answers
 
 

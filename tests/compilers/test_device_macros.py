@@ -206,3 +206,16 @@ def test_each_constant_of_the_specification_is_the_drivers(work, intel):
     ours, theirs = (work.python(code, CLKERNELS_FORMATS=f) for f in ("spirv", "source"))
     assert len(ours) > 120
     assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("target", "builtin"),
+    [
+        ("nvidia:ptx", "__builtin_amdgcn_sdot4"),
+        ("amd:gfx1100", "__nvvm_read_ptx_sreg_tid_x"),
+        ("spirv", "__builtin_amdgcn_sdot4"),
+    ],
+)
+def test_another_vendors_builtin_is_absent(compiled, target, builtin):
+    text = f"#if defined(__has_builtin) && __has_builtin({builtin})\n#error\n#endif\n"
+    assert compiled(text + "kernel void k() {}", target).kernels == ["k"]

@@ -7,7 +7,7 @@ import pytest
 from setuptools_clkernels.compilers import NoArtifact, ToolError, UnsupportedError
 from setuptools_clkernels.compilers.clang import llvm_ir
 from setuptools_clkernels.compilers.elf import whole_elf
-from setuptools_clkernels.compilers.nvidia import ir, printf, ptx
+from setuptools_clkernels.compilers.nvidia import flags, ir, printf, ptx
 from setuptools_clkernels.compilers.spirv import mending
 from tests import open_cases
 from tests.gpu import dialect, programs, shortcuts
@@ -251,3 +251,16 @@ def test_three_lanes_are_stored_as_three(compiled, name):
 def test_a_limit_on_registers_leaves_room_for_the_largest_group(compiled, name):
     text, option = programs.LIMITED[name]
     assert registers_of(compiled(text, "nvidia:sm_90", option).code)["live100"] <= 64
+
+
+def test_without_optimising_nothing_is_fused(compiled):
+    text = "kernel void k(global float *x) { x[0] = x[1] * x[2] + x[3]; }"
+    assert b"fma.rn" in compiled(text, "nvidia:ptx").code
+    plain = compiled(text, "nvidia:ptx", "-cl-opt-disable")
+    assert (b"mul.rn" in plain.code, plain.build_flags) == (True, ["-cl-opt-disable"])
+
+
+def test_no_cubin_is_made_under_an_option_that_was_not_checked():
+    assert flags.for_ptxas(["-cl-opt-disable", "-g"]) == ["-pic", "false", "--opt-level=0"]
+    with pytest.raises(NoArtifact, match="how the driver assembles"):
+        flags.for_ptxas(["-cl-nv-something-new"])

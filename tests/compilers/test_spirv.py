@@ -174,3 +174,17 @@ def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
 def test_what_cannot_be_mended_gives_no_artifact(work, body, cause):
     assert cause in work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
     assert work.targets() == []
+
+
+def test_a_module_holds_only_what_a_kernel_reaches(compiled):
+    kernel = (
+        "int used(int x) { return x + 1; } kernel void k(global int *x) { *x = used(*x); }"
+    )
+    unused = "".join(
+        f"constant int table{n}[] = {{1, 2, {n}}};\n"
+        f'int helper{n}(int x) {{ printf("%d", x); return table{n}[x] / x; }}\n'
+        for n in range(200)
+    )
+    assert len(compiled(unused + kernel, "spirv").code) == len(
+        compiled(kernel, "spirv").code
+    )

@@ -126,3 +126,35 @@ def test_a_namespace_does_not_get_the_kernels(work):
     work.declare().write({"ns/a/__init__.py": "", "ns/a/b/__init__.py": ""})
     folders = {name: work / name.replace(".", "/") for name in ("ns", "ns.a", "ns.a.b")}
     assert load_project(work.root).choose_package(folders) == "ns.a"
+
+
+def test_a_pattern_declares_a_kernel_for_each_file(work):
+    toml = """
+        [tool.clkernels.kernels]
+        "*" = "cl/*.cl"
+        b = { sources = ["cl/b.cl"], defines = { N = 1 } }
+        "fft_*" = { sources = ["fft/common.cl", 'fft\\*.cl'] }
+    """
+    files = "cl/a.cl", "cl/b.cl", "cl/c.h", "fft/common.cl", "fft/radix2.cl"
+    work.write({"pyproject.toml": toml, **dict.fromkeys(files, "")})
+    kernels = load_project(work.root).kernels
+    assert {name: kernel.sources for name, kernel in kernels.items()} == {
+        "a": ("cl/a.cl",),
+        "b": ("cl/b.cl",),
+        "fft_radix2": ("fft/common.cl", "fft/radix2.cl"),
+    }
+    assert kernels["b"].defines == {"N": 1}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("cl/*.c", "no file matches"),
+        ("x/a.cl", "exactly one source"),
+        ("*/a.cl", "both be named"),
+    ],
+)
+def test_a_pattern_that_cannot_be_followed(work, source, message):
+    toml = f"[tool.clkernels.kernels]\n'*' = '{source}'"
+    work.write({"pyproject.toml": toml, "x/a.cl": "", "y/a.cl": ""})
+    assert message in work.build("none", status=1)

@@ -200,7 +200,14 @@ class Kernel:
 
     def late_arithmetic(self):
         n = self.pick(
-            ["N", "N", "min(N, 40)", "(i * N + 21)", "table[N & 1]", "(N > 9 ? 21 : 10)"]
+            [
+                *("N", "N", "min(N, 40)", "(i * N + 21)", "table[N & 1]"),
+                *(
+                    "(N > 9 ? 21 : 10)",
+                    "(N > 5 ? 10.0f : 20.0f)",
+                    "(N < 9 ? 21.0f : 10.0f)",
+                ),
+            ]
         )
         early = self.pick(
             [
@@ -214,11 +221,13 @@ class Kernel:
                 f"r = (int){early};",
                 f"for (int j = 0; j < N; j++) r += (int){early};",
                 f"if (N == 21 || N == 10) r = (int){early};",
+                f"if (i == N) r = (int){early.replace(n, 'i')};",
+                f"if (i - N == 0) r = (int){early.replace(n, 'i')};",
                 "for (int j = 0; j <= N; j++) r += (int)ceil(j / 7.0f);",
                 f"r = (int)floor(({self.integer()} & 7) * 21.0f / (N + 7));",
                 # These have the same bits whoever works them out.
                 f"r = as_uint({self.integer()} % 1000 * (float)N + 0.5f);",
-                "r = (int)(N * 0.1f) + as_uint(N + 0.1f);",
+                "r = as_uint(N + 0.1f);",
                 "float s = 0; for (int j = 0; j < N; j++) s += ints[j] % 9; r = as_uint(s);",
             ]
         )

@@ -81,6 +81,7 @@ OPTIONS = (
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-single-precision-constant",
     "-cl-mad-enable -cl-no-signed-zeros",
+    "-cl-opt-disable",
     "-cl-std=CL1.1",
     "-cl-std=CL1.2",
     "-cl-std=CL2.0",
@@ -92,6 +93,15 @@ kernel void say(int i) {
   printf("%d %5.2f %s %c %lu %hhx\n", i, 1.5f, "text", 'A', 7ul << 40, (char)-1);
   printf("%v4hld %d\n", (int4)(i, 2, 3, 4), 9);
   printf("plain\n");
+  printf("%i %o %u %x %X %+05d %-4d| %#x %hd %hhu %ld %%\n", -i, 9, -i, 255, 255, i, i, 255,
+         (short)-2, (uchar)200, -1l << 40);
+  printf("%f %F %e %E %g %G %a %A %.3f %10.2e\n", 1.5f, 2.5f, 1e10f, 1e-10f, 1e20f, 1e-20f,
+         0.5f, 0.25f, 1.0 / i, 12345.678);
+  printf("%5s|%-5s|%.2s|%c %p\n", "a", "b", "cde", 'z', (global void *)0);
+  printf("%v2hhd %v3hu %v4hlx %v8ld\n", (char2)(-1, i), (ushort3)(1, 2, i), (uint4)(10, 11, 12, i),
+         (long8)(-i));
+  printf("%v2hlf %2.1v3hlf %v4lg %v16hhu\n", (float2)(0.5f, i), (float3)(i), (double4)(0.25),
+         (uchar16)(i));
 }
 """
 

@@ -6,11 +6,13 @@ import signal
 import subprocess
 import time
 
+import pytest
+
 from benchmarks import corpus
 from benchmarks.support import CLKERNELS
 from setuptools_clkernels.project import captures
 from tests.runtime.source.test_includes import chain_of_headers
-from tests.support import FILL, ROOT
+from tests.support import FILL, ROOT, require_compiler
 
 CAPTURE = "capture", "--into", "captures"
 
@@ -96,3 +98,16 @@ def test_the_samples_are_what_this_release_of_the_driver_makes(work):
     for key, capture in new.items():
         assert bool(capture.refusal) == bool(old[key].refusal)
         assert capture.driver != old[key].driver or capture.ptx == old[key].ptx
+
+
+@pytest.mark.parametrize("option", ["-cl-opt-disable", "-g", "-cl-nv-cstd=CL2.0"])
+def test_a_capture_serves_options_that_clang_cannot_follow(work, gpu, option):
+    require_compiler("nvidia")
+    kernel = f"options = ['{option}']\ndefines = {{ VALUE = 7 }}"
+    work.declare("captures = ['captures']", kernel).cli(*CAPTURE)
+    assert "/tmp" not in captures.read(*captures.files_in(work / "captures")).ptx
+    capability = f"{gpu.compute_capability_major_nv}{gpu.compute_capability_minor_nv}"
+    work.install(f"nvidia:sm_{capability},nvidia:ptx", CLKERNELS_STRICT=1)
+    for kind in ("native", "ptx"):
+        code = "answer(outcome(load_kernel('fill')))"
+        assert work.python(code, CLKERNELS_FORMATS=kind) == [kind, 7]

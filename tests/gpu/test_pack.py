@@ -16,3 +16,13 @@ def test_it_holds_the_drivers_own_code_for_all_gpus(work):
     python = environment_with(work / "venv", [wheel])
     output = work.run(python, "script.py", 1, -77, CLKERNELS_REPORT=1)
     assert output.startswith("value 1\nvalue -77\nclkernels: 2 of 2 programs prebuilt")
+
+
+def test_it_takes_the_code_that_the_driver_made_for_the_job(work):
+    require_compiler("nvidia")
+    # The job's own build names its text otherwise than a second build would.
+    script = SCRIPT.replace("= VALUE", "= sizeof(__FILE__)")
+    made = pack(work.write({"script.py": script}), 1, options=("--targets", "nvidia:ptx"))
+    python = environment_with(work / "venv", wheels(work))
+    value, report = work.run(python, "script.py", 1, CLKERNELS_REPORT=1).splitlines()
+    assert (value in made, "1 of 1 programs" in report) == (True, True)

@@ -25,9 +25,11 @@ def test_the_corpus_loads_as_native_code(folder_of):
     assert Counter(found for *_, found in results.values()) == {"native": 72, "ptx": 1}
 
 
-def test_printf_comes_as_ptx_and_prints_what_source_does(folder_of, monkeypatch):
+def test_printf_prints_what_source_does_in_a_process_that_built_none(
+    folder_of, monkeypatch
+):
     printed = {}
-    for formats in ("native,ptx", "source"):
+    for formats in ("native", "ptx", "source"):
         monkeypatch.setenv("CLKERNELS_FORMATS", formats)
         done = subprocess.run(
             [sys.executable, "-Wignore", "-c", SAY],
@@ -38,7 +40,7 @@ def test_printf_comes_as_ptx_and_prints_what_source_does(folder_of, monkeypatch)
         )
         assert done.returncode == 0, done.stderr
         printed[done.stderr.split()[-1]] = done.stdout
-    assert printed["ptx"] == printed["source"]
+    assert printed["native"] == printed["ptx"] == printed["source"]
     assert printed["ptx"].startswith("3  1.50 text A 7696581394432 ff\n3,2,3,4 9\nplain")
 
 

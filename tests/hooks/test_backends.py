@@ -95,7 +95,8 @@ def test_a_wheel_built_from_the_sdist_loads_native_code(work, cpu, layout, backe
 def test_an_editable_install_follows_edits(work, cpu, backend, layout, mode):
     project(work, layout, backend, settings="targets = ['host']")
     python = install(work, "-e", ".", "--config-settings", f"editable_mode={mode}")
-    assert installed_outcome(work, python) == ["native", 7]
+    assert installed_outcome(work, python) == ["source", 7]
+    assert work.artifacts(f"{layout}/pkg") == []
     work.write({"cl/in/h.h": "#define VALUE 8"})
     assert installed_outcome(work, python) == ["source", 8]
     # What it left in the checkout does not get into a wheel.

@@ -2,12 +2,14 @@
 
 import shutil
 import sys
+import sysconfig
 from importlib import resources
+from pathlib import Path
 
 import pytest
 
 from tests.hooks.test_backends import BACKENDS, LOAD, build, install, names_in, project
-from tests.support import FILL, Workspace, everything_in, require
+from tests.support import FILL, PRELUDE, ROOT, Workspace, everything_in, require
 
 BEFORE = """\
 # A comment, and a layout of the author's.
@@ -42,7 +44,6 @@ def test_init_only_adds_and_can_run_twice(work, mark, newline):
     for added in (
         b"setuptools-clkernels[nvidia] @ file:",
         b'package = "my_pkg"',
-        b"cache-keys",
     ):
         assert added in after
     assert "Nothing to do" in work.cli("init")
@@ -140,31 +141,122 @@ def test_without_the_plugin_it_still_imports_and_builds_texts(checkout):
     assert "pip install -e ." in message
 
 
-def test_a_frozen_checkout_names_the_remedy(checkout):
-    checkout.cli("build", "--into", "src/pkg")
-    code = (
-        "import sys; sys.frozen = True; import pkg._clkernels as k; k.load_kernel('fill')"
+def test_a_package_that_was_built_without_the_plugin_says_so(checkout):
+    shutil.copytree(checkout / "src/pkg", checkout / "site/pkg")
+    checkout.write({"site/pkg-1.dist-info/METADATA": ""})
+    code = "import pkg._clkernels as k; k.load_kernel('fill')"
+    output = checkout.run(sys.executable, "-c", code, status=1, PYTHONPATH="site")
+    assert output.endswith("this package was built without setuptools-clkernels\n")
+
+
+def test_our_files_pass_the_usual_gates(checkout):
+    file = "src/pkg/_clkernels/__init__.py"
+    for command in (["check"], ["format", "--check"]):
+        checkout.run(sys.executable, "-m", "ruff", *command, "--isolated", file)
+    wheel = build(checkout, "--wheel", "--skip-dependency-check", CLKERNELS_TARGETS="spirv")
+    assert "OK" in checkout.run(sys.executable, "-m", "check_wheel_contents", wheel)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "is_moved"),
+    [
+        ("setuptools-clkernels[nvidia]", True),
+        ("setuptools_clkernels[nvidia]==0.2.0 ; python_version >= '3.10'", True),
+        ("setuptools-clkernels[nvidia] @ file:///path/to/clone", True),
+        ("setuptools-clkernels[nvidia] @ git+https://example.com/p@v0.2.0", False),
+    ],
+)
+def test_init_moves_the_pin_or_says_what_to_write(work, earlier, is_moved):
+    toml = f'[build-system]\nrequires = ["setuptools", "{earlier}"]\n'
+    output = work.write({"pyproject.toml": toml, "pkg/__init__.py": ""}).cli("init")
+    after = (work / "pyproject.toml").read_text()
+    assert (f"[nvidia] @ {ROOT.as_uri()}" in after) == is_moved
+    assert ("write the URL of its commit there" in output) != is_moved
+    assert after.count("python_version") == earlier.count("python_version")
+    assert after.count("[nvidia]") == 1
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_strict_sdist_names_no_local_folder(work, backend):
+    project(work, "src", backend).cli("init")
+    arguments = "--sdist", "--skip-dependency-check"
+    assert "which only this machine has" in build(work, *arguments)
+    assert "which only this machine has" in build(
+        work, *arguments, status=1, CLKERNELS_STRICT=1
     )
-    output = checkout.run(sys.executable, "-c", code, status=1, PYTHONPATH="src")
-    assert "install the package's wheel, and freeze that" in output
+    assert not list(work.root.glob("dist/*"))
 
 
-def test_uv_builds_again_after_an_edit_or_a_clean_and_not_otherwise(work, cpu):
-    project(work, extra="[tool.uv]", settings="targets = ['host']").cli("init")
-    python = install(work, "-e", ".")
-    next(python.parents[1].rglob("block.pth")).unlink()
+def test_targets_none_needs_no_compiler_and_takes_no_bundle(work, cpu):
+    project(work, settings="bundles = ['*.zip']").cli(
+        "build", "--bundle=b.zip", "--targets=spirv"
+    )
+    hidden = "import sys; sys.modules['ziglang'] = sys.modules['nvidia'] = None"
+    work.write({"hide/sitecustomize.py": hidden})
+    settings = {"PYTHONPATH": work / "hide", "CLKERNELS_STRICT": 1}
+    wheel = build(work, "--wheel", CLKERNELS_TARGETS="none", **settings)
+    assert work.artifacts(wheel) == []
+    assert work.python(LOAD, PYTHONPATH=wheel) == ["source", 7]
 
-    def builds():
-        command = "sync", "--offline", "--inexact", "--no-build-isolation", "-p", python
-        places = {"UV_PROJECT_ENVIRONMENT": python.parents[1], "UV_CACHE_DIR": "../uv"}
-        return "Built pkg" in work.run(sys.executable, "-m", "uv", *command, **places)
 
-    assert [builds(), builds()] == [True, False]
-    work.write({"cl/in/h.h": "#define VALUE 8"})
-    assert [builds(), builds()] == [True, False]
-    shutil.rmtree(work / "src/pkg/_clkernels/.built")
-    assert builds()
-    assert work.python(LOAD, python) == ["native", 8]
+@pytest.mark.parametrize(
+    "tables",
+    [
+        "build-backend = 'setuptools.build_meta'\n[tool.setuptools]\npackages = ['pkg']",
+        "build-backend = 'hatchling.build'",
+    ],
+)
+def test_only_a_build_with_the_plugin_prebuilds_a_release_only_package(work, cpu, tables):
+    head = (
+        f"[project]\nname = 'pkg'\nversion = '1'\n[build-system]\nrequires = []\n{tables}\n"
+    )
+    patch = "from pkg._clkernels import patch_pyopencl\npatch_pyopencl()\n"
+    work.write({"pyproject.toml": head, "pkg/__init__.py": patch})
+    work.cli("init", "--release-only")
+    assert "Nothing to do" in work.cli("init")
+    assert "requires = []" in (work / "pyproject.toml").read_text()
+    use = f"context = cl.create_some_context(False); program = cl.Program(context, {FILL!r})\n"
+    use += "answer(outcome(program.build('-DVALUE=3').fill))"
+    work.cli(
+        "record",
+        "--into",
+        "rec",
+        "--",
+        sys.executable,
+        "-c",
+        f"{PRELUDE}from pkg._clkernels import origin\n{use}",
+    )
+    file = work / "pyproject.toml"
+    file.write_text(
+        file.read_text().replace(
+            "[tool.clkernels]", "[tool.clkernels]\nrecordings = ['rec']"
+        )
+    )
+    elsewhere = Workspace(work.root.parent / "elsewhere")
+
+    wheel = build(work, CLKERNELS_TARGETS="host", CLKERNELS_STRICT=1)
+    assert "pkg/_clkernels.py" not in names_in(wheel)
+    assert elsewhere.python(use, PYTHONPATH=wheel) == ["native", 3]
+
+    # A Python that has the back ends, and neither the plugin nor its entry points.
+    site = elsewhere / "site"
+    site.mkdir()
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "clkernels" not in entry.name and not entry.name.endswith(".pth"):
+            (site / entry.name).symlink_to(entry)
+    shutil.unpack_archive(
+        next(work.root.glob("dist/*.tar.gz")), elsewhere.root, filter="data"
+    )
+    elsewhere.run(sys.executable, "-S", "-m", "build", "-nw", "pkg-1", PYTHONPATH=site)
+    (plain,) = elsewhere.root.glob("pkg-1/dist/*.whl")
+    assert elsewhere.python(use, PYTHONPATH=plain) == ["source", 3]
+    assert "did not run in its build" in work.cli("inspect", plain, status=1)
+
+
+def test_declared_kernels_cannot_be_release_only(work):
+    assert "need the plugin at every build" in project(work).cli(
+        "init", "--release-only", status=1
+    )
 
 
 @pytest.mark.skipif(
@@ -172,9 +264,10 @@ def test_uv_builds_again_after_an_edit_or_a_clean_and_not_otherwise(work, cpu):
     reason="this pyopencl has no types",
 )
 def test_an_unbuilt_checkout_type_checks(checkout):
-    use = "from ._clkernels import Program, load_kernel, origin\n"
+    use = "from ._clkernels import Program, load_kernel, origin, warm\n"
     use += "kind: str = origin(load_kernel('fill', defines={'A': 1})).format\n"
-    checkout.write({"src/pkg/use.py": use + "wrong: int = load_kernel('fill')\n"})
+    use += "wrong: str = warm().built\n"
+    checkout.write({"src/pkg/use.py": use})
     output = checkout.run(sys.executable, "-m", "mypy", "--strict", "src/pkg", status=1)
     assert "use.py:3: error" in output
     assert "Found 1 error" in output
@@ -192,7 +285,7 @@ def test_no_build_changes_a_committed_file(work, cpu, backend, mode):
     work.run(git, "add", ".")
     python = install(work, "-e", ".", "--config-settings", f"editable_mode={mode}")
     elsewhere = Workspace(work.root.parent / "elsewhere")
-    assert elsewhere.python(LOAD, python) == ["native", 7]
+    assert elsewhere.python(LOAD, python) == ["source", 7]
     wheel = build(work, "--wheel", "--skip-dependency-check")
     assert not [name for name in names_in(wheel) if ".built" in name]
     assert work.python(LOAD, PYTHONPATH=shutil.copy(wheel, work.root.parent / "w.zip")) == [

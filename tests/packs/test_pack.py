@@ -1,12 +1,16 @@
 """`clkernels pack`, with real drivers and installed wheels."""
 
 import json
+import multiprocessing
+import re
+import signal
+import subprocess
 import sys
 import zipfile
 
 import pytest
 
-from benchmarks.support import environment_with
+from benchmarks.support import CLKERNELS, environment_with
 from tests.support import FILL, PRELUDE, require_compiler
 
 SCRIPT = f"""{PRELUDE}
@@ -41,6 +45,8 @@ def test_it_serves_every_process_until_it_is_uninstalled(work, cpu):
     output = pack(work, 1, 2)
     assert "It holds 2 of 2 programs" in output
     assert "changed from program to program: VALUE (2 values)" in output
+    assert "--late-defines" not in output  # the driver's own code cannot take them
+    assert "local: 2 of 2 programs prebuilt (100%), which saves" in output
     assert list((work / "dist").iterdir()) == wheels(work)
     python = environment_with(work / "venv", [])
     before, pip = (
@@ -112,7 +118,9 @@ def test_with_no_gpu_it_packs_for_nvidia(work, cpu):
     with zipfile.ZipFile(wheel) as archive:
         assert "fast/_clkernels/NOTICES" in archive.namelist()
     python = environment_with(work / "venv", [wheel])
-    output = work.cli("coverage", wheel, "--json", "--", python, "script.py", 77)
+    output = work.cli(
+        "coverage", wheel, "--as=nvidia", "--json", "--", python, "script.py", 77
+    )
     report = json.loads(output[output.index("{") :])["profiles"]["nvidia"]
     assert (report["programs"], report["prebuilt"]) == (1, 1)
 
@@ -147,6 +155,9 @@ def test_a_program_that_cannot_be_recorded_is_named(work, cpu):
         ("--name class -- true", "use letters"),
         ("--name json -- true", "that of a module"),
         ("--name pyopencl -- true", "that of a module"),
+        ("--name PyOpenCL -- true", "pack named PyOpenCL would uninstall pyopencl"),
+        ("--name pyelftools -- true", "would uninstall pyelftools"),
+        ("--name script -- true", "that of a module"),
         ("--name fast", "give either a command"),
         ("--name fast --recording absent", "does not exist"),
         ("--name fast --recording dist", "no program is recorded"),
@@ -164,8 +175,8 @@ def test_pocl_code_serves_each_kind_of_cpu_that_it_was_built_for(
 ):
     use_driver("system-pocl")
     monkeypatch.delenv("POCL_KERNELLIB_NAME")
-    output = pack(work, 1)
-    assert "athlon64" in output
+    assert pack(work, 1).count(" for host ") <= 3
+    assert "athlon64" in pack(work, 1, CLKERNELS_POCL_CPUS="sse2,sse41")
     python = environment_with(work / "venv", wheels(work))
     for variant in ("sse2", "sse41", ""):
         cache = work / f"pocl-{variant}"
@@ -174,3 +185,70 @@ def test_pocl_code_serves_each_kind_of_cpu_that_it_was_built_for(
             python, "script.py", 1, CLKERNELS_REPORT=1, POCL_CACHE_DIR=cache, **settings
         )
         assert output.startswith("value 1\nclkernels: 1 of 1 programs prebuilt")
+
+
+def test_a_name_is_checked_against_the_jobs_own_python_before_it_runs(work):
+    python = environment_with(work / "venv", [])
+    (site,) = (file.parent for file in work.root.glob("venv/**/outer.pth"))
+    work.write({site / "pyFAI-1.dist-info/METADATA": "Name: pyFAI\nVersion: 1\n"})
+    work.write({"jobs/kernels/sort.py": "", "jobs/job.py": "print('RAN')"})
+    for name, message in (("pyfai", "would uninstall pyFAI"), ("kernels", "of a module")):
+        arguments = "--name", name, "--into", "dist", "--", python, "jobs/job.py"
+        output = work.cli("pack", *arguments, status=1)
+        assert (message in output, "RAN" in output) == (True, False)
+
+
+def test_doctor_knows_a_pack_that_is_off_and_packages_that_have_changed(work, cpu):
+    record = "own/helper-1.dist-info"
+    work.write({"own/helper.py": "", f"{record}/top_level.txt": "helper"})
+    work.write({f"{record}/METADATA": "Name: Helper\nVersion: 1\n"})
+    work.write({"script.py": "import helper\n" + SCRIPT})
+    output = pack(work, 1, options=("--late-defines", "VALUE"), PYTHONPATH="own")
+    assert "--late-defines has no effect on code for host" in output
+    with zipfile.ZipFile(wheels(work)[0]) as archive:
+        archive.extractall(work / "own")
+    work.write({f"{record}/METADATA": "Name: Helper\nVersion: 2\n"})
+    output = work.cli("doctor", "fast", PYTHONPATH="own")
+    assert ("have the job `import fast`" in output, "native" in output) == (True, False)
+    assert re.findall(r"(?m)^  (.*) here$", output) == ["Helper 1 is 2"]
+
+    module, _, function = (work / "own/fast.start").read_text().strip().partition(":")
+    for start in ("import fast", f"import {module}; {module}.{function}()"):
+        command = sys.executable, "-c", f"{start}\n{SCRIPT}", 1
+        assert "1 of 1 programs" in work.run(*command, PYTHONPATH="own", CLKERNELS_REPORT=1)
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_the_report_counts_the_programs_of_workers(work, cpu, method):
+    job = f"""
+import multiprocessing, pkg._clkernels
+def build(value):
+    import pyopencl as cl
+    cl.Program(cl.create_some_context(False), {FILL!r}).build(f"-DVALUE={{value}}")
+pkg._clkernels.patch_pyopencl()
+if __name__ == "__main__":
+    with multiprocessing.get_context({method!r}).Pool(2) as pool:
+        pool.map(build, [7, 8])
+"""
+    work.declare().write({"job.py": job}).install("host")
+    assert "1 of 2 programs prebuilt" in work.run(
+        sys.executable, "job.py", CLKERNELS_REPORT=1
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_batch_systems_signal_leaves_the_recording_and_its_name(work, cpu):
+    command = [*CLKERNELS, "pack", "--name=fast", "--into=dist", "--"]
+    command += [sys.executable, "script.py", "1", "2", "3"]
+    with subprocess.Popen(
+        command, cwd=work.root, stderr=subprocess.PIPE, text=True
+    ) as process:
+        line = next(line for line in process.stderr if "compiling 3 programs" in line)
+        process.terminate()
+        last_words = process.stderr.read()
+    (folder,) = (work / "dist").iterdir()
+    assert (folder.name in line, folder.name in last_words) == (True, True)
+    assert (process.returncode, len(list(folder.glob("*.json")))) == (
+        128 + signal.SIGTERM,
+        3,
+    )

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from setuptools_clkernels.project import recording_files
-from setuptools_clkernels.project.programs import kernel_name
+from setuptools_clkernels.project.names import kernel_names
 from setuptools_clkernels.runtime.options import Options
 from tests.recorder.conftest import BUILD
 from tests.support import FILL, require_compiler
@@ -49,10 +49,11 @@ def test_a_quoted_include_folder_does_not_end_the_run(project, folder):
 
 def test_a_program_that_only_the_profiles_driver_takes_does_not_end_the_run(project):
     require_compiler("nvidia")
-    project.write({"script.py": BUILD + ONLY_FOR_NVIDIA}).record(*NVIDIA)
+    project.write({"script.py": BUILD + ONLY_FOR_NVIDIA})
+    assert "these kernels, so they did nothing: lane\n" in project.record(*NVIDIA)
     assert names(project) == ["lane", "last"]
     project.build("nvidia:sm_90", CLKERNELS_STRICT=1)
-    assert "2 of 2 programs" in project.coverage("--fail-under", 100)
+    assert "2 of 2 programs" in project.coverage(*NVIDIA, "--fail-under", 100)
 
 
 @pytest.mark.parametrize("profile", ["nvidia", "amd-gfx90a", "intel-tgllp"])
@@ -73,11 +74,14 @@ def test_a_failed_command_fails_each_gate_unless_that_is_allowed(project):
     project.record(*NVIDIA, "--check", "--allow-failure", given=[ONE])
     project.record(*NVIDIA, "--check", "--allow-failure", given=[TWO], status=1)
     assert (
-        project.report("--fail-under", 100, given=[ONE], status=1)["nvidia"]["status"] == 3
+        project.report(*NVIDIA, "--fail-under", 100, given=[ONE], status=1)["nvidia"][
+            "status"
+        ]
+        == 3
     )
-    project.coverage("--fail-under", 100, "--allow-failure", given=[ONE])
+    project.coverage(*NVIDIA, "--fail-under", 100, "--allow-failure", given=[ONE])
     project.write({"script.py": BUILD + "import os; os.abort()"})
-    project.coverage("--fail-under", 100, "--allow-failure", given=[ONE], status=1)
+    project.coverage(*NVIDIA, "--fail-under", 100, "--allow-failure", given=[ONE], status=1)
 
 
 def test_seconds_count_and_the_dearest_miss_comes_first(project):
@@ -86,25 +90,26 @@ def test_seconds_count_and_the_dearest_miss_comes_first(project):
     clock = """
 import re, time, pyopencl as cl
 from _clk.runtime import patch
-now, take = [0], patch._build_from_source
+now, remember = [0], patch.remember
 def slowly(program, *given):
-    take(program, *given)
+    remember(program, *given)
     now[0] += sum(map(int, re.findall(r"takes (\\d+)", program.source)))
-patch._build_from_source, patch.perf_counter = slowly, lambda: now[0]
+patch.remember, patch.perf_counter = slowly, lambda: now[0]
 """
     hits = [f"kernel void k{n}() {{}} // takes 1" for n in range(8)]
     given = [*hits, f"{ONE} // takes 2", f"{TWO} // takes 70"]
     project.write({"script.py": clock + BUILD}).record(*NVIDIA, given=hits)
     project.build("nvidia:sm_90")
-    report = project.report("--fail-under", 10, given=given)["nvidia"]
+    report = project.report(*NVIDIA, "--fail-under", 10, given=given)["nvidia"]
     assert (report["status"], report["seconds"], report["prebuilt_seconds"]) == (0, 80, 8)
     assert [(m["kernel"], m["seconds"]) for m in report["misses"]] == [
         ("two", 70),
         ("one", 2),
     ]
-    output = project.coverage("--fail-under", 50, given=given, status=1)
-    total = "nvidia: 8 of 10 programs prebuilt (80%), 8.00 of 80.00 s saved (10%)"
-    assert output.splitlines()[-1] == total
+    output = project.coverage(*NVIDIA, "--fail-under", 50, given=given, status=1)
+    total = "nvidia: 8 of 10 programs prebuilt (80%), which saves 8.00 s of the command's"
+    assert output.splitlines()[-1].startswith(total)
+    assert output.endswith("; pyopencl spent 80.00 s building\n")
 
 
 def test_spirv_alone_saves_no_seconds(project):
@@ -114,7 +119,7 @@ def test_spirv_alone_saves_no_seconds(project):
         "--as", "intel-tgllp", "--fail-under", 50, given=[ONE], status=1
     )
     assert "it has only SPIR-V" in output
-    assert "1 of 1 programs prebuilt (100%), 0.00 of" in output
+    assert "1 of 1 programs prebuilt (100%), which saves 0.00 s" in output
 
 
 def test_each_miss_has_its_real_cause(project):
@@ -141,7 +146,8 @@ def test_each_miss_has_its_real_cause(project):
         refused,
     ]
     reasons = {
-        m["kernel"]: m["reason"] for m in project.report(given=given)["nvidia"]["misses"]
+        m["kernel"]: m["reason"]
+        for m in project.report(*NVIDIA, given=given)["nvidia"]["misses"]
     }
     assert "sizes are written into its text: 6 lines differ" in reasons["sized"]
     assert "the same lines in another order" in reasons["ordered"]
@@ -164,7 +170,7 @@ def test_each_miss_has_its_real_cause(project):
     ],
 )
 def test_a_program_is_named_after_its_kernel(text, built, expected):
-    assert kernel_name(text, Options(), built) == expected
+    assert kernel_names(text, Options(), built)[0] == expected
 
 
 def test_a_tool_that_passes_on_little_but_pythonpath(project):
@@ -182,4 +188,80 @@ sys.exit(subprocess.run([sys.executable, "inner.py", *sys.argv[1:]], env=kept).r
 
 def test_a_command_that_is_not_seen_to_build_fails(project):
     command = "--", sys.executable, "-I", "script.py", ONE
-    assert "built nothing" in project.cli("record", "--into", "rec", *command, status=1)
+    assert "see PYTHONPATH" in project.cli("record", "--into", "rec", *command, status=1)
+    assert "holds no program" in project.build("spirv", status=1, CLKERNELS_STRICT=1)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("import pyopencl", "it imported pyopencl, and made no program"),
+        pytest.param(
+            "import ctypes; ctypes.CDLL('libOpenCL.so.1')",
+            "it does not use pyopencl",
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc"),
+        ),
+    ],
+)
+def test_a_command_that_builds_in_another_way_is_told_so(project, script, cause):
+    output = project.write({"script.py": script}).record(status=1)
+    assert cause in output
+    assert ("POCL_CACHE_DIR" in output, "PYTHONPATH" in output) == (True, False)
+
+
+def test_programs_that_share_a_kernel_are_named_after_another(project):
+    project.record(given=[f"kernel void common() {{}} {text}" for text in (ONE, TWO)])
+    assert names(project) == ["one", "two"]
+
+
+def test_the_recorders_own_build_options_stay_out_of_a_recording(project):
+    project.record(given=[ONE], PYOPENCL_BUILD_OPTIONS="-DDUMP=/home/someone/private")
+    assert names(project) == ["one"]
+    assert b"DUMP" not in b"".join(project.files().values())
+
+
+def test_record_warns_of_options_that_cannot_be_prebuilt(project):
+    output = project.record(
+        *NVIDIA, given=[f"{ONE}|-cl-kernel-arg-info", f"{TWO}|-g -cl-opt-disable"]
+    )
+    assert (
+        "one has the option -cl-kernel-arg-info, which no target can prebuild\n" in output
+    )
+    assert (
+        "two has the option -g, which no target can prebuild without the driver" in output
+    )
+    assert "-cl-opt-disable" not in output
+
+
+def test_coverage_poses_only_when_asked_to(project):
+    require_compiler("nvidia")
+    project.write(
+        {"script.py": BUILD + "open('result', 'w').write(context.devices[0].name)"}
+    )
+    project.record(given=[ONE])
+    project.build("nvidia:sm_90")
+    output = project.coverage(given=[ONE])
+    assert "give --as nvidia;" in output
+    assert "local: 0 of 1 programs" in output
+    assert "NVIDIA" not in (project / "result").read_text()
+    project.build("host,nvidia:sm_90")
+    assert "--as" not in project.coverage("--fail-under", 100, given=[ONE])
+
+
+def test_on_pocl_a_launch_shape_that_is_not_built_in_is_a_miss(project, pocl):
+    launch = f"""
+import sys, pyopencl as cl
+context = cl.create_some_context(False)
+kernel = cl.Program(context, {FILL!r}).build("-DVALUE=" + sys.argv[2]).fill
+out = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, 256)
+kernel(cl.CommandQueue(context), (64,), (int(sys.argv[1]),), out).wait()
+"""
+    project.write({"script.py": launch}).record(given=[8, 1])
+    project.build("host")
+    assert project.report("--fail-under", 100, given=[8, 1])["local"]["misses"] == []
+    report = project.report("--fail-under", 100, given=[16, 1], status=1)["local"]
+    (miss,) = report["misses"]
+    assert "in groups of (16,)" in miss["reason"]
+    assert report["prebuilt_seconds"] < report["seconds"] < report["command_seconds"]
+    output = project.coverage(given=[8, 2])
+    assert ("VALUE is 2 here" in output, "late-defines" in output) == (True, False)

@@ -52,6 +52,7 @@ def record(work, *arguments, script=(10,), **options):
 
 
 def coverage(work, *arguments, script=(10,), **options):
+    arguments = ("--as", "nvidia", *arguments)  # a later --as overrides it
     return work.cli(
         "coverage", "pkg", *arguments, "--", sys.executable, "script.py", *script, **options
     )
@@ -82,7 +83,10 @@ def test_each_program_is_compiled_for_the_devices_that_build_it(work):
         *((65536 + 512, f"intel:{name}") for name in ("adl-p", "tgllp")),
         (65536 + 1024, "intel:acm-g10"),
     ]
-    totals = re.findall(r"(?m)^(\S+): 2 of 2", coverage(work, "--fail-under", 100))
+    totals = re.findall(
+        r"(?m)^(\S+): 2 of 2",
+        coverage(work, "--as", "amd,intel,nvidia", "--fail-under", 100),
+    )
     assert totals == ["amd", "intel-acm-g10", "intel-tgllp", "nvidia"]
 
 
@@ -105,6 +109,7 @@ def test_coverage_names_the_cause_and_the_setting_that_mends_it(work):
         "coverage",
         "pkg",
         "--json",
+        "--as=nvidia",
         "--",
     ]
     command += [sys.executable, "script.py", "20", "abs(-4)"]
@@ -133,7 +138,7 @@ def test_coverage_of_declared_kernels_and_of_a_command_that_builds_nothing(work)
     work.declare().build("nvidia:sm_90")
     code = "from pkg._clkernels import *; load_kernel('fill');"
     code += "load_kernel('fill', defines={'VALUE': 'sizeof(int)'})"
-    output = work.cli("coverage", "pkg", "--", sys.executable, "-c", code)
+    output = work.cli("coverage", "pkg", "--as=nvidia", "--", sys.executable, "-c", code)
     assert "1 of 2 programs" in output
     assert "add it to the kernel's `matrix`" in output
     assert "built nothing" in work.cli(
@@ -301,10 +306,15 @@ time.sleep(100)
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
     assert (process.returncode, (work / "cleaned").exists()) == (5, True)
     assert len(list(work.root.glob("rec/*.json"))) == 2
-    assert not list(work.root.glob("tmp/clkernels-*"))
+    assert not list(work.root.glob("tmp/clk*"))
 
 
-def test_a_command_that_dies_of_a_signal(work):
-    work.write({"script.py": SCRIPT + "import os; os.abort()"})
-    assert "the command was killed by SIGABRT" in record(work, status=128 + signal.SIGABRT)
+def test_a_command_that_crashes_is_never_excused(work):
+    crash, cause, status = "import os; os.abort()", "SIGABRT", 128 + signal.SIGABRT
+    if sys.platform == "win32":
+        crash = "import ctypes; ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), 0xC0000005)"
+        cause, status = "the fault 0xc0000005", 1
+    work.write({"script.py": SCRIPT + crash})
+    output = record(work, "--allow-failure", status=status)
+    assert f"the command was killed by {cause}" in output
     assert len(list(work.root.glob("rec/*.json"))) == 2

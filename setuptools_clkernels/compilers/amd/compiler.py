@@ -35,6 +35,7 @@ def dialect(processor: str) -> Dialect:
         releases=["amd 3649."],
         # The tested release preprocesses with no processor named. Others do name it.
         differs_by_release=r"__(gfx|GFX|amdgcn_|AMDGCN_|HAS_|GNUC)\w*|FP_FAST_FMA\w*",
+        own_builtins="amdgcn",
         habits=Habits(narrowest_cast=32, casts_bytes_as_signed=True),
     )
 

@@ -19,7 +19,6 @@ from .conditions import Chain, Outline, body_of, expression_of, macro_set_by, re
 from .dialects import (
     DEVICE_VERSION,
     DEVICE_VERSIONS,
-    PROBE_HEAD,
     Check,
     Environment,
     VaryingMacro,
@@ -122,7 +121,8 @@ class _Analysis:
 
     def _probe(self) -> str:
         """The program's directives alone, made to print how each chain comes out."""
-        lines = [PROBE_HEAD]
+        words = tokens(" ".join(directive.rest for directive in self.outline.directives))
+        lines = [self.environment.probe_head(words)]
         for place, directive in enumerate(self.outline.directives):
             if chain := self.outline.chains.get(place):
                 lines.append(f"@ {_CHAIN} {place}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -33,7 +33,11 @@ COME_WITH = {
     "cl_khr_fp64": re.compile(r"as_double\d*"),
 }
 _OF_THE_BUILD = re.compile(r"__(DATE|TIME|TIMESTAMP|BASE_FILE|FILE_NAME|VERSION)__")
-_OF_THE_MATH_OPTIONS = ("__FAST_MATH__", "__FINITE_MATH_ONLY__")
+# Each with a part of the options that change it.
+_SET_BY_OPTIONS = {
+    **dict.fromkeys(("__FAST_MATH__", "__FINITE_MATH_ONLY__"), "math"),
+    **dict.fromkeys(("__OPTIMIZE__", "__NO_INLINE__"), "-opt-"),
+}
 _OF_THE_RELEASE = re.compile(r"__clang_\w+__|__dpcpp_\w+")
 _RANGES = {LANGUAGE_VERSION: (120, 200, 300), "__clang_major__": range(7, 41)}
 # A condition that reads this value fails, and so shows that it does.
@@ -46,11 +50,7 @@ _ALWAYS_THERE = {
     "__has_attribute": "always_inline noinline overloadable aligned packed unused const "
     "pure ext_vector_type reqd_work_group_size opencl_unroll_hint",
 }
-PROBE_HEAD = "".join(
-    f"#define __clkernels{operator}_{name} 1\n"
-    for operator, names in _ALWAYS_THERE.items()
-    for name in names.split()
-)
+_OF_ONE_VENDOR = re.compile(r"__(?:builtin_)?(amdgcn|nvvm)_\w+")
 
 
 class Check(IntEnum):
@@ -86,6 +86,7 @@ class Dialect:
     hidden_features: Collection[str] = ()  # what works although no macro says so
     header: str = ""  # in `library/`, with declarations of its own
     flags: str = ""  # a pattern for options of its own
+    own_builtins: str = ""  # the word in the names of clang's built-ins for its GPUs
     refused_flags: Collection[str] = ()
     refuses: str = ""  # a pattern for warnings of clang's that are errors there
     habits: Habits = Habits()  # noqa: RUF009  (a tuple)
@@ -139,6 +140,16 @@ class Environment:
             else:
                 raise NotTried(f"it is open whether {name} overrides the driver's own")
         return "".join(lines)
+
+    def probe_head(self, words: Iterable[str]) -> str:
+        """Define what `__has_builtin` and its like divide 1 by, where their answer is sure."""
+        divisors = {
+            f"{o}_{name}": 1 for o, names in _ALWAYS_THERE.items() for name in names.split()
+        }
+        for builtin in filter(None, map(_OF_ONE_VENDOR.fullmatch, sorted(words))):
+            if builtin[1] != self.dialect.own_builtins:
+                divisors[f"__has_builtin_{builtin[0]}"] = 2  # 1 / 2 is false
+        return "".join(f"#define __clkernels{name} {n}\n" for name, n in divisors.items())
 
     def varying(self, name: str) -> VaryingMacro | None:
         """None if every device that the target serves has `name` as it is compiled."""
@@ -199,8 +210,10 @@ class Environment:
         return name in names and not self.options.standard
 
     def _varies_by_build(self, name: str) -> bool:
-        has_math_options = any("math" in flag for flag in self.options.flags)
-        is_of_options = has_math_options and name in _OF_THE_MATH_OPTIONS
+        cause = _SET_BY_OPTIONS.get(name)
+        is_of_options = cause is not None and any(
+            cause in flag for flag in self.options.flags
+        )
         return is_of_options or (
             name in self.macros and bool(_OF_THE_BUILD.fullmatch(name))
         )

@@ -55,15 +55,20 @@ MODELLED_FLAGS = frozenset(
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
 
 
+def is_modelled(flag: str, dialect: Dialect) -> bool:
+    """Tell whether we know how to make clang do what the driver does with an option."""
+    return flag in MODELLED_FLAGS or bool(re.fullmatch(dialect.flags, flag))
+
+
 def modelled_flags(program: SourceProgram, dialect: Dialect) -> Sequence[str]:
     """The program's flags. Raises NotTried if the dialect cannot follow one of them."""
     for flag in program.options.flags:
         if flag in dialect.refused_flags:
             raise NotTried(f"the driver refuses the option {flag}")
-        if flag not in MODELLED_FLAGS and not re.fullmatch(dialect.flags, flag):
+        if not is_modelled(flag, dialect):
             raise NotTried(
                 f"the option {flag} is not modelled for this target; "
-                "drop it, or narrow the kernel's targets"
+                "drop it, narrow the kernel's targets, or for nvidia make a capture"
             )
     return program.options.flags
 
@@ -136,14 +141,20 @@ class FrontEnd:
 
     def _early_arithmetic(self) -> str | None:
         def as_question(module: str) -> str:
-            hidden = arithmetic.with_branches_hidden(module)
-            return with_helpers_inlined(hidden, obey_noinline=False)
+            module = re.sub(r' "target-(cpu|features)"="[^"]*"', "", module)
+            return with_helpers_inlined(module, obey_noinline=False)
 
         flags = self.program.options.flags
-        stages = self._translate("late-", arithmetic.front_end_arguments(flags), True)
+        literals = [flag for flag in flags if flag == "-cl-single-precision-constant"]
+        as_written = ["-O1", "-ffp-contract=off", "-gline-tables-only", *literals]
+        stages = self._translate("late-", as_written, is_final=True)
         stages.edit("late-3-question.ll", as_question)
-        optimise = [*self.dialect.arguments, "-O1", "-nogpulib", "-S", "-emit-llvm"]
-        stages.run("late-4-optimised.ll", optimise)
+        # Of our tools only lld runs a chosen list of passes, and it knows few targets.
+        convert = ["-target", "x86_64-linux", "-w", "-O1", *UNOPTIMISED, "-emit-llvm"]
+        passes = ["-r", f"--lto-newpm-passes={arithmetic.PASSES}", "--lto-emit-llvm"]
+        stages.run("late-4-question.bc", [*convert, "-c"])
+        stages.run("late-5-inlined.bc", passes, "ld.lld")
+        stages.run("late-6-inlined.ll", [*convert, "-S"])
         return arithmetic.early_use(stages.text, flags)
 
     def _preprocess(self) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ...late_defines.calls import BITS
 from ..base import UnsupportedError
 
 _DEFINITION = re.compile(r"^define .*\n(?:entry:\n)?", re.MULTILINE)
@@ -53,21 +54,34 @@ def edit_functions(module: str, edit: Callable[[Function], Function]) -> str:
     return _DEFINITION.sub(lambda found: str(edit(_parse(found[0]))), module)
 
 
+def with_only_kernels_visible(module: str) -> str:
+    """Make each other function and variable internal, but for the words of late defines."""
+
+    def hide(function: Function) -> Function:
+        words = [word for word in function.head.split() if word not in _LINKAGES]
+        return (
+            function
+            if function.is_kernel
+            else function._replace(head=" ".join(["internal", *words]))
+        )
+
+    variable = rf"(?m)^(@(?!{BITS})\S+ = )(?:dso_local )?(?=addrspace\()"
+    return re.sub(variable, r"\1internal ", edit_functions(module, hide))
+
+
 def with_helpers_inlined(module: str, *, obey_noinline: bool) -> str:
-    """The module with each function but the kernels internal, and marked to be inlined."""
+    """Make all but the kernels internal, and mark each such function to be inlined."""
     asking = re.findall(r"(?m)^attributes #(\d+) = \{.* noinline ", module)
 
-    def redefine(function: Function) -> Function:
+    def mark(function: Function) -> Function:
         if function.is_kernel:
             return function
         is_apart = function.group in asking and not function.name.startswith(_KERNEL_BODY)
         inlining = " noinline" if is_apart and obey_noinline else " alwaysinline"
-        words = [word for word in function.head.split() if word not in _LINKAGES]
-        head = " ".join(["internal", *words])
-        return function._replace(head=head, attributes=function.attributes + inlining)
+        return function._replace(attributes=function.attributes + inlining)
 
     module = re.sub(r"(?m)^(attributes #\d+ = \{.*) noinline ", r"\1 ", module)
-    return edit_functions(module, redefine)
+    return edit_functions(with_only_kernels_visible(module), mark)
 
 
 def _parse(text: str) -> Function:

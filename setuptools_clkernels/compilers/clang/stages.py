@@ -15,7 +15,7 @@ class Stages:
 
     @property
     def text(self) -> str:
-        return self.last.read_text("utf-8")
+        return self.last.read_text("utf-8", "replace")
 
     def edit(self, name: str, change: Callable[[str], str]) -> None:
         changed = change(self.text)

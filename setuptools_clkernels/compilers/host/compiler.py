@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from ...project.programs import SourceProgram
 from ...runtime.children import ChildError
 from ...runtime.device import Device
 from ...runtime.errors import NO_DEVICE_REMEDY, RefusedError
+from ...runtime.options import SOURCE_ONLY_FLAG
 from ...runtime.source import digest
 from ...runtime.store import Artifact, Requirements, encode
 from ...worker import client
@@ -26,7 +28,7 @@ from ..base import (
 from ..clang.tool import short_log
 from ..toolbox import Toolbox
 
-_POCL_VARIANTS = ("sse2", "ssse3", "sse41", "avx", "avx_f16c", "avx_fma4", "avx2", "avx512")
+_DEFAULT_POCL_CPUS = "avx2,avx512"  # each more kind takes as long as the first
 
 
 class Host(Compiler):
@@ -73,7 +75,7 @@ class Host(Compiler):
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
         device = self.devices[target]
-        if "-cl-kernel-arg-info" in program.options.flags:
+        if SOURCE_ONLY_FLAG in program.options.flags:
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
         try:
             binary, kernels = client.compile_program(
@@ -98,19 +100,18 @@ class Host(Compiler):
 
 
 def _pocl_variants(devices: Sequence[Device]) -> dict[Device, str]:
-    """The other CPUs that PoCL can compile for here, each with the name that selects it.
+    """Find the other kinds of CPU that PoCL is to compile for, with the names that select them.
 
     Asked for one that this machine or this build lacks, PoCL takes its usual one.
     """
     has_pocl = any(d.driver == "pocl" and "x86_64" in d.version for d in devices)
     if not has_pocl or os.environ.get(client.POCL_VARIANT):
         return {}
+    names = re.findall(r"\w+", os.environ.get("CLKERNELS_POCL_CPUS") or _DEFAULT_POCL_CPUS)
     with ThreadPoolExecutor() as pool:
-        listings = zip(
-            _POCL_VARIANTS, pool.map(client.list_devices, _POCL_VARIANTS), strict=True
-        )
+        listings = zip(names, pool.map(client.list_devices, names), strict=True)
     known = [device.identity for device in devices]
-    return {d: name for name, own in listings for d in own if d.identity not in known}
+    return {d: name for name, listed in listings for d in listed if d.identity not in known}
 
 
 def _target(device: Device) -> Target:

@@ -13,7 +13,7 @@ from ...project.captures import Capture
 from ...project.programs import SourceProgram
 from ...runtime.store import Requirements, encode
 from .. import captured
-from ..base import Compiled, CompileError, Compiler, MissingToolError, ReplacedError
+from ..base import Compiled, CompileError, Compiler, MissingToolError
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import UNOPTIMISED, Clang, executable, linking, package_file, short_log
 from ..elf import whole_elf
@@ -67,7 +67,8 @@ class Nvidia(Compiler):
         return [self.version, capture and capture.digest]
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        options, note = modelled_flags(program, DIALECT), ""
+        options, note = program.options.flags, ""
+        flags.check_order(options)
         if capture := self.toolbox.captures.get(program.key):
             if capture.refusal is not None:
                 raise CompileError(f"NVIDIA's driver refused it:\n{capture.refusal}")
@@ -78,6 +79,7 @@ class Nvidia(Compiler):
                 return self._assemble(capture.ptx, requires, target, options, capture)
             except CompileError as refusal:
                 note = f"ptxas refuses the capture: {str(refusal).splitlines()[0]}"
+        modelled_flags(program, DIALECT)
         stage = ["ptx", program.key, self.version]
         code, fields = json.loads(self.toolbox.cached(stage, lambda: self._ptx(program))[0])
         return self._assemble(code, Requirements(*fields), target, options)._replace(
@@ -98,7 +100,8 @@ class Nvidia(Compiler):
             module = stages.text
             kernels = ir.read_kernels(module)
             back_end = [*TARGET, "-march=sm_53", "-O3", "-S", "-fno-verbose-asm"]
-            back_end += flags.for_back_end(options, may_fuse_all=ir.may_fuse_all(module))
+            may_fuse_all = ir.may_fuse_all(module) and flags.NO_OPTIMISING not in options
+            back_end += flags.for_back_end(options, may_fuse_all=may_fuse_all)
             is_relaxed = flags.is_relaxed(options)
             stages.edit("3-declared.ll", partial(ir.prepare, kernels, is_relaxed))
             stages.run("4-optimised.ptx", [*back_end, *libraries])
@@ -127,12 +130,8 @@ class Nvidia(Compiler):
             code = ptx.with_header(code, version, architecture)
             # This only reads the code, and refuses what is newer than its header claims.
             self._ptxas(["-arch=compute_90"], code)
-            for_driver = [flag for flag in options if flags.for_ptxas([flag])]
+            for_driver = flags.for_the_driver(options)
             kind, data = "ptx", code.encode() + b"\0"
-        elif ptx.calls_printf(code):
-            raise ReplacedError(
-                "a cubin that calls printf crashes the driver", "nvidia:ptx"
-            )
         else:
             architecture, for_driver = target.architecture, []
             min_cuda = _MIN_CUDA[int(architecture.removeprefix("sm_"))]

@@ -24,7 +24,8 @@ DIALECT = Dialect(
         "__opencl_c_program_scope_global_variables",
     ),
     header="nvidia/dialect.h",
-    flags=r"-cl-nv-(verbose|maxrregcount=[1-9]\d{0,2}|opt-level=[0-4])",
+    flags=r"-cl-opt-disable|-cl-nv-(verbose|maxrregcount=\d{1,3}|opt-level=[0-4])",
+    own_builtins="nvvm",
     refused_flags=["-cl-uniform-work-group-size"],
     refuses=r"label (followed by|at end of)|omitting the parameter name|\[\[\]\] attributes"
     r"|'_BitInt'|#elifn?def",

@@ -2,7 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+
+from ..base import NotTried
+from ..clang.front_end import MODELLED_FLAGS, is_modelled
+from .dialect import DIALECT
+
+NO_OPTIMISING = "-cl-opt-disable"
+# Given so, a limit on registers yields to reqd_work_group_size, as in the driver.
+_FOR_PTXAS = {
+    NO_OPTIMISING: "--opt-level",
+    "-cl-nv-opt-level": "--opt-level",
+    "-cl-nv-maxrregcount": "--maxrregcount",
+}
+# clang cannot stand in for these, and the driver adds nothing for ptxas.
+_ONLY_FOR_THE_FRONT_END = r"-g|-cl-nv-cstd=[\w.]+"
 
 # Flags are all the tuning that there is. Each was measured on real kernels.
 _LLVM_OPTIONS = (
@@ -28,7 +43,8 @@ def is_relaxed(flags: Sequence[str]) -> bool:
 
 def for_front_end(flags: Sequence[str]) -> list[str]:
     # The driver forgives type punning, and fuses across statements.
-    arguments = ["-fno-strict-aliasing", "-ffp-contract=fast-honor-pragmas"]
+    fusing = "off" if NO_OPTIMISING in flags else "fast-honor-pragmas"
+    arguments = ["-fno-strict-aliasing", f"-ffp-contract={fusing}"]
     arguments += [flag for flag in flags if flag == "-cl-single-precision-constant"]
     if is_relaxed(flags):
         # It never assumes that values are finite, so isnan() keeps working.
@@ -37,7 +53,7 @@ def for_front_end(flags: Sequence[str]) -> list[str]:
 
 
 def for_back_end(flags: Sequence[str], *, may_fuse_all: bool) -> list[str]:
-    """`may_fuse_all`: no pragma limits contraction anywhere in the program."""
+    """Return clang's arguments for making PTX. `may_fuse_all`: nothing limits contraction."""
     is_exact = "-cl-fp32-correctly-rounded-divide-sqrt" in flags
     options = [
         *_LLVM_OPTIONS,
@@ -45,9 +61,11 @@ def for_back_end(flags: Sequence[str], *, may_fuse_all: bool) -> list[str]:
         f"-nvptx-prec-divf32={2 if is_exact else 0 if is_relaxed(flags) else 1}",
         f"-nvptx-prec-sqrtf32={int(is_exact)}",
         f"-nvvm-reflect-add=__CUDA_FTZ={int(_flushes(flags))}",
-        # The driver also fuses a built-in's last product with the program's sum.
-        *["-nvptx-fma-level=2"] * may_fuse_all,
     ]
+    if (
+        may_fuse_all
+    ):  # The driver also fuses a built-in's last product with the program's sum.
+        options.append("-nvptx-fma-level=2")
     return [
         *(word for option in options for word in ("-mllvm", option)),
         # "on" fuses only what the front end marked.
@@ -57,10 +75,31 @@ def for_back_end(flags: Sequence[str], *, may_fuse_all: bool) -> list[str]:
 
 
 def for_ptxas(flags: Sequence[str]) -> list[str]:
-    """Given so, a limit on registers yields to reqd_work_group_size, as in the driver."""
-    own = {"-cl-nv-opt-level": "--opt-level", "-cl-nv-maxrregcount": "--maxrregcount"}
-    settings = (flag.partition("=") for flag in flags)
-    return [f"{own[name]}={value}" for name, _, value in settings if name in own]
+    """Return the arguments with which the driver assembles, as its own cubins record them.
+
+    Raises NotTried for an option of which we do not know that.
+    """
+    arguments = ["-pic", "false"]  # or a cubin that calls printf crashes the driver
+    for flag in flags:
+        name, _, value = flag.partition("=")
+        if not (is_modelled(flag, DIALECT) or re.fullmatch(_ONLY_FOR_THE_FRONT_END, flag)):
+            raise NotTried(f"it is not known how the driver assembles under {flag}")
+        if name in _FOR_PTXAS:
+            arguments.append(f"{_FOR_PTXAS[name]}={value or 0}")
+    return arguments
+
+
+def for_the_driver(flags: Sequence[str]) -> list[str]:
+    """Return the options that may still matter when the driver assembles PTX."""
+    return [flag for flag in flags if flag not in MODELLED_FLAGS]
+
+
+def check_order(flags: Sequence[str]) -> None:
+    """Raise NotTried for options whose order counts, since a program's key has none."""
+    if NO_OPTIMISING in flags and any(
+        flag.startswith("-cl-nv-opt-level") for flag in flags
+    ):
+        raise NotTried(f"it has both {NO_OPTIMISING} and -cl-nv-opt-level; drop one")
 
 
 def _flushes(flags: Sequence[str]) -> bool:

@@ -99,7 +99,6 @@ def prepare(kernels: list[EntryPoint], is_relaxed: bool, module: str) -> str:
     module = edit_functions(
         module, lambda f: _as_entry(f, by_name[f.name]) if f.is_kernel else f
     )
-    module = re.sub(r"(?m)^(@\S+ = )dso_local ", r"\1internal ", module)
     module = lower_printf(_with_three_lanes(module))
     return module + _DEFINITIONS.format(relaxed_math=int(is_relaxed))
 

@@ -24,10 +24,6 @@ def kernel_names(ptx: str) -> list[str]:
     return _ENTRY.findall(ptx)
 
 
-def calls_printf(ptx: str) -> bool:
-    return bool(re.search(r"(?m)^(\.extern )?\.func\s*\(.*?\)\s*vprintf\b", ptx))
-
-
 def oldest_architecture(ptx: str) -> str:
     """Earlier GPUs can convert a half, and have no other instruction for it."""
     computes = re.search(r"(?m)^\s*\{?\s*(?!cvt)[a-z][\w.]*\.f16(x2)?\s", ptx)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ...runtime.options import Options
+from ...runtime.options import SOURCE_ONLY_FLAG, Options
 from .. import amd, nvidia
 from ..clang.dialects import Dialect
+from ..clang.front_end import is_modelled
 from ..clang.macro_tables import DEFAULT, table
 
 _SPIR = ("-target", "spir64")
@@ -29,3 +30,14 @@ def all_for(options: Options) -> list[Dialect]:
     intel_cpu = Dialect("intel-cpu", _SPIR, [_INTEL_CPU], ())
     dialects = [intel_cpu, *OF_GPUS.values(), widest(options)]
     return [d for d in dialects if (options.standard or DEFAULT) in d.tables[0].standards]
+
+
+def option_limit(flag: str) -> str | None:
+    """Say which targets can prebuild with an option, unless an offline one can."""
+    if flag == SOURCE_ONLY_FLAG:
+        return "which no target can prebuild"
+    if any(is_modelled(flag, dialect) for dialect in OF_GPUS.values()):
+        return None
+    return (
+        "which no target can prebuild without the driver: that takes a capture, or `host`"
+    )

@@ -7,6 +7,8 @@ from ...project.programs import SourceProgram
 from ...runtime.options import Options
 from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
+from ..clang.llvm_ir import with_only_kernels_visible
+from ..clang.stages import Stages
 from ..clang.tool import UNOPTIMISED, Clang, linking
 from ..toolbox import Toolbox
 from . import rusticl
@@ -45,11 +47,12 @@ class Spirv(Compiler):
                 requires = requires._replace(drivers=["intel "])
             library = linking(self.clang.library("spirv", _TARGET))
             stages = front_end.stages([*_TARGET, *flags, *library], is_final=False)
-            stages.edit("3-prepared.ll", prepare)
+            _keep_what_kernels_reach(stages)
+            stages.edit("6-prepared.ll", prepare)
             ir = stages.text
             # The loader takes this extension out again for a driver that lacks it.
             stages.run(
-                "4-program.spv",
+                "7-program.spv",
                 [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}", "-c"],
             )
             module = mend(stages.last.read_bytes())
@@ -62,6 +65,15 @@ class Spirv(Compiler):
         not_for = {"rusticl": reason} if reason else {}
         requires = requires._replace(features=features, not_for=not_for)
         return Compiled(target, "spirv", module, kernels, requires, _for_the_driver(flags))
+
+
+def _keep_what_kernels_reach(stages: Stages) -> None:
+    """Link the module into an empty one, which takes of its internal parts only the used."""
+    stages.edit("3-internal.ll", with_only_kernels_visible)
+    stages.run("4-internal.bc", [*_TARGET, "-c", "-emit-llvm"])
+    link = ["-Xclang", "-mlink-bitcode-file", "-Xclang", stages.last.name]
+    stages.edit("4-empty.ll", lambda _module: "")
+    stages.run("5-reached.ll", [*_TARGET, *link, "-w", "-S", "-emit-llvm"])
 
 
 def _for_the_driver(flags: list[str]) -> list[str]:
