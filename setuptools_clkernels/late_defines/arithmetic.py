@@ -2,21 +2,22 @@
 
 A compiler divides exactly and fuses nothing, and a GPU does neither: `ceil(N / 7.0f)` is
 3 for the literal 21, and can be 4 for a late define. This reads the program as it was
-written: LLVM has inlined its calls and put its variables into registers, and has folded
-nothing that depends on a late define. That IR is never shipped.
+written: LLVM has inlined its calls and put each lane of its variables into a register, and
+has folded nothing that depends on a late define. That IR is never shipped.
 """
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..symbols import demangle
+from ..symbols import closure, demangle
 from .calls import BITS
 
-PASSES = "always-inline,function(sroa,early-cse<memssa>)"
+PASSES = "function(sroa),always-inline,function(sroa,scalarizer,early-cse<memssa>)"
 # These let a compiler regroup sums and products, or flush them.
 _LOOSE_ARITHMETIC = re.compile(r"-cl-(.*math|denorms-are-zero|no-signed-zeros)")
 _LINE = re.compile(r"^  (?:(%\S+) = )?(?:tail )?(\w+) (.*(?:\n    .*)*)", re.MULTILINE)
@@ -33,16 +34,18 @@ _EXACT_CALL = re.compile(
 _ABSORBING = ("mul", "and", "udiv", "sdiv", "urem", "srem", "lshr", "ashr", "shl")
 _CHOICES = ("select", "insertelement", "shufflevector", "insertvalue")
 _LEAVES_ZERO = ("add", "sub", "or", "xor", "fadd", "fsub", "getelementptr", "call")
-_MEMORY, _CONTROL = "private memory", "control flow"
+_MEMORY = "private memory"
 
 
 class _Known(IntEnum):
     """What a source build may know of a value while it compiles."""
 
     NOTHING = 0
-    CONSTANT = 1  # without the late defines
-    LATE_ZERO = 2  # a sum's start, if its loop is empty; arithmetic on 0 is exact
-    LATE = 3
+    ONE_OF = 1  # several values, some of them constants, chosen at run time
+    CONSTANT = 2  # without the late defines
+    LATE_ZERO = 3  # a sum's start, if its loop is empty; arithmetic on 0 is exact
+    LATE = 4
+    LATE_PRODUCT = 5  # of reals, which it rounds, where the GPU may fuse it with a sum
 
 
 class _Instruction(NamedTuple):
@@ -51,6 +54,7 @@ class _Instruction(NamedTuple):
     text: str
     operands: list[str]
     callee: str
+    block: str
 
 
 def early_use(module: str, flags: Sequence[str]) -> str | None:
@@ -62,44 +66,69 @@ def early_use(module: str, flags: Sequence[str]) -> str | None:
     for function in re.findall(r"(?ms)^define .*?^}", module):
         instructions = list(_instructions(function))
         known = _knowledge(instructions, "!reqd_work_group_size" in function)
-        for result, opcode, text, operands, callee in instructions:
+        for _, opcode, text, operands, callee, _ in instructions:
             rounds = opcode == "fdiv" or (is_loose and opcode in ("fadd", "fsub", "fmul"))
             rounds |= bool(
                 callee and _REAL.search(text) and not _EXACT_CALL.fullmatch(callee)
             )
-            # A product that is known in advance is rounded, where the GPU may fuse it.
-            watched = operands if rounds else [result] if opcode == "fmul" else []
-            if any(known.get(name) == _Known.LATE for name in watched):
+            most = max((known.get(name, 0) for name in operands), default=0)
+            is_fused = opcode in ("fadd", "fsub") and most == _Known.LATE_PRODUCT
+            if is_fused or (rounds and most >= _Known.LATE):
                 place = _place(module, function[function.index(text) :])
                 return f"{place}: a source build may do this arithmetic in advance, to other bits"
     return None
 
 
 def _instructions(function: str) -> Iterator[_Instruction]:
-    lines = _LINE.findall(function)
-    values = {*_NAME.findall(function.partition("\n")[0]), *(line[0] for line in lines)}
-    for result, opcode, text in lines:
-        operands = [n for n in _NAME.findall(text) if n in values and "%struct." not in n]
-        symbol = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", text)
-        callee = "" if opcode != "call" else demangle(symbol[1]) if symbol else "asm"
-        yield _Instruction(result, opcode, text, operands, callee)
+    results = (line[0] for line in _LINE.findall(function))
+    values = {*_NAME.findall(function.partition("\n")[0]), *results}
+    for block in function.split("\n\n"):
+        for result, opcode, text in _LINE.findall(block):
+            operands = [
+                n for n in _NAME.findall(text) if n in values and "%struct." not in n
+            ]
+            symbol = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", text)
+            callee = "" if opcode != "call" else demangle(symbol[1]) if symbol else "asm"
+            yield _Instruction(
+                result, opcode, text, operands, callee, block.partition(":")[0]
+            )
 
 
 def _knowledge(instructions: list[_Instruction], has_fixed_size: bool) -> dict[str, int]:
-    known: dict[str, int] = {_MEMORY: _Known.CONSTANT, _CONTROL: _Known.CONSTANT}
-    before: dict[str, int] = {}
-    while known != before:
-        before = dict(known)
-        for instruction in instructions:
-            name, level = _learn(instruction, known, has_fixed_size)
-            known[name] = max(level, known.get(name, 0))
-        known |= dict.fromkeys(_compared(instructions, known), _Known.LATE)
-    return known
+    """Work out the most that may be known of each value."""
+    revealed: set[str] = set()  # values, and blocks whose choices a late branch may decide
+    while True:
+        known: dict[str, int] = dict.fromkeys(revealed, _Known.LATE)
+        known[_MEMORY] = _Known.CONSTANT
+        before: dict[str, int] = {}
+        while known != before:
+            before = dict(known)
+            for instruction in instructions:
+                name, level = _learn(instruction, known, has_fixed_size)
+                known[name] = max(level, known.get(name, 0))
+        late = {name for name, level in known.items() if level >= _Known.LATE}
+        more = _compared(instructions, late) | _decided(instructions, late)
+        if more <= revealed:
+            return known
+        revealed |= more
 
 
-def _compared(instructions: list[_Instruction], known: dict[str, int]) -> set[str]:
+def _decided(instructions: list[_Instruction], late: set[str]) -> set[str]:
+    """Find the blocks that a late branch leads to in two ways, or in each turn of a loop."""
+    branches = [i for i in instructions if i.opcode in ("br", "switch")]
+    successors = {i.block: set(re.findall(r"label %([\w.$-]+)", i.text)) for i in branches}
+    decided: set[str] = set()
+    for branch in (i for i in branches if not late.isdisjoint(i.operands)):
+        ways = Counter(
+            block for s in successors[branch.block] for block in closure([s], successors)
+        )
+        decided.update(block for block in ways if ways[block] > 1 or branch.block in ways)
+    return decided
+
+
+def _compared(instructions: list[_Instruction], late: set[str]) -> set[str]:
     """Find what a comparison with a late value may reveal, as `i - N == 0` reveals `i`."""
-    mixed = {name for name, level in known.items() if level == _Known.LATE}
+    mixed = set(late)
     computed = [i for i in instructions if i.opcode != "load" and not _REAL.search(i.text)]
     for instruction in computed:
         if not mixed.isdisjoint(instruction.operands):
@@ -118,22 +147,26 @@ def _learn(
     instruction: _Instruction, known: dict[str, int], has_fixed_size: bool
 ) -> tuple[str, int]:
     """Return the value that an instruction sets, and the most that may be known of it."""
-    result, opcode, text, operands, callee = instruction
+    result, opcode, text, operands, callee, block = instruction
     levels = [known.get(name, 0) for name in operands]
     most, is_all_known = max(levels, default=_Known.CONSTANT), all(levels)
     if BITS in text:
         return result, _Known.LATE
-    if opcode in ("br", "switch"):
-        return _CONTROL, most
-    if opcode == "store" or (opcode == "call" and not result):
+    if not result:  # a store, or a branch, which decides about stores
         return _MEMORY, most
     if opcode == "phi":
-        # With the values, a loop may be unrolled or a branch chosen.
         literals = set(re.findall(r"\[ ([^%][^,]*),", text))
-        if _Known.CONSTANT in levels or literals - {"0", "0.000000e+00", "zeroinitializer"}:
-            return result, max(most, known[_CONTROL])
-        return result, max(most, min(known[_CONTROL], _Known.LATE_ZERO) if literals else 0)
-    if opcode in _CHOICES or (opcode in _ABSORBING and most == _Known.LATE):
+        is_zero = literals <= {"0", "0.000000e+00"} and _Known.CONSTANT not in levels
+        if block in known and not is_zero:
+            return result, max(most, _Known.LATE)
+        if block in known:
+            return result, max(most, _Known.LATE_ZERO if literals else 0)
+        # At the first pass, a loop's counter has an operand that is yet to come.
+        start = _Known.ONE_OF if known.keys() >= set(operands) else _Known.CONSTANT
+        return result, max(max(levels, default=0), start if literals else 0)
+    if opcode == "select" and len(operands) < 3:
+        most = max(most, _Known.ONE_OF)
+    if opcode in _CHOICES or (opcode in _ABSORBING and most >= _Known.LATE):
         return result, most
     if most == _Known.LATE_ZERO and opcode in _LEAVES_ZERO and "sqrt" not in text:
         most = _Known.LATE
@@ -142,7 +175,9 @@ def _learn(
             "local_size" in callee and not has_fixed_size
         )
         is_all_known &= not is_query and "addrspace(3)" not in text
-        most = max(most, known[_MEMORY], known[_CONTROL]) if "ptr" in text else most
+        most = max(most, known.get(_MEMORY, 0)) if "ptr" in text else most
+    if opcode == "fmul" and most >= _Known.LATE:
+        most = _Known.LATE_PRODUCT
     return result, most if is_all_known else 0
 
 

@@ -227,7 +227,7 @@ class Kernel:
                 f"r = (int)floor(({self.integer()} & 7) * 21.0f / (N + 7));",
                 # These have the same bits whoever works them out.
                 f"r = as_uint({self.integer()} % 1000 * (float)N + 0.5f);",
-                "r = as_uint(N + 0.1f);",
+                "r = (int)(N * 0.1f) + as_uint(N + 0.1f);",
                 "float s = 0; for (int j = 0; j < N; j++) s += ints[j] % 9; r = as_uint(s);",
             ]
         )

@@ -139,14 +139,18 @@ EARLY = [
     "int i = out[1]; if (i - N == 0) r = ceil(i / 7.0f);",
     "int i = out[1]; if (i >= 21 && i <= N) r = ceil(i / 7.0f);",
     "float x = as_float(out[1]); if (x == N) r = ceil(x / 7.0f);",
+    "float x = 20; if (get_global_id(0) < N) x = 10; r = ceil(x * 0.1f - 1.0f);",
+    "r = ceil((out[1] ? 0.1f : 0.2f) * N - 1.0f);",
+    "for (int j = 1; j < 4; j++) r += ceil(j * 0.1f * N - 1.0f);",
     "out[1] = N; r = ceil(out[1] / 7.0f);",
     "r = seventh(N);",
     "r = halved(N, out[1]) / 7;",
 ]
 SAME_BITS = [
     "r = as_float(out[1]) * N + 0.5f;",
-    "r = as_int(N + 0.1f);",
+    "r = (int)(N * 0.1f) + as_int(N + 0.1f);",
     "r = out[1] / N + sqrt(2.0f) * sqrt((float)out[N]);",
+    "if (get_global_id(0) < N) { float x = out[1]; if (out[2]) x = 1; r = out[3] / x; }",
     "if (out[1] < N) r = out[2] / 7.0f;",
     "float s = 0, t = 0; for (int j = 0; j < N; j++) s += out[j], t += out[-j]; r = s / t;",
 ]

@@ -100,7 +100,8 @@ def test_multiprocessing_has_room_for_its_sockets(project):
 def test_the_posed_home_has_the_users_documents(project):
     project.write({"home/data/in.txt": "7", "home/notes.txt": "8"})
     script = (project / "script.py").read_text() + "from pathlib import Path\n"
-    script += "print('READ', *((Path.home() / n).read_text() for n in ('data/in.txt', 'notes.txt')))"
+    script += "names = 'data/in.txt', 'notes.txt'\n"
+    script += "print('READ', *((Path.home() / name).read_text() for name in names))"
     home = dict.fromkeys(("HOME", "USERPROFILE"), project / "home")
     output = project.write({"script.py": script}).record(
         "--as", "nvidia", given=["kernel void k() {}"], **home

@@ -312,7 +312,7 @@ time.sleep(100)
 def test_a_command_that_crashes_is_never_excused(work):
     crash, cause, status = "import os; os.abort()", "SIGABRT", 128 + signal.SIGABRT
     if sys.platform == "win32":
-        crash = "import ctypes; ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), 0xC0000005)"
+        crash = "import _winapi as w; w.TerminateProcess(w.GetCurrentProcess(), 0xC0000005)"
         cause, status = "the fault 0xc0000005", 1
     work.write({"script.py": SCRIPT + crash})
     output = record(work, "--allow-failure", status=status)

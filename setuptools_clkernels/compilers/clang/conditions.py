@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 
 from ...runtime.expansion import directives
 from ...runtime.expansion.directives import BRANCHES, LITERAL, OPENS, Directive
+from ...runtime.options import PASTE
+from ...symbols import closure
 
-PASTE = "##"
 _TOKEN = re.compile(r"\w+|##|%:%:")
 # Enabling an extension changes no valid program, except for doubles: literals follow it.
 _IDLE_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
@@ -90,17 +91,13 @@ def tokens(text: str) -> set[str]:
 def reach(
     start: Iterable[str], bodies: Mapping[str, Collection[str]], pasted: Collection[str]
 ) -> set[str]:
-    """Every name that expanding `start` could meet, with those of `pasted` it could spell."""
-    reached: set[str] = set()
-    pending = list(start)
-    while pending:
-        while pending:
-            if (name := pending.pop()) not in reached:
-                reached.add(name)
-                pending += bodies.get(name, ())
-        if PASTE in reached:
-            names = (name for name in (*pasted, *bodies) if name not in reached)
-            pending = [name for name in names if _is_spelled_by(name, reached)]
+    """Return every name that expanding `start` could meet, or paste together of `pasted`."""
+    reached = closure(start, bodies)
+    while PASTE in reached:
+        names = (name for name in (*pasted, *bodies) if name not in reached)
+        if not (spelled := [name for name in names if _is_spelled_by(name, reached)]):
+            break
+        reached |= closure(spelled, bodies)
     return reached
 
 
