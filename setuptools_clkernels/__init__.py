@@ -1,3 +1,3 @@
-"""Compile OpenCL kernels while a wheel is built."""
+"""Compiles OpenCL kernels while a wheel is built."""
 
 __version__ = "0.4.0"

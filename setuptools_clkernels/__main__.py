@@ -1,4 +1,4 @@
-"""`python -m setuptools_clkernels` is `clkernels`."""
+"""Runs the `clkernels` command, as `python -m setuptools_clkernels`."""
 
 from .cli import main
 

@@ -1,4 +1,4 @@
-"""What goes wrong at build time. Front ends show these without a traceback."""
+"""Defines what goes wrong at build time. Front ends show these without a traceback."""
 
 from .runtime.errors import ClKernelsError
 

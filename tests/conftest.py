@@ -47,7 +47,8 @@ def work(tmp_path):
 @pytest.fixture(scope="session")
 def compiled():
     """Compiles a text or a program for one target in this process, or raises why it cannot."""
-    from setuptools_clkernels.compilers import COMPILERS, Toolbox
+    from setuptools_clkernels.compilers import COMPILERS
+    from setuptools_clkernels.compilers.toolbox import Toolbox
     from setuptools_clkernels.config import Project, Settings
     from setuptools_clkernels.config.targets import Target
 

@@ -118,7 +118,9 @@ def registers_of(cubin):
 
 
 def require_compiler(target):
-    from setuptools_clkernels.compilers import COMPILERS, MissingToolError, Toolbox
+    from setuptools_clkernels.compilers import COMPILERS
+    from setuptools_clkernels.compilers.base import MissingToolError
+    from setuptools_clkernels.compilers.toolbox import Toolbox
     from setuptools_clkernels.config import Project, Settings
 
     with Toolbox(Project(ROOT, Settings())) as toolbox:

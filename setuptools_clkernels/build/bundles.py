@@ -1,4 +1,4 @@
-"""Bundles: a store in a zip, which carries artifacts from one machine to another."""
+"""Reads and writes bundles: stores in zips, which carry artifacts between machines."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from ..config.targets import Target
 from ..errors import BuildError
-from ..files import write_whole, zipped
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..runtime.device import unknown_part
@@ -63,10 +62,6 @@ class Bundled(NamedTuple):
         return notes
 
 
-def write_bundle(file: Path, store: Mapping[str, bytes]) -> None:
-    write_whole(file, zipped(store))
-
-
 def check_sizes(archive: zipfile.ZipFile, prefix: str = "") -> None:
     """Refuse, before anything is unpacked, a store that is past the limits."""
     sizes = [e.file_size for e in archive.infolist() if e.filename.startswith(prefix)]
@@ -79,7 +74,10 @@ def check_sizes(archive: zipfile.ZipFile, prefix: str = "") -> None:
 
 @contextmanager
 def open_bundle(file: Path) -> Iterator[Index]:
-    """A bundle is read where it lies. No name in it ever becomes a path on disk."""
+    """Open a bundle's index, or raise BuildError.
+
+    A bundle is read where it lies. No name in it ever becomes a path on disk.
+    """
     try:
         with zipfile.ZipFile(file) as archive:
             for name in archive.namelist():
@@ -95,8 +93,8 @@ def open_bundle(file: Path) -> Iterator[Index]:
 
 
 def read_bundles(inputs: Inputs, warnings: list[str]) -> Bundled:
-    """The bundled artifacts that the project's programs can use."""
-    found: dict[str, dict[bytes, Packed]] = defaultdict(dict)
+    """Collect the bundled artifacts that the project's programs can use."""
+    by_key: dict[str, dict[bytes, Packed]] = defaultdict(dict)
     faulty = []
     for pattern, files in inputs.bundles.items():
         if not files:
@@ -116,8 +114,8 @@ def read_bundles(inputs: Inputs, warnings: list[str]) -> Bundled:
                 else:
                     requires = artifact.requires
                     slot = encode([artifact.target, requires.identity, requires.variables])
-                    found[key].setdefault(slot, packed)
-    return Bundled({key: list(slots.values()) for key, slots in found.items()}, faulty)
+                    by_key[key].setdefault(slot, packed)
+    return Bundled({key: list(slots.values()) for key, slots in by_key.items()}, faulty)
 
 
 def _read_bundle(
@@ -157,6 +155,9 @@ def _read_bundle(
 def _has_the_late_defines(
     record: ProgramRecord, artifact: Artifact, program: SourceProgram
 ) -> bool:
-    """Slots go by number, so an artifact made under other `late-defines` would mix them up."""
+    """Tell whether an artifact was made with the program's late defines.
+
+    Slots go by number, so an artifact made under other `late-defines` would mix them up.
+    """
     is_same = list(record.slots) == list(program.late.slots if program.late else ())
     return is_same or not artifact.requires.late

@@ -8,10 +8,12 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..config import Project
 from ..errors import BuildError
-from ..project.inputs import Inputs
+from ..project.inputs import Inputs, declared_inputs
 from ..runtime.expansion.declared import PYOPENCL_HEADERS
 from ..runtime.store import INDEX_FILE, OBJECTS
+from .store import in_checkout, store_files
 
 FOLDER = "_clkernels"
 BUILT = ".built"  # inside it, beside a committed __init__.py
@@ -24,7 +26,7 @@ _STAND_IN_MARK = b"Written by `clkernels init`"
 
 
 def notices_for(inputs: Inputs, vendors: Collection[str]) -> list[Path]:
-    """The notices of others' code in a store, which has artifacts for `vendors`."""
+    """List the notices of others' code in a store, which has artifacts for `vendors`."""
     files = [_PACKAGE / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors)]
     settings = inputs.project.settings
     headers = (path for declared in inputs.declared.values() for path in declared.files)
@@ -77,14 +79,16 @@ def _loader_files(index: Mapping[str, Any]) -> list[Path]:
 
 
 def folder_in_checkout(package: Path) -> Path:
-    """Where a build writes, if `package` is in a checkout."""
+    """Return the folder that a build writes into, if `package` is in a checkout."""
     return package / FOLDER / (BUILT if has_stand_in(package) else "")
 
 
 def is_built(file: Path) -> bool:
-    """Whether `file`, in a checkout, is part of what a build wrote there."""
+    """Tell whether `file`, in a checkout, is part of what a build wrote there."""
     folders = (folder for folder in file.parents if folder.name in (FOLDER, BUILT))
-    return FOLDER in file.parts and any((own / INDEX_FILE).exists() for own in folders)
+    return FOLDER in file.parts and any(
+        (folder / INDEX_FILE).exists() for folder in folders
+    )
 
 
 def has_stand_in(package: Path) -> bool:
@@ -121,3 +125,12 @@ def _clear(folder: Path, own_names: set[str]) -> None:
             shutil.rmtree(entry)
         else:
             entry.unlink()
+
+
+def install_editable(project: Project, package: Path) -> list[Path]:
+    """Give the folder `package` a loader that reads the checkout, and list its files."""
+    if is_release_only(package):
+        return []
+    checkout = in_checkout(project.root, folder_in_checkout(package), is_editable=True)
+    store = store_files(declared_inputs(project), {}, {}, checkout)
+    return embed(package, store, in_place=True)

@@ -36,7 +36,8 @@ def listings_of(programs: Sequence[SourceProgram]) -> Listings:
     ways_in: list[tuple[SourceProgram, str, Sequence[str], HeaderSearches]] = []
     for program in programs:
         ways_in += (
-            (program, text, (), found) for text, found in program.searches_by_text.items()
+            (program, text, (), searches)
+            for text, searches in program.searches_by_text.items()
         )
         if late := program.late:
             ways_in.append((program, late.written, late.names, late.searches))

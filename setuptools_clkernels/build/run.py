@@ -6,13 +6,14 @@ import re
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..compilers import CompileError, NoArtifact, NotTried, Toolbox, ToolError
+from ..compilers.base import CompileError, NoArtifact, NotTried, ToolError
 from ..compilers.questions.mistakes import plain_mistake
-from ..config.python_versions import allows_older
+from ..compilers.toolbox import Toolbox
+from ..config.load import allows_older
 from ..config.targets import Target
 from ..errors import BuildError
 from ..messages import say, warn
@@ -22,43 +23,35 @@ from ..pyproject import read_requires_python
 from . import jobs
 from .bundles import Bundled, read_bundles
 from .embed import notices_for
+from .jobs import Job, plan
 from .parallel import in_parallel
-from .plan import Job, plan
 from .store import Packed
 
 _Failures = dict[SourceProgram, list[tuple[Target, NoArtifact]]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Build:
+    """The outcome of a build."""
+
     artifacts: dict[str, list[Packed]]  # by program key
-    warnings: list[str]
-    compiled: int
-    cached: int
-    bundled: int
-    failed: int = 0
-    notices: Sequence[Path] = ()  # of the code of others in it
-    notes: Sequence[str] = ()
     # By program key: each target that has no artifact, and why. It names no folder.
-    left_out: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    left_out: dict[str, dict[str, str]]
+    warnings: list[str]
+    notes: list[str]
+    notices: Sequence[Path] = ()  # of the code of others in it
 
     @property
     def vendors(self) -> set[str]:
-        return {packed.artifact.vendor for own in self.artifacts.values() for packed in own}
-
-    @property
-    def has_host_code(self) -> bool:
-        return "host" in self.vendors
+        return {
+            packed.artifact.vendor for made in self.artifacts.values() for packed in made
+        }
 
     def report(self) -> None:
         for warning in self.warnings:
             warn(warning)
-        counts = (
-            f"{self.compiled} compiled, {self.cached} cached, {self.bundled} from bundles"
-        )
         for note in self.notes:
             say(note)
-        say(f"{counts}, {self.failed} failed" if self.failed else counts)
 
 
 def build(
@@ -70,7 +63,7 @@ def build(
     verbose: bool = False,
     requires_python: str | None = None,
 ) -> Build:
-    """The artifacts of the programs in `shard`, with a warning for each that is missing.
+    """Compile the programs in `shard`, with a warning for each artifact that is missing.
 
     `keep` is a folder for each job's files, and `verbose` prints commands.
     `requires_python` is the package's, where pyproject.toml does not have it. Raises
@@ -86,56 +79,40 @@ def build(
             'load_kernel raises an error; set requires-python = ">=3.10"'
         )
     bundled = read_bundles(inputs, warnings) if use_bundles else Bundled({}, [])
-    artifacts = defaultdict(
-        list, {key: list(own) for key, own in bundled.artifacts.items()}
-    )
+    artifacts = defaultdict(list, {key: [*made] for key, made in bundled.artifacts.items()})
     failures: _Failures = defaultdict(list)
     with Toolbox(
         inputs.project, keep, verbose=verbose, captures=inputs.captures
     ) as toolbox:
+        programs = inputs.programs[shard]
         planned, left_out, notes = plan(
-            inputs, inputs.programs[shard], bundled.artifacts, toolbox, warnings
+            inputs, programs, bundled.artifacts, toolbox, warnings
         )
         results = in_parallel(lambda job: jobs.run(job, toolbox), planned)
-        for job, result in zip(planned, results, strict=True):
-            if isinstance(result.outcome, Packed):
-                artifacts[job.program.key].append(result.outcome)
+        for job, (outcome, *_) in zip(planned, results, strict=True):
+            if isinstance(outcome, Packed):
+                artifacts[job.program.key].append(outcome)
             else:
-                failures[job.program].append((job.target, result.outcome))
+                failures[job.program].append((job.target, outcome))
+                left_out[job.program.key][job.target] = _for_users(job.program, outcome)
         _refuse_mistakes([p for p in failures if not artifacts[p.key]], failures, toolbox)
-    for program, own in failures.items():
-        warnings += _explain(program, own)
-        left_out[program.key] |= {target: _for_users(program, why) for target, why in own}
-    tried = (
-        t
-        for causes in failures.values()
-        for t, why in causes
-        if not isinstance(why, NotTried)
-    )
-    if (target := next(tried, None)) and not keep and (root / "pyproject.toml").exists():
-        warnings[-1] += "\n" + _how_to_repeat(
-            root, target.vendor if target.vendor == "host" else target
-        )
+    warnings += _explain(failures, None if keep else root)
     warnings += _explain_late_defines(planned, results)
     notes += bundled.account_for_faulty(artifacts, warnings)
     if inputs.project.settings.captures:
         notes += _account_for_captures(inputs, artifacts, planned, results, warnings)
     inputs.project.fail_if_strict(warnings)
+    built = Build(dict(artifacts), left_out, warnings, [*notes, _counts(results, bundled)])
+    built.notices = notices_for(inputs, built.vendors)
+    return built
+
+
+def _counts(results: Sequence[jobs.Result], bundled: Bundled) -> str:
     made = [result for result in results if isinstance(result.outcome, Packed)]
-    cached = sum(result.was_cached for result in made)
-    merged, failed = (sum(map(len, own.values())) for own in (bundled.artifacts, failures))
-    vendors = {packed.artifact.vendor for own in artifacts.values() for packed in own}
-    return Build(
-        dict(artifacts),
-        warnings,
-        len(made) - cached,
-        cached,
-        merged,
-        failed,
-        notices_for(inputs, vendors),
-        notes,
-        left_out,
-    )
+    cached, failed = sum(result.was_cached for result in made), len(results) - len(made)
+    merged = sum(map(len, bundled.artifacts.values()))
+    counts = f"{len(made) - cached} compiled, {cached} cached, {merged} from bundles"
+    return f"{counts}, {failed} failed" if failed else counts
 
 
 def _refuse_mistakes(
@@ -153,9 +130,9 @@ def _refuse_mistakes(
         some = suspects[start : start + 8]
         logs = in_parallel(lambda program: plain_mistake(program, toolbox), some)
         for program, log in zip(some, logs, strict=True):
-            own = (f for _, f in failures[program] if isinstance(f, CompileError))
+            refusals = (f for _, f in failures[program] if isinstance(f, CompileError))
             if log:
-                failure = next(own, CompileError(log))
+                failure = next(refusals, CompileError(log))
                 errors.append(
                     f"{program} does not compile:\n{program.locate(str(failure))}"
                 )
@@ -165,21 +142,23 @@ def _refuse_mistakes(
             raise BuildError("\n".join(errors[:3]) + more)
 
 
-def _explain(
-    program: SourceProgram, failures: list[tuple[Target, NoArtifact]]
-) -> list[str]:
-    by_cause = defaultdict(list)
-    for target, failure in failures:
-        by_cause[str(failure)].append(target)
-    return [
-        f"{program} has no artifact for {', '.join(targets)}, where "
-        f"users will get a source build: {program.locate(cause)}"
-        for cause, targets in by_cause.items()
-    ]
+def _explain(failures: _Failures, root: Path | None) -> Iterator[str]:
+    """Yield a warning for each cause. With the project's `root`, it says how to repeat that."""
+    for program, outcomes in failures.items():
+        by_cause: dict[tuple[type, str], list[Target]] = defaultdict(list)
+        for target, failure in outcomes:
+            by_cause[type(failure), str(failure)].append(target)
+        for (kind, cause), targets in by_cause.items():
+            if kind is not NotTried and root and (root / "pyproject.toml").exists():
+                cause += _how_to_repeat(root, targets[0])
+            yield (
+                f"{program} has no artifact for {', '.join(targets)}, where users will get "
+                f"a source build: {program.locate(cause)}"
+            )
 
 
 def _for_users(program: SourceProgram, failure: NoArtifact) -> str:
-    """One line for the index, which is shipped."""
+    """Put a failure into one line for the index, which is shipped and so names no folder."""
     if isinstance(failure, ToolError):
         return "its compiler crashed, or ran out of time or space"
     lines = program.locate(str(failure)).splitlines() or [""]
@@ -187,11 +166,12 @@ def _for_users(program: SourceProgram, failure: NoArtifact) -> str:
     return re.sub(r"(?<![\w./-])(?:[A-Za-z]:)?[\\/][^:]*[\\/]", "", line)[:200]
 
 
-def _how_to_repeat(root: Path, target: str) -> str:
+def _how_to_repeat(root: Path, target: Target) -> str:
     """Give a shell's command that fails in the same way, and keeps the compilers' files."""
     command = [sys.executable, "-m", __name__.partition(".")[0], "build", str(root)]
-    command += ["--targets", target, "--keep", "kept", "--bundle", "kept/bundle.zip"]
-    return f"To repeat it: CLKERNELS_STRICT=1 {shlex.join(command)}"
+    name = "host" if target.vendor == "host" else target
+    command += ["--targets", name, "--keep", "kept", "--bundle", "kept/bundle.zip"]
+    return f"\nTo repeat it: CLKERNELS_STRICT=1 {shlex.join(command)}"
 
 
 def _explain_late_defines(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -197,3 +199,13 @@ def _order(artifact: Artifact) -> tuple[int, str, bytes]:
         artifact.target,
         encode([artifact.requires.identity, artifact.requires.variables]),
     )
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    """Make a zip that depends on nothing but the files' names and content."""
+    with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)  # with a fixed date
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return whole.getvalue()

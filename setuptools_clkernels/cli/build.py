@@ -6,22 +6,16 @@ import argparse
 import re
 from pathlib import Path
 
-from ..build.bundles import write_bundle
 from ..build.embed import embed, folder_in_checkout, has_stand_in, is_release_only
 from ..build.run import build
-from ..build.store import in_checkout, store_files
+from ..build.store import in_checkout, store_files, zipped
 from ..config import load_project
 from ..project.inputs import read_inputs
+from ..runtime.cache import write_whole
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "project",
-        nargs="?",
-        type=Path,
-        default=Path(),
-        help="the folder of pyproject.toml",
-    )
+    add_project(parser)
     output = parser.add_mutually_exclusive_group(required=True)
     output.add_argument("--bundle", type=Path, metavar="FILE", help="write a bundle")
     output.add_argument("--into", type=Path, metavar="DIR", help="write DIR/_clkernels")
@@ -42,6 +36,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="print each command")
 
 
+def add_project(parser: argparse.ArgumentParser) -> None:
+    about = "the folder of pyproject.toml"
+    parser.add_argument("project", nargs="?", type=Path, default=Path(), help=about)
+
+
 def run(arguments: argparse.Namespace) -> int:
     inputs = read_inputs(load_project(arguments.project, arguments.targets))
     # A bundle holds what this machine made, and may itself be among `bundles`.
@@ -54,7 +53,8 @@ def run(arguments: argparse.Namespace) -> int:
     )
     built.report()
     if arguments.bundle:
-        write_bundle(arguments.bundle, store_files(inputs, built.artifacts, built.left_out))
+        store = store_files(inputs, built.artifacts, built.left_out)
+        write_whole(arguments.bundle, zipped(store))
         return 0
     package = arguments.into.resolve()
     # A package's own folder in the checkout, and not a build back end's output folder.
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _shard(text: str) -> slice:
-    found = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise argparse.ArgumentTypeError(f"{text!r} is not like 1/4, 2/4, 3/4 or 4/4")
-    return slice(int(found[1]) - 1, None, int(found[2]))
+    return slice(int(match[1]) - 1, None, int(match[2]))

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-from ..build import capturing
+from ..build import driver_ptx
 from ..config import load_project
 from ..messages import say
 from ..project.inputs import read_inputs
+from .build import add_project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "project", nargs="?", type=Path, default=Path(), help="the folder of pyproject.toml"
-    )
+    add_project(parser)
     parser.add_argument(
         "--into", type=Path, required=True, metavar="DIR", help="the folder of captures"
     )
@@ -33,15 +31,13 @@ def run(arguments: argparse.Namespace) -> int:
     bare = replace(project, settings=replace(project.settings, captures=()))
     programs = read_inputs(bare).programs
     if arguments.check:
-        if lacking := capturing.lacking(project, programs, folder):
-            say(
-                f"{folder} lacks these programs; run this on an NVIDIA GPU, without --check:"
-            )
-            print(*(f"  {name}" for name in lacking), sep="\n", file=sys.stderr)
+        if lacking := driver_ptx.lacking(project, programs, folder):
+            advice = f"{folder} lacks these programs; run this on an NVIDIA GPU, without --check:"
+            say("\n  ".join([advice, *lacking]))
             return 1
         say(f"{folder} lacks no program")
         return 0
-    summary = capturing.capture(project, programs, folder)
+    summary = driver_ptx.capture(project, programs, folder)
     for refusal in sorted(summary.refusals):
         say(f"warning: the driver refuses {refusal}")
     for failure in sorted(summary.failures):
@@ -49,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     say(
         f"{summary.made} captured, {summary.kept} unchanged, {summary.dropped} dropped, in {folder}"
     )
-    if folder.resolve() not in (
-        (project.root / own).resolve() for own in project.settings.captures
-    ):
+    listed = [(project.root / name).resolve() for name in project.settings.captures]
+    if folder.resolve() not in listed:
         say("for a build to use that folder, name it in tool.clkernels.captures")
     return int(bool(summary.failures))

@@ -9,34 +9,10 @@ May import: runtime, late_defines, config, project, worker.
 import importlib
 
 from ..config.targets import FAMILIES
-from .base import (
-    Compiled,
-    CompileError,
-    Compiler,
-    MissingToolError,
-    NoArtifact,
-    NotTried,
-    ToolError,
-    UnsupportedError,
-)
-from .toolbox import Toolbox
+from .base import Compiler
 
 COMPILERS: dict[str, type[Compiler]] = {
-    name: getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
+    name: getattr(importlib.import_module(f"{__name__}.{name}.compiler"), name.capitalize())
     for name in FAMILIES
 }
 OFFLINE = tuple(name for name, family in FAMILIES.items() if family.is_offline)
-
-__all__ = [
-    "COMPILERS",
-    "OFFLINE",
-    "CompileError",
-    "Compiled",
-    "Compiler",
-    "MissingToolError",
-    "NoArtifact",
-    "NotTried",
-    "ToolError",
-    "Toolbox",
-    "UnsupportedError",
-]

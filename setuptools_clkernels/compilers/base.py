@@ -1,4 +1,4 @@
-"""What the build asks of a compiler, and the ways in which one can decline."""
+"""Defines what the build asks of a compiler, and the ways in which one can decline."""
 
 from __future__ import annotations
 
@@ -58,23 +58,23 @@ class Compiler(Protocol):
         """Find the tools. Raises MissingToolError if one is absent."""
 
     def expand(self, request: Target) -> list[Target]:
-        """The single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
+        """List the single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
 
     def check(self, target: Target) -> None:
         """Raise MissingToolError if the installed tools do not know a single target."""
         return
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        """The code for one single target, with what it requires of a device.
+        """Make the code for one single target, with what it requires of a device.
 
         It is called from several threads. Raises a kind of NoArtifact where there can
         be no code that means what a source build does.
         """
 
     def fingerprint(self, program: SourceProgram, target: Target) -> object:
-        """All else that a result depends on, besides the program's key and target."""
+        """Return all else that a result depends on, besides the program's key and target."""
         return self.version
 
     def target_of(self, artifact: Artifact) -> Target:
-        """The single target that would make an artifact that a bundle has."""
+        """Name the single target that would make an artifact that a bundle has."""
         return Target(artifact.target)

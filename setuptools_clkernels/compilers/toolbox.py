@@ -1,8 +1,9 @@
-"""What compilers share: one way to run a tool, scratch folders and the build cache."""
+"""Gives compilers one way to run a tool, scratch folders and the build cache."""
 
 from __future__ import annotations
 
 import contextlib
+import io
 import re
 import shlex
 import shutil
@@ -14,6 +15,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
 
 from .. import processes
 from ..config import Project, Settings
@@ -29,7 +33,10 @@ COMMANDS_FILE = "commands.sh"
 
 
 class Toolbox:
-    """`keep`: a folder in which to leave each job's files. `verbose`: print commands."""
+    """The tools and folders of one build.
+
+    `keep`: a folder in which to leave each job's files. `verbose`: print commands.
+    """
 
     def __init__(
         self,
@@ -62,7 +69,7 @@ class Toolbox:
 
     @contextlib.contextmanager
     def job(self, *names: str) -> Iterator[None]:
-        """When files are kept, what this thread does meanwhile lands under `names`."""
+        """Send the files that this thread makes meanwhile to `names`, if files are kept."""
         outer, folder = self._kept_folder(), None
         if self.keep and names:
             folder = self.keep.joinpath(*(re.sub(r"[^\w-]", "-", name) for name in names))
@@ -80,7 +87,10 @@ class Toolbox:
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
-        """Tools run here on short relative names, so no build path gets into output."""
+        """Give a folder for tools to run in.
+
+        Tools run here on short relative names, so no build path gets into output.
+        """
         if kept := self._kept_folder():
             yield kept
             return
@@ -131,7 +141,7 @@ class Toolbox:
                 file.write(f"{command}\n")
 
     def cached(self, key: object, make: Callable[[], bytes]) -> tuple[bytes, bool]:
-        """The bytes for `key`, made once, and whether the cache had them."""
+        """Return the bytes for `key`, made once, and whether the cache had them."""
         if self._kept_folder():
             return make(), False
         name = _entry_name(key)
@@ -151,7 +161,7 @@ class Toolbox:
             return data, False
 
     def shared_file(self, key: object, suffix: str, make: Callable[[], bytes]) -> Path:
-        """A cached stage as a file that lasts for this build, whatever the cache does."""
+        """Keep a cached stage as a file that lasts for this build, whatever the cache does."""
         file = self._shared / (_entry_name(key) + suffix)
         with self._locks[file.name], self.job():
             if not file.exists():
@@ -165,7 +175,24 @@ def _entry_name(key: object) -> str:
 
 @cache
 def _own_code() -> list[str]:
-    """Part of every key, since a checkout changes without a new version number."""
+    """Hash the plugin's code for every key, since a checkout changes within a version."""
     files = sorted(Path(__file__).parents[1].rglob("*.*"))
     sources = (f for f in files if f.suffix in (".py", ".cl", ".h", ".json"))
     return [digest(b"".join(file.read_bytes() for file in sources))]
+
+
+def whole_elf(code: bytes) -> bytes:
+    """Return `code` if it is whole. On a full disk a tool may cut it short, and not fail."""
+    try:
+        elf = ELFFile(io.BytesIO(code))
+        ends = [elf["e_phoff"] + elf["e_phnum"] * elf["e_phentsize"]]
+        ends += [elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]]
+        # ptxas writes both tables last, and its many sections are slow to read.
+        if elf["e_machine"] != "EM_CUDA":
+            sections = elf.iter_sections("SHT_PROGBITS")
+            ends += [section["sh_offset"] + section["sh_size"] for section in sections]
+    except ELFError:
+        ends = [len(code) + 1]
+    if max(ends) > len(code):
+        raise ToolError("the compiler's output is cut short; is the disk full?")
+    return code

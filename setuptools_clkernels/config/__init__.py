@@ -1,4 +1,4 @@
-"""`[tool.clkernels]` as typed values. Validation and the schema derive from one model.
+"""Reads `[tool.clkernels]` as typed values. Validation and the schema derive from one model.
 
 May import: runtime.
 """

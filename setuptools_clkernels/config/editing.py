@@ -18,7 +18,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from .. import __version__
 from ..errors import ConfigError
-from .python_versions import allows_older
+from .load import allows_older
 
 _PLUGIN = "setuptools-clkernels"
 
@@ -42,7 +42,7 @@ class Pyproject:
         self.changes: list[str] = []  # as the user is told of them
 
     def setting(self, *keys: str) -> Any:
-        """The value under these keys, or None."""
+        """Return the value under these keys, or None."""
         value = self.document
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None

@@ -20,7 +20,7 @@ _NOT_SHIPPED = re.compile(
 
 
 class Layout:
-    """Of the project in the working folder. `setting` gives a value of its pyproject.toml."""
+    """The layout of the project in the working folder. `setting` reads its pyproject.toml."""
 
     def __init__(self, setting: Callable[..., Any]) -> None:
         self._setting = setting
@@ -28,7 +28,7 @@ class Layout:
         self._package_dir = {**_in_setup_py(), **_in_setup_cfg(), **in_toml}
 
     def find_package(self, asked: str | None) -> tuple[str, Path]:
-        """The import name of the package that gets the kernels, and its folder.
+        """Return the import name of the package that gets the kernels, and its folder.
 
         Raises ConfigError if there is none, or if it is open which.
         """
@@ -37,24 +37,28 @@ class Layout:
             raise ConfigError(f"tool.clkernels.package is already {name}, not {asked}")
         if name:
             return name, self._folder_of(name)
-        found = {n: Path(f) for n, f in self._package_dir.items() if n.isidentifier()}
-        if not found:
+        packages = {n: Path(f) for n, f in self._package_dir.items() if n.isidentifier()}
+        if not packages:
             files = (
                 f for parent in self._parents()[::-1] for f in parent.glob("*/__init__.py")
             )
-            found = {f.parent.name: f.parent for f in files}
-        found = {n: folder for n, folder in found.items() if not _NOT_SHIPPED.fullmatch(n)}
+            packages = {f.parent.name: f.parent for f in files}
+        packages = {
+            n: folder for n, folder in packages.items() if not _NOT_SHIPPED.fullmatch(n)
+        }
         project = canonicalize_name(self._setting("project", "name") or "")
-        found = {n: f for n, f in found.items() if canonicalize_name(n) == project} or found
-        if len(found) != 1:
+        packages = {
+            n: f for n, f in packages.items() if canonicalize_name(n) == project
+        } or packages
+        if len(packages) != 1:
             raise ConfigError(
                 "say which package gets the kernels, with --package NAME "
-                f"(found: {', '.join(sorted(found)) or 'none'})"
+                f"(found: {', '.join(sorted(packages)) or 'none'})"
             )
-        return found.popitem()
+        return packages.popitem()
 
     def _parents(self) -> list[Path]:
-        """The folders that top-level packages may be in, likeliest first."""
+        """List the folders that top-level packages may be in, likeliest first."""
         hatch = (
             self._setting("tool", "hatch", "build", "targets", "wheel", "packages") or ()
         )
@@ -85,14 +89,14 @@ class Layout:
 
 
 def setup_runs_an_init() -> bool:
-    """Some read their version so, and no import of the package's own works there."""
+    """Tell whether setup.py executes an __init__.py, where the package cannot import itself."""
     setup = Path("setup.py")
     text = setup.read_bytes() if setup.exists() else b""
     return b"__init__.py" in text and bool(re.search(rb"\b(exec|run_path)\(", text))
 
 
 def _in_setup_py() -> dict[str, str]:
-    """`package_dir`, where it is written out."""
+    """Read `package_dir` from setup.py, where it is written out."""
     with contextlib.suppress(OSError, SyntaxError, ValueError, TypeError):
         for node in ast.walk(ast.parse(Path("setup.py").read_bytes())):
             if isinstance(node, ast.keyword) and node.arg == "package_dir":

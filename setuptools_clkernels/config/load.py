@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
 from ..errors import BuildError, ConfigError
 from ..pyproject import read_table
 from .model import KernelSettings, Settings, TargetName
@@ -61,7 +63,7 @@ class Project:
             raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
 
     def choose_package(self, packages: Mapping[str, Path]) -> str:
-        """The package that gets `_clkernels`, of the folders that the back end ships."""
+        """Choose the package that gets `_clkernels`, of the folders that the back end ships."""
         # Never a namespace, unless asked: other distributions install into it too.
         regular = {
             name for name, path in packages.items() if (path / "__init__.py").exists()
@@ -112,3 +114,12 @@ def load_project(root: Path, targets: str | None = None) -> Project:
     if problems:
         raise ConfigError("\n  ".join(["the settings are not valid:", *problems]))
     return Project(root.resolve(), replace(settings, **overrides))
+
+
+def allows_older(requires_python: str | None) -> bool:
+    """Tell whether a package says that it runs on a Python before 3.10."""
+    try:
+        allowed = SpecifierSet(requires_python or ">=3.10")
+    except InvalidSpecifier:
+        return False  # the build back end reports that
+    return any(f"3.{minor}.{micro}" in allowed for minor in range(10) for micro in (0, 99))

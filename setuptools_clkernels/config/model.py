@@ -1,4 +1,4 @@
-"""The one definition of the settings. Validation and the JSON schema derive from it."""
+"""Defines the settings. Validation and the JSON schema derive from this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -113,7 +113,7 @@ class Settings:
 
 
 def keys_of(model: Any) -> dict[str, Any]:
-    """A model's TOML keys, each with its annotation."""
+    """Return a model's TOML keys, each with its annotation."""
     hints = get_type_hints(model, include_extras=True)
     return {f.name.replace("_", "-"): hints[f.name] for f in fields(model)}
 

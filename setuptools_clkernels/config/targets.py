@@ -1,11 +1,13 @@
-"""A target's name as a parsed value, and the names that are valid."""
+"""Lists the families of targets, parses a target's name, and fits targets to a device."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..runtime.device import Device
+from ..runtime.device import Device, hardware_misfit
+from ..runtime.store import Artifact, Requirements
 
 
 class Family(NamedTuple):
@@ -54,7 +56,7 @@ class Target(str):
 
 
 def pattern() -> str:
-    """A regular expression for every valid name."""
+    """Return a regular expression for every valid name."""
     families = (
         f"{name}(:({family.members}))?" if family.members else name
         for name, family in FAMILIES.items()
@@ -67,3 +69,19 @@ def described() -> str:
     return (
         f"one of {', '.join(FAMILIES)}, or one architecture such as {', '.join(examples)}"
     )
+
+
+def fitting_targets(device: Device) -> list[Target]:
+    """List the targets that an author would build for this device, best first."""
+    targets = []
+    for name, family in FAMILIES.items():
+        architecture = family.architecture_of(device)
+        is_member = architecture and re.fullmatch(family.members, architecture)
+        target = Target(f"{name}:{architecture}" if is_member else name)
+        needs = Requirements(architecture=architecture, identity=device.identity)
+        artifact = Artifact(
+            target, "spirv" if name == "spirv" else "native", "", 0, (), needs
+        )
+        if not hardware_misfit(artifact, device):
+            targets.append(target)
+    return targets

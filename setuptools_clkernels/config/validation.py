@@ -23,7 +23,7 @@ _KINDS = {
 
 
 def alternatives(hint: Any, rule: Rule | None = None) -> list[tuple[Any, Rule | None]]:
-    """The plain types that an annotation allows, each with its rule."""
+    """List the plain types that an annotation allows, each with its rule."""
     if get_origin(hint) is Annotated:
         inner, *notes = get_args(hint)
         return alternatives(inner, next((n for n in notes if type(n) is Rule), rule))
@@ -44,17 +44,17 @@ def key_path(parent: str, key: str) -> str:
 
 
 def convert(value: object, hint: Any, where: str, problems: list[str]) -> Any:
-    """`value` as `hint` describes it. The result counts only if no problem is added."""
+    """Convert `value` to what `hint` describes. The result counts only if no problem is added."""
     allowed = alternatives(hint)
     for plain, rule in allowed:
         if type(value) is toml_type(plain) and (not rule or _obeys(value, rule)):
             return _convert_parts(value, plain, where, problems)
     expected = (r.expected if r else _KINDS[toml_type(p)] for p, r in allowed)
-    found = json.dumps(value, default=str, ensure_ascii=False)
+    shown = json.dumps(value, default=str, ensure_ascii=False)
     remedy = ""
     if isinstance(value, str) and toml_type(allowed[0][0]) is list:
-        remedy = f"; write [{found}]"
-    problems.append(f"{where} must be {' or '.join(expected)}, not {found:.80}{remedy}")
+        remedy = f"; write [{shown}]"
+    problems.append(f"{where} must be {' or '.join(expected)}, not {shown:.80}{remedy}")
     return None
 
 

@@ -1,4 +1,4 @@
-"""Thin adapters from build back ends and pytest to the rest.
+"""Adapts build back ends and pytest to the rest.
 
 They are loaded in projects that do not use them, so they import late.
 

@@ -1,4 +1,4 @@
-"""The build hook that `[tool.hatch.build.hooks.clkernels]` turns on."""
+"""Implements the build hook that `[tool.hatch.build.hooks.clkernels]` turns on."""
 
 from __future__ import annotations
 
@@ -9,12 +9,10 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build.development import install_editable
-from ..build.embed import FOLDER, embed, freezing_entry_point, is_built
+from ..build.distributions import platform_tag, sdist_files
+from ..build.embed import FOLDER, embed, freezing_entry_point, install_editable, is_built
 from ..build.run import build
-from ..build.sdist import check_sdist
 from ..build.store import store_files
-from ..build.tags import platform_tag
 from ..config import Project, load_project
 from ..errors import ClKernelsError
 from ..project.inputs import read_inputs
@@ -29,8 +27,8 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         try:
             project = load_project(Path(self.root))
             if self.target_name == "sdist":
-                check_sdist(inputs := read_inputs(project))
-                build_data["force_include"].update((p, p) for p in inputs.sdist_files)
+                files = sdist_files(read_inputs(project))
+                build_data["force_include"].update((path, path) for path in files)
                 self._shut_out_builds()
             elif self.target_name == "wheel":
                 folders = self._package_folders()
@@ -72,7 +70,10 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
             build_data.setdefault("tag", f"py3-none-{tag}")
 
     def _shut_out_builds(self) -> None:
-        """hatchling reads no .gitignore but the project's."""
+        """Keep what a development build wrote out of the sdist.
+
+        hatchling reads no .gitignore but the project's.
+        """
         files = self.build_config.builder.recurse_included_files()
         built = [file.distribution_path for file in files if is_built(Path(file.path))]
         self.build_config.build_reserved_paths.update(built)

@@ -1,4 +1,4 @@
-"""`pytest --clkernels=PACKAGE` runs the tests once for each format that can load here.
+"""Runs the tests once for each format that can load here, for `pytest --clkernels=PACKAGE`.
 
 Each run is a new process, since packages and drivers keep what they have built.
 """

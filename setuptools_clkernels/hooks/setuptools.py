@@ -14,7 +14,7 @@ COMMAND = "build_clkernels"
 
 
 def register(dist: Distribution) -> None:
-    """The entry point that setuptools calls for every project, before it reads settings."""
+    """Add our step. setuptools calls this for every project, before it reads settings."""
     try:
         if read_table(Path.cwd()) is None:
             return

@@ -1,4 +1,4 @@
-"""The `build_clkernels` command, which follows setuptools' SubCommand protocol.
+"""Implements the `build_clkernels` command, by setuptools' SubCommand protocol.
 
 setuptools imports every registered command in every project, so the core is
 imported only where it is used.
@@ -31,7 +31,7 @@ def _without_traceback() -> Iterator[None]:
 
 
 def chosen_package(distribution: Any, project: Project) -> tuple[str, Path]:
-    """The package that gets the kernels, and its folder in the checkout."""
+    """Return the package that gets the kernels, and its folder in the checkout."""
     # A command of its own: finalising the real one early would freeze its options.
     finder: Any = build_py(distribution)
     finder.package_dir = dict(distribution.package_dir or {})
@@ -53,9 +53,9 @@ def add_freezing_hook(distribution: Any) -> None:
     except ClKernelsError:
         return  # the build reports it
     group, name, value = freezing_entry_point(package)
-    own = distribution.entry_points or {}
-    if isinstance(own, dict) and group not in own:
-        distribution.entry_points = {**own, group: [f"{name} = {value}"]}
+    groups = distribution.entry_points or {}
+    if isinstance(groups, dict) and group not in groups:
+        distribution.entry_points = {**groups, group: [f"{name} = {value}"]}
 
 
 def keep_builds_out_of(sdist: Any) -> None:
@@ -83,7 +83,7 @@ class BuildClKernels(Command):
         self.set_undefined_options("build_py", ("build_lib", "build_lib"))
 
     def run(self) -> None:
-        from ..build.development import install_editable
+        from ..build.embed import install_editable
         from ..config import load_project
 
         with _without_traceback():
@@ -98,10 +98,10 @@ class BuildClKernels(Command):
 
     def _prebuild(self, project: Project, package: str, staged: Path) -> list[Path]:
         """Compile the programs, write the loader into `staged`, and list its files."""
+        from ..build.distributions import platform_tag
         from ..build.embed import FOLDER, embed, is_release_only
         from ..build.run import build
         from ..build.store import store_files
-        from ..build.tags import platform_tag
         from ..project.inputs import read_inputs
 
         inputs = read_inputs(project)
@@ -131,19 +131,18 @@ class BuildClKernels(Command):
         # Every build asks this for its metadata, where reading the kernels would only cost time.
         if "sdist" not in self.distribution.command_obj:
             return []
+        from ..build.distributions import sdist_files
         from ..build.embed import FOLDER, has_stand_in
-        from ..build.sdist import check_sdist
         from ..config import load_project
         from ..project.inputs import read_inputs
 
         with _without_traceback():
             inputs = read_inputs(load_project(Path.cwd()))
-            check_sdist(inputs)
+            files = sdist_files(inputs)
             _, package = chosen_package(self.distribution, inputs.project)
-        if not has_stand_in(package):
-            return inputs.sdist_files
         # A list of packages by name lacks the one that `clkernels init` wrote.
-        return [*inputs.sdist_files, (package / FOLDER / "__init__.py").as_posix()]
+        stand_in = (package / FOLDER / "__init__.py").as_posix()
+        return [*files, stand_in] if has_stand_in(package) else files
 
     def get_outputs(self) -> list[str]:
         # Empty before run(): outputs are named by their content.

@@ -1,4 +1,4 @@
-"""What `inspect`, `doctor`, `verify` and `coverage` find, as plain data.
+"""Works out what `inspect`, `doctor`, `verify` and `coverage` show, as plain data.
 
 May import: runtime, config, project, worker, recorder, compilers, build, packs.
 """

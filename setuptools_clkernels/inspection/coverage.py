@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..compilers import COMPILERS
-from ..config.targets import Target
-from ..project.fitting import fitting_targets
+from ..config.targets import Target, fitting_targets
 from ..project.programs import label
 from ..project.recordings import LOCAL, MAIN, Recording
 from ..recorder.observation import Observation
@@ -20,8 +19,7 @@ from ..runtime.late import obstacle
 from ..runtime.options import Options
 from ..runtime.source import has_same_headers
 from ..runtime.store import Artifact, Index, Launch
-from .differences import Remedy, describe_options
-from .nearest import Nearest
+from .nearest import Nearest, Remedy, describe_options
 
 WHAT_IS_TIMED = (
     "Times are of a first start on this machine's driver, and of pyopencl's builds alone: "
@@ -95,7 +93,7 @@ class Coverage(NamedTuple):
 
 def profiles_for(index: Index, listed: str) -> list[Profile]:
     """Load the profiles `listed`. A vendor stands for those that `index` aims at, if any."""
-    artifacts = _one_artifact_of_each_kind(index)
+    artifacts = {artifact.target: artifact for artifact in _artifacts(index)}.values()
 
     def is_aimed_at(profile: Profile) -> bool:
         return any(
@@ -114,16 +112,15 @@ def profiles_for(index: Index, listed: str) -> list[Profile]:
 
 def vendors_to_pose_as(index: Index, run: Observation) -> list[str]:
     """List the vendors that `index` has code for, if it has none for the devices of `run`."""
-    native = [a for a in _one_artifact_of_each_kind(index) if a.format != "spirv"]
+    native = [a for a in _artifacts(index) if a.format != "spirv"]
     devices = {device for seen in run.programs for device in seen.devices}
     if any(not hardware_misfit(a, device) for a in native for device in devices):
         return []
     return sorted({artifact.vendor for artifact in native} & set(vendors()))
 
 
-def _one_artifact_of_each_kind(index: Index) -> list[Artifact]:
-    artifacts = (artifact for record in index.programs() for artifact in record.artifacts)
-    return list({(a.target, str(a.requires.identity)): a for a in artifacts}.values())
+def _artifacts(index: Index) -> Iterator[Artifact]:
+    return (artifact for record in index.programs() for artifact in record.artifacts)
 
 
 def coverage(index: Index, run: Observation) -> Coverage:

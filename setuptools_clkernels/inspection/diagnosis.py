@@ -1,4 +1,4 @@
-"""What `clkernels doctor` reports, as plain data."""
+"""Works out what `clkernels doctor` reports, as plain data."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from ..compilers import COMPILERS, OFFLINE, MissingToolError, Toolbox
-from ..config import Project, Settings, load_project
+from ..compilers import COMPILERS, OFFLINE
+from ..compilers.base import MissingToolError
+from ..compilers.toolbox import Toolbox
+from ..config import load_project
+from ..config.targets import fitting_targets
 from ..packs.environment import is_pack
-from ..project.fitting import fitting_targets
 from ..project.programs import label
 from ..pyproject import read_table
 from ..runtime.cache import code_cache
@@ -71,9 +73,8 @@ def _changed_packages(index: Index) -> list[dict[str, str | None]]:
 
 def _compilers() -> list[dict[str, str | None]]:
     here = Path.cwd()
-    project = Project(here, Settings()) if read_table(here) is None else load_project(here)
     compilers: list[dict[str, str | None]] = []
-    with Toolbox(project) as toolbox:
+    with Toolbox(None if read_table(here) is None else load_project(here)) as toolbox:
         for name in OFFLINE:
             try:
                 version, remedy = COMPILERS[name](toolbox).version, None

@@ -1,23 +1,31 @@
-"""Finds the prebuilt program that is most like a miss, in a time that no package's size sets."""
+"""Finds the prebuilt program that is most like a miss, and says what differs and what to do.
+
+The search takes a time that does not grow with the package.
+"""
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ..project.names import kernel_names
+from ..project.programs import label
 from ..project.recordings import MAIN, Recording
+from ..runtime.late import value_of
 from ..runtime.options import Options
 from ..runtime.store import Index, ProgramRecord
-from .differences import Remedy, describe_texts, lines_of, option_changes, without_numbers
 
 _LEAST_LIKENESS = 0.6
 _MOST_HOLDERS = 32  # of one trait that are looked at; a common trait tells little
 _MOST_COMPARED = 8
+
+_DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(\S+)\s*(?:/[/*].*)?")
+_SHOWN = 3  # lines
 
 
 class _Text(NamedTuple):
@@ -30,7 +38,7 @@ class _Text(NamedTuple):
     def of(cls, text: str, options: Options) -> _Text:
         lines = lines_of(text)
         words = [re.findall(r"\w+", without_numbers(line)) for line in lines]
-        pairs = frozenset(pair for own in words for pair in pairwise(["", *own]))
+        pairs = frozenset(pair for line in words for pair in pairwise(["", *line]))
         kernel = without_numbers(kernel_names(text, options)[0])
         return cls(kernel, lines, pairs, hash(tuple(sorted(chain(*words)))))
 
@@ -60,7 +68,7 @@ class _Finder:
 class Nearest:
     def __init__(self, index: Index) -> None:
         self.index = index
-        self._variants: dict[str, tuple[list[ProgramRecord], _Finder]] = {}
+        self._read_record = cache(index.program)
 
     @cached_property
     def _programs(self) -> list[tuple[ProgramRecord, _Text]]:
@@ -75,7 +83,10 @@ class Nearest:
 
     @cached_property
     def _by_kernel(self) -> dict[str, _Finder]:
-        """Programs with other kernels are not near, however much text they share."""
+        """Group the programs by their first kernel.
+
+        Programs with other kernels are not near, however much text they share.
+        """
         finders: dict[str, _Finder] = defaultdict(_Finder)
         for number, (record, text) in enumerate(self._programs):
             finders[text.kernel].add(number, text.traits(record.options))
@@ -84,36 +95,138 @@ class Nearest:
     def explain(self, recording: Recording, remedy: Remedy) -> str:
         """Say how a program differs from the nearest prebuilt one, and what mends that."""
         options = recording.options
-        own = _Text.of(recording.expansion.text, options)
-        lines = set(own.lines)
+        missed = _Text.of(recording.expansion.text, options)
+        lines = set(missed.lines)
 
         def likeness(program: tuple[ProgramRecord, _Text]) -> tuple[float, int]:
             record, text = program
-            shared = len(own.pairs & text.pairs) / max(len(own.pairs | text.pairs), 1)
+            shared = len(missed.pairs & text.pairs) / max(len(missed.pairs | text.pairs), 1)
             changes = len(lines ^ set(text.lines)) + len(
                 option_changes(record.options, options)
             )
-            return 1 if own.words == text.words else shared, -changes
+            return 1 if missed.words == text.words else shared, -changes
 
-        numbers = self._by_kernel[own.kernel].likeliest(own.traits(options))
+        numbers = self._by_kernel[missed.kernel].likeliest(missed.traits(options))
         best = max((self._programs[n] for n in numbers), key=likeness, default=None)
         if best is None or likeness(best)[0] < _LEAST_LIKENESS:
             return f"nothing like it is prebuilt; {remedy.text}"
         record, known = best
         return describe_texts(
-            record, known.lines, own.lines, options, recording.files[MAIN], remedy
+            record, known.lines, missed.lines, options, recording.files[MAIN], remedy
         )
 
     def variant(self, name: str, options: Options) -> ProgramRecord:
-        """The one of a declared kernel's that has the likest options."""
-        if name not in self._variants:
-            digests = self.index.declaration(name).variants.values()
-            records, finder = self._variants[name] = (
-                list(map(self.index.program, digests)),
-                _Finder(),
-            )
-            for number, record in enumerate(records):
-                finder.add(number, [*record.options.defines, "any"])
-        records, finder = self._variants[name]
-        likely = (records[number] for number in finder.likeliest([*options.defines, "any"]))
-        return min(likely, key=lambda record: len(option_changes(record.options, options)))
+        """Find the variant of a declared kernel whose options are most like these."""
+        records = map(self._read_record, self.index.declaration(name).variants.values())
+        return min(records, key=lambda record: len(option_changes(record.options, options)))
+
+
+class Remedy(NamedTuple):
+    text: str  # what mends any difference
+    may_be_late: bool  # the device's target takes late defines
+
+
+def lines_of(text: str) -> list[str]:
+    """List a text's lines, without blank ones and those that writing in headers adds."""
+    lines = map(str.strip, text.split("\n"))
+    return [line for line in lines if line and not line.startswith("#line ")]
+
+
+def without_numbers(text: str) -> str:
+    return re.sub(r"\d[\d.]*", "0", text)
+
+
+def describe_texts(
+    record: ProgramRecord,
+    known: Sequence[str],
+    lines: Sequence[str],
+    options: Options,
+    main_text: str,
+    remedy: Remedy,
+) -> str:
+    """Say how a program with `lines` differs from `record`, which has the lines `known`.
+
+    `main_text` is the program's text without its headers.
+    """
+    removed, added = _lacking(known, lines), _lacking(lines, known)
+    old, new = _defines(removed), _defines(added)
+    changes = {name: (old[name], new[name]) for name in old if name in new}
+    removed, added = (
+        [line for line in side if not _defines([line]).keys() & changes]
+        for side in (removed, added)
+    )
+    changes |= option_changes(record.options, options)
+    if changes and not (removed or added):
+        if not new.keys() <= _defines(lines_of(main_text)).keys():  # a header sets one
+            remedy = remedy._replace(may_be_late=False)
+        return _sentence(record.names[0], changes, _advice(record, changes, remedy))
+    cause, advice = "its text differs", remedy.text
+    if known == lines:
+        cause = "it differs only in blank space, or in how it includes its headers"
+    elif sorted(known) == sorted(lines):
+        cause = "it has the same lines in another order, as when code iterates over a set"
+        advice = "sort what the text is made from, and record again"
+    elif sorted(_words(removed)) == sorted(_words(added)) and removed:
+        cause = "it has the same words in another order, as when code iterates over a set"
+        advice = "sort what the text is made from, and record again"
+    elif without_numbers("\n".join(known)) == without_numbers("\n".join(lines)):
+        cause = (
+            f"sizes are written into its text: {len(added)} lines differ in numbers alone"
+        )
+        late = " or late defines" if remedy.may_be_late else ""
+        advice = f"pass them as arguments{late}, or {advice}"
+    told = "".join(f"{change}, and " for change in _told(changes))
+    shown = (
+        f"\n  {sign} {line:.100}"
+        for sign, side in (("-", removed), ("+", added))
+        for line in side[:_SHOWN]
+    )
+    sentence = f"the nearest prebuilt program is {record.names[0]}: {told}{cause}; {advice}"
+    return sentence + "".join(shown)
+
+
+def describe_options(
+    name: str, record: ProgramRecord, options: Options, remedy: Remedy
+) -> str:
+    """Say how a declared kernel's options differ from those of a prebuilt variant."""
+    changes = option_changes(record.options, options)
+    return _sentence(label(name, record.options), changes, _advice(record, changes, remedy))
+
+
+def _advice(
+    record: ProgramRecord, changes: Mapping[str, tuple[str, str]], remedy: Remedy
+) -> str:
+    values = [list(map(value_of, pair)) for pair in changes.values()]
+    are_alike = all(old and new and old.type == new.type for old, new in values)
+    if remedy.may_be_late and are_alike and changes.keys() - dict(record.slots).keys():
+        return f"set late-defines = {json.dumps(list(changes))}, or {remedy.text}"
+    return remedy.text
+
+
+def _sentence(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:
+    return f"the nearest prebuilt program is {name}: {', '.join(_told(changes))}; {remedy}"
+
+
+def _told(changes: Mapping[str, tuple[str, str]]) -> list[str]:
+    return [f"{name} is {new} here and {old} there" for name, (old, new) in changes.items()]
+
+
+def option_changes(old: Options, new: Options) -> dict[str, tuple[str, str]]:
+    before, after = (
+        {**dict(o.defines), **dict.fromkeys(o.flags, "given")} for o in (old, new)
+    )
+    pairs = {n: (before.get(n, "absent"), after.get(n, "absent")) for n in before | after}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _lacking(lines: Sequence[str], others: Sequence[str]) -> list[str]:
+    known = set(others)
+    return [line for line in dict.fromkeys(lines) if line not in known]
+
+
+def _words(lines: Iterable[str]) -> list[str]:
+    return re.findall(r"\w+", " ".join(lines))
+
+
+def _defines(lines: Sequence[str]) -> dict[str, str]:
+    return {match[1]: match[2] for match in map(_DEFINE.fullmatch, lines) if match}

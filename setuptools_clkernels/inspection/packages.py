@@ -16,7 +16,7 @@ from ..runtime.store import INDEX_FILE, Index
 
 @contextmanager
 def open_index(name: str) -> Iterator[Index]:
-    """None of the package's code is run."""
+    """Open the index of a wheel, bundle, folder or package. None of its code is run."""
     if not Path(name).is_file():
         yield Index(_folder_of(name))
         return
@@ -25,15 +25,15 @@ def open_index(name: str) -> Iterator[Index]:
     except zipfile.BadZipFile:
         raise ClKernelsError(f"{name} is not a wheel or a bundle") from None
     with archive:
-        found = [
+        stores = [
             entry.removesuffix(INDEX_FILE)
             for entry in archive.namelist()
             if entry == INDEX_FILE or entry.endswith(f"/{FOLDER}/{INDEX_FILE}")
         ]
-        if not found:
+        if not stores:
             raise _no_kernels(name)
-        check_sizes(archive, found[0])
-        yield Index(zipfile.Path(archive, found[0]))
+        check_sizes(archive, stores[0])
+        yield Index(zipfile.Path(archive, stores[0]))
 
 
 def _folder_of(name: str) -> Path:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ..build.bundles import is_faulty
-from ..build.parallel import worker_count
+from ..build.parallel import in_parallel
 from ..project.programs import label
 from ..runtime.device import Device, misfit
 from ..runtime.errors import ClKernelsError, DamagedDataError
@@ -28,15 +27,12 @@ def verify(index: Index, devices: Sequence[Device], seconds: float) -> Iterator[
                 index.read(stored)
         except DamagedDataError as error:
             yield Check(f"{name}, sources", str(error))
-    pool = ThreadPoolExecutor(worker_count())
-    try:
-        for checks in pool.map(
-            lambda record: list(_check_program(index, record, devices, seconds)),
-            index.programs(),
-        ):
-            yield from checks
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+    def check(record: ProgramRecord) -> list[Check]:
+        return list(_check_program(index, record, devices, seconds))
+
+    for checks in in_parallel(check, list(index.programs()), "verifying"):
+        yield from checks
 
 
 def _check_program(
@@ -79,12 +75,14 @@ def _check_program(
             yield Check(f"{name}, {artifact.target} on {device.name}", finding)
 
 
-def difference(found: Interface, expected: Interface) -> str | None:
-    if found.keys() != expected.keys():
-        return f"it has the kernels {sorted(found)}, and source has {sorted(expected)}"
+def difference(offered: Interface, expected: Interface) -> str | None:
+    if offered.keys() != expected.keys():
+        return f"it has the kernels {sorted(offered)}, and source has {sorted(expected)}"
     for kernel, facts in expected.items():
         for fact, value in facts.items():
             # OpenCL promises the text of attributes for source builds only.
-            if found[kernel][fact] not in (value, ""):
-                return f"{kernel} has {fact} {found[kernel][fact]}, and source has {value}"
+            if offered[kernel][fact] not in (value, ""):
+                return (
+                    f"{kernel} has {fact} {offered[kernel][fact]}, and source has {value}"
+                )
     return None

@@ -28,7 +28,10 @@ _INDEXED = re.compile(rf"{FUNCTION}\w+ ?\( ?\) ?\)\s*(\[|<:|$)")
 
 
 def for_clang(types: Mapping[str, str], *, is_final: bool) -> str:
-    """`is_final`: the code is optimised before it has the values, so none may be folded."""
+    """Define the function of each late define, for clang.
+
+    `is_final`: the code is optimised before it has the values, so none may be folded.
+    """
     weak = "__attribute__((weak)) " if is_final else ""
     return "".join(
         f"{weak}__constant ulong {BITS}{n} = {marker(int(n))}UL;\n"
@@ -40,7 +43,10 @@ def for_clang(types: Mapping[str, str], *, is_final: bool) -> str:
 
 
 def for_nvidias_driver(types: Mapping[str, str]) -> str:
-    """Its compiler would fold a weak constant, and read a volatile one at each use."""
+    """Define the function of each late define, for NVIDIA's driver.
+
+    Its compiler would fold a weak constant, and read a volatile one at each use.
+    """
     return "".join(
         f"__constant ulong {BITS}{n} = {marker(int(n))}UL;\n"
         f"__attribute__((__const__, __always_inline__)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
@@ -51,7 +57,7 @@ def for_nvidias_driver(types: Mapping[str, str]) -> str:
 
 
 def constant_use(preprocessed: str) -> str | None:
-    """The line of a use that would see the call itself, and what that use is."""
+    """Name the line of a use that would see the call itself, and what that use is."""
     file, number, may_be_indexed = "", 0, False
     for line in preprocessed.splitlines():
         if place := re.match(r'# (\d+) "(.*)"', line):

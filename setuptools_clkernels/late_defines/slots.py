@@ -1,9 +1,10 @@
-"""A program's late defines, and the templates in which they have no value yet."""
+"""Finds where a program sets its late defines, and chooses which of them stay open."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..runtime.expansion import includes
@@ -15,6 +16,10 @@ FUNCTION = "__clkernels_value_"  # and the type, and the slot's number
 
 # Under these, a literal with no suffix may be a float.
 _NARROWING_FLAGS = ("-cl-single-precision-constant", "-cl-std=CL1.1")
+
+Names = tuple[str, ...]
+
+_DEFINED = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+[-+(]*[\d.]")
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,13 @@ class LateDefines:
     searches: HeaderSearches
 
     def type_of(self, literal: str) -> str | None:
-        """None for a value that is no literal of a definite type."""
+        """Name a literal's type, or return None if it is no literal of a definite type."""
         value = value_of(literal)
         is_open = any(flag in _NARROWING_FLAGS for flag in self.options.flags)
         return None if not value or (is_open and value.type == "double") else value.type
 
     def template(self, names: Collection[str]) -> tuple[str, Options, dict[str, str]]:
-        """The text and options with calls for `names`, and the types of those by slot."""
+        """Return the text and options with calls for `names`, and the types of those by slot."""
         types = {
             str(number): kind
             for number, (name, literal) in enumerate(self.slots)
@@ -61,7 +66,7 @@ def find(
     find_header: FindHeader,
     names: Sequence[str],
 ) -> LateDefines | None:
-    """None if the program sets none of `names`."""
+    """Find a program's late defines, or return None if it sets none of `names`."""
     joined = includes.join(sources)
     blanked = blank_out(joined, options, names)
     if not blanked.slots:
@@ -80,12 +85,53 @@ def find(
     )
 
 
-def unset(names: Iterable[str], found: Iterable[LateDefines | None]) -> str | None:
-    """The complaint about those of `names` that none of the programs sets."""
-    known = {name for late in found if late for name, _ in late.slots}
+def unset(names: Iterable[str], of_programs: Iterable[LateDefines | None]) -> str | None:
+    """Name, in a complaint, those of `names` that none of the programs sets."""
+    known = {name for late in of_programs if late for name, _ in late.slots}
     if not (missing := [name for name in names if name not in known]):
         return None
     return (
         f"late-defines names {', '.join(missing)}, which no program sets by -D, by "
         "`defines` or by a line `#define NAME number` outside its headers"
     )
+
+
+def open_names(
+    late: LateDefines, obstacle: Callable[[Names], Exception | None]
+) -> tuple[Names, dict[str, str]]:
+    """Return as many names as can stay open, and why each other one cannot.
+
+    `obstacle` says what is wrong with leaving some open. It may be asked the same twice.
+    """
+    fixed = {n: f"{v} is no plain literal" for n, v in late.slots if not late.type_of(v)}
+    names = tuple(sorted({name for name, value in late.slots if late.type_of(value)}))
+    if not names or not (together := obstacle(names)):
+        return names, fixed
+    if obstacle(()):
+        return (), {}  # the fault is not theirs
+    alone = {name: obstacle((name,)) for name in names}
+    rest = tuple(name for name in names if not alone[name])
+    rest = () if obstacle(rest) else rest
+    causes = {name: str(alone[name] or together) for name in names if name not in rest}
+    return rest, fixed | {name: cause.partition("\n")[0] for name, cause in causes.items()}
+
+
+def changing_macros(
+    programs: Iterable[tuple[str, Options, LateDefines | None]],
+) -> dict[str, int]:
+    """Count the values of each macro whose number alone tells programs apart.
+
+    A program is its text, its options and the late defines that it has already.
+    """
+    values: dict[tuple[str, str, int, str], set[str]] = defaultdict(set)
+    for text, options, late in programs:
+        numbers = [name for name, value in options.defines if value_of(value)]
+        blanked = blank_out(text, options, {*numbers, *_DEFINED.findall(text)})
+        key = content_key(blanked.text, blanked.options)
+        for slot, (name, literal) in enumerate(blanked.slots):
+            if not (late and name in late.names) and (value := value_of(literal)):
+                values[name, key, slot, value.type].add(literal)
+    most: Counter[str] = Counter()
+    for (name, *_), literals in values.items():
+        most[name] = max(most[name], len(literals))
+    return {name: count for name, count in sorted(most.items()) if count > 1}

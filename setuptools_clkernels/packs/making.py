@@ -9,13 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..build import capturing
+from ..build import driver_ptx
 from ..build.run import Build, build
-from ..compilers import COMPILERS, MissingToolError, Toolbox
+from ..compilers import COMPILERS
+from ..compilers.base import MissingToolError
+from ..compilers.toolbox import Toolbox
 from ..config import Project, Settings
 from ..config.targets import Target
 from ..errors import BuildError
-from ..late_defines.candidates import changing_macros
+from ..late_defines.slots import changing_macros
 from ..messages import warn
 from ..project import captures
 from ..project.inputs import Inputs, read_inputs
@@ -54,7 +56,7 @@ def compile_recordings(
                 f"--late-defines has no effect on code for {', '.join(sorted(vendors))}, which "
                 "serves the recorded values alone; run the command with each that you need"
             )
-        if "nvidia" in vendors and capturing.nvidia_gpu():
+        if "nvidia" in vendors and driver_ptx.nvidia_gpu():
             inputs = _with_captures(inputs, job.ptx)
         built = build(inputs)
     built.report()
@@ -70,7 +72,7 @@ def _for_their_devices(inputs: Inputs, drivers: Collection[str]) -> Inputs:
         if not drivers:
             raise BuildError("this machine has no OpenCL device; name --targets")
     local = {f"host:{driver}" for driver in drivers}
-    if "nvidia" in drivers and _has_ptxas(inputs.project):
+    if "nvidia" in drivers and _has_ptxas():
         local.add("nvidia")
 
     def narrowed(program: SourceProgram) -> SourceProgram:
@@ -88,19 +90,20 @@ def _for_their_devices(inputs: Inputs, drivers: Collection[str]) -> Inputs:
     )
 
 
-def _has_ptxas(project: Project) -> bool:
-    with Toolbox(project) as toolbox:
-        try:
-            COMPILERS["nvidia"](toolbox)
-        except MissingToolError as error:
-            warn(f"this pack will serve only this very GPU and driver, since {error}")
-            return False
-    return True
+def _has_ptxas() -> bool:
+    try:
+        with Toolbox() as toolbox:
+            return bool(COMPILERS["nvidia"](toolbox))
+    except MissingToolError as error:
+        warn(f"this pack will serve only this very GPU and driver, since {error}")
+        return False
 
 
 def _with_captures(inputs: Inputs, ptx: Mapping[str, str]) -> Inputs:
     folder = inputs.project.root / "captures"
-    for failure in capturing.capture(inputs.project, inputs.programs, folder, ptx).failures:
+    for failure in driver_ptx.capture(
+        inputs.project, inputs.programs, folder, ptx
+    ).failures:
         warn(failure)
     return replace(inputs, captures=captures.by_key(captures.files_in(folder)))
 

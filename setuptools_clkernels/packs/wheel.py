@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .. import __version__
+from ..build.distributions import this_platform
 from ..build.embed import FOLDER, RUNTIME, embed
 from ..build.run import Build
-from ..build.tags import this_platform
-from ..files import write_whole, zipped
+from ..build.store import zipped
+from ..runtime.cache import write_whole
 from ..runtime.source import digest
 
 MARK = "# This package is a pack, made by `clkernels pack`."
@@ -65,7 +66,7 @@ def write_wheel(
             Path(scratch, name), store, in_place=False, notices=built.notices
         ):
             files[file.relative_to(scratch).as_posix()] = file.read_bytes()
-    tag = f"py3-none-{this_platform() if built.has_host_code else 'any'}"
+    tag = f"py3-none-{this_platform() if 'host' in built.vendors else 'any'}"
     stem = re.sub("_+", "_", name).lower()
     earlier = [] if version else list(into.glob(f"{stem}-0+*.whl"))
     version = version or f"0+c{digest(b''.join(files.values()))[:10]}"

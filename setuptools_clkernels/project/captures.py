@@ -1,4 +1,4 @@
-"""The files that `clkernels capture` writes: what NVIDIA's driver made of each program."""
+"""Reads and writes captures: the files with what NVIDIA's driver made of each program."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import ConfigError
-from ..files import write_whole
+from ..runtime.cache import write_whole
 from ..runtime.source import MIB, digest
 from ..runtime.store import OBJECT_BYTES, encode
 from .names import kernel_names, plain_name
@@ -39,7 +39,7 @@ class Capture:
 
     @cached_property
     def digest(self) -> str:
-        """Of the values, so that line ends and formatters change nothing."""
+        """Hash the values, so that line ends and formatters change nothing."""
         return digest(encode(asdict(self)))
 
     @property
@@ -49,7 +49,10 @@ class Capture:
 
 
 def packed(ptx: str) -> list[str]:
-    """A tenth of the size, and still text, which git and sdists treat alike everywhere."""
+    """Compress PTX into lines of text.
+
+    A tenth of the size, and still text, which git and sdists treat alike everywhere.
+    """
     return base64.encodebytes(lzma.compress(ptx.encode())).decode().splitlines()
 
 
@@ -63,12 +66,12 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def by_key(files: Iterable[Path]) -> dict[str, Capture]:
-    """Of two captures of one program, the first. Raises as `read` does."""
+    """Read captures by their programs' keys. Of two for one program, the first counts."""
     return {capture.key: capture for capture in reversed(list(map(read, files)))}
 
 
 def read(file: Path) -> Capture:
-    """Raises DamagedCaptureError, or ConfigError for a later release's file."""
+    """Read a capture. Raises DamagedCaptureError, or ConfigError for a later release's file."""
     try:
         if file.stat().st_size > OBJECT_BYTES:
             raise ValueError(f"it is over {OBJECT_BYTES // MIB} MiB")

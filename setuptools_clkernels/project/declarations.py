@@ -79,8 +79,8 @@ def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
         program = SourceProgram.of(
             name, files, options, expansion, launches, kernel.targets
         )
-        found = slots.find(files, options, expansion, find, late_names)
-        programs.append(replace(program, late=found))
+        late = slots.find(files, options, expansion, find, late_names)
+        programs.append(replace(program, late=late))
     if unset := slots.unset(kernel.late_defines, (program.late for program in programs)):
         raise SourceError(unset)
     searched = sorted(
@@ -117,7 +117,7 @@ def _variants(kernel: KernelSettings) -> list[Options]:
 
 
 def relative_path(root: Path, path: str) -> str:
-    """A declared path as the index stores it: the same on every machine."""
+    """Spell a declared path as the index stores it: the same on every machine."""
     path = path.replace("\\", "/")
     # On Windows, nothing relative leads to another drive.
     if Path(path).is_absolute() and Path(path).drive == root.drive:
@@ -127,7 +127,7 @@ def relative_path(root: Path, path: str) -> str:
 
 def _missing(root: Path, path: str) -> str:
     folder, name = posixpath.split(path)
-    beside = [found.name for found in (root / folder).glob("*")]
+    beside = [file.name for file in (root / folder).glob("*")]
     close = get_close_matches(name, beside, 1)
     if close and close != [name]:
         return f"{path} does not exist; did you mean {posixpath.join(folder, *close)}?"
@@ -156,7 +156,7 @@ class _Reader:
         self._stored_paths: dict[str, str] = {}  # by the file's real place
 
     def locate(self, path: str) -> str | None:
-        """The path under which a file is stored: as it is spelled, if that leads to it."""
+        """Return the path under which a file is stored: as it is spelled, if that leads to it."""
         self.searched.add(path)
         plain = stored = posixpath.normpath(path)
         real, real_of_plain = (self._on_disk.locate(self._file(p)) for p in (path, plain))

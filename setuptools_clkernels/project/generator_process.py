@@ -1,4 +1,4 @@
-"""The child process that calls one generator. It imports nothing of the plugin."""
+"""Calls one generator, in a child process. It imports nothing of the plugin."""
 
 import importlib
 import json

@@ -1,4 +1,4 @@
-"""Programs that a function of the author's yields at build time."""
+"""Collects the programs that a function of the author's yields at build time."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _CHILD = Path(__file__).with_name("generator_process.py")
 def run(
     project: Project, function: str, late_names: Sequence[str]
 ) -> tuple[list[SourceProgram], list[Path]]:
-    """The programs that `module:function` yields, and the project's files behind them."""
+    """Return the programs that `module:function` yields, and the project's files behind them."""
     answer = _call(project, function)
     files = list(map(Path, answer["modules"]))
     programs = []
@@ -54,7 +54,7 @@ def run(
 
 
 def _call(project: Project, function: str) -> Any:
-    """In a process of its own, so that the author's code cannot disturb the build."""
+    """Call a generator in a child process, so that it cannot disturb the build."""
     root, seconds = project.root, project.settings.timeout
     # A build front end may have changed this process's path.
     path = [root, root / "src", *(Path(entry).absolute() for entry in sys.path if entry)]

@@ -1,4 +1,4 @@
-"""Everything that a project's build reads."""
+"""Gathers everything that a project's build reads."""
 
 from __future__ import annotations
 
@@ -28,17 +28,9 @@ class Inputs:
     captures: Mapping[str, Capture] = field(default_factory=dict)  # by program key
     warnings: Sequence[str] = ()
 
-    @property
-    def sdist_files(self) -> list[str]:
-        return [path for path in self.files if not is_outside(path)]
-
-
-def is_outside(path: str) -> bool:
-    return path.startswith("../") or Path(path).is_absolute()
-
 
 def declared_inputs(project: Project) -> Inputs:
-    """Only the declared kernels, which is all that `load_kernel` needs to use source."""
+    """Read only the declared kernels, which is all that `load_kernel` needs to use source."""
     declared = read_declarations(project)
     programs = [program for one in declared.values() for program in one.programs]
     return Inputs(project, declared, merge(programs), {}, [])
@@ -73,13 +65,13 @@ def read_inputs(project: Project) -> Inputs:
         raise ConfigError(f"tool.clkernels: {unset}")
     bundles = {
         pattern: sorted(
-            root / found
-            for found in glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+            root / match
+            for match in glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
         )
         for pattern in project.settings.bundles
     }
     captured = [
-        f for own in project.settings.captures for f in captures.files_in(root / own)
+        f for name in project.settings.captures for f in captures.files_in(root / name)
     ]
     files.update(captured, *bundles.values())
     relative = sorted({relative_path(root, str(file)) for file in files})

@@ -1,4 +1,4 @@
-"""A self-contained program: what every compiler takes."""
+"""Defines the self-contained program that every compiler takes."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ class SourceProgram:
         return content_key(self.text, self.options)
 
     def template(self, names: Collection[str]) -> SourceProgram:
-        """The program to compile so that the late defines `names` can take any value."""
+        """Return the program to compile so that the late defines `names` can take any value."""
         if not (self.late and names):
             return self
         text, options, types = self.late.template(names)
@@ -82,16 +82,19 @@ class SourceProgram:
         return is_listed and (self.fits is None or target.vendor in vendors)
 
     def could_run_on(self, target: Target) -> bool:
-        """For a single target. `host:pocl` among `fits` stands for each of that driver."""
+        """Tell whether the program was recorded for a device of this single target.
+
+        For a single target. `host:pocl` among `fits` stands for each of that driver.
+        """
         names = {target, target.vendor}
         names |= {target.partition("-")[0]} if target.vendor == "host" else set()
         return self.fits is None or bool(self.fits & names)
 
     def locate(self, log: str) -> str:
-        """A compiler's log, with the author's files and lines in it."""
+        """Put the author's files and lines into a compiler's log."""
 
-        def author_place(found: re.Match[str]) -> str:
-            name, line = found[1], int(found[2])
+        def author_place(place: re.Match[str]) -> str:
+            name, line = place[1], int(place[2])
             if name != MAIN:
                 return f"{self.headers[name]}:{line}"
             start, path = max(s for s in self.source_starts if s[0] <= max(line, 1))
@@ -107,7 +110,7 @@ def label(name: str, options: Options) -> str:
 
 
 def merge(programs: Iterable[SourceProgram]) -> list[SourceProgram]:
-    """One program for each content, with the names and wishes of all that have it."""
+    """Make one program for each content, with the names and wishes of all that have it."""
     merged: dict[str, SourceProgram] = {}
     for program in programs:
         if earlier := merged.get(program.key):

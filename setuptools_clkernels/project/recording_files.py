@@ -1,4 +1,4 @@
-"""The files that `clkernels record` writes, and the programs in them."""
+"""Reads and writes the files of a recording."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError
-from ..files import write_whole
+from ..runtime.cache import write_whole
 from ..runtime.errors import SourceError
 from ..runtime.options import from_defines, parse
 from ..runtime.source import read_source, text_digest
@@ -48,7 +48,7 @@ class Stored:
 def read_folder(
     root: Path, folder: str, late_names: Sequence[str] = ()
 ) -> Iterator[tuple[SourceProgram, list[Path]]]:
-    """Each recorded program, with the files that it is made of."""
+    """Yield each recorded program, with the files that it is made of."""
     if not (root / folder).is_dir():
         raise ConfigError(
             f"the recordings folder {folder} does not exist; make it with "
@@ -86,8 +86,8 @@ def write(file: Path, recording: Recording) -> None:
     for name, text in (*parts, *((names[path], text) for path, text in headers.items())):
         _write(file.parent / name, text)
     includes = {
-        names[includer]: {spelled: names[path] for spelled, path in found.items()}
-        for includer, found in recording.includes.items()
+        names[includer]: {spelled: names[path] for spelled, path in by_spelling.items()}
+        for includer, by_spelling in recording.includes.items()
     }
     fields = {
         "version": FORMAT_VERSION,
@@ -122,7 +122,7 @@ def _part_name(text: str) -> str:
 
 
 def _header_names(texts: Mapping[str, str]) -> dict[str, str]:
-    """Headers are named by content, so no path of this machine is kept."""
+    """Name headers by their content, so that no path of this machine is kept."""
     names = {}
     seen: Counter[str] = Counter()
     for path, text in texts.items():
@@ -150,7 +150,7 @@ def _write(file: Path, text: str) -> None:
 
 
 def _load(file: Path, texts: dict[str, str]) -> Stored:
-    """`texts` has the parts that were read before."""
+    """Read one recording. `texts` has the parts that were read before."""
     try:
         fields = json.loads(file.read_bytes())
         if fields["version"] > FORMAT_VERSION:
@@ -161,10 +161,12 @@ def _load(file: Path, texts: dict[str, str]) -> Stored:
         parts, included = fields["source"], fields["includes"]
         if isinstance(parts, str):  # version 1 has the text in one file
             included = {
-                MAIN if name == parts else name: own for name, own in included.items()
+                MAIN if name == parts else name: value for name, value in included.items()
             }
             parts = [parts]
-        headers = [name for found in included.values() for name in found.values()]
+        headers = [
+            name for by_spelling in included.values() for name in by_spelling.values()
+        ]
         for name in {*parts, *headers} - texts.keys():
             text = _read_part(file.parent, name)
             texts[name] = _unguarded(text) if fields["version"] >= 3 else text
@@ -178,7 +180,7 @@ def _load(file: Path, texts: dict[str, str]) -> Stored:
             },
             includes=included,
             launches=frozenset(map(_launch_from_json, fields["launches"])),
-            profiles={name: list(map(str, own)) for name, own in profiles.items()},
+            profiles={name: list(map(str, value)) for name, value in profiles.items()},
         )
     except (ValueError, KeyError, TypeError, AttributeError, SourceError) as error:
         raise ConfigError(

@@ -1,4 +1,4 @@
-"""A recorded program: its text, its headers and options, and where it was built."""
+"""Defines a recorded program: its text, its headers and options, and where it was built."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Recording:
 
     @classmethod
     def of(cls, text: str, options: Options, find: FindHeader) -> Recording:
-        """With each header that `find` gives. Raises SourceError as `expand` does."""
+        """Record a text with each header that `find` gives. Raises SourceError as `expand` does."""
         return cls(options, *reached_files(text, options, find))
 
     def find(self, includer: str, spelled: str) -> SourceFile | None:
@@ -53,13 +53,16 @@ class Recording:
 
     @property
     def key(self) -> str:
-        """Two texts that expand alike are two recordings: the loader finds each by its own."""
+        """Name the recording by its content.
+
+        Two texts that expand alike are two recordings: the loader finds each by its own.
+        """
         texts = self.files[MAIN], self.expansion.text
         return text_digest("".join(content_key(text, self.options) for text in texts))
 
     def program(self, name: str, late_names: Sequence[str] = ()) -> SourceProgram:
         main = [SourceFile(MAIN, self.files[MAIN])]
-        fits = frozenset(target for own in self.profiles.values() for target in own)
+        fits = frozenset(target for targets in self.profiles.values() for target in targets)
         return replace(
             SourceProgram.of(name, main, self.options, self.expansion, self.launches),
             source_starts=((1, name),),
@@ -69,12 +72,12 @@ class Recording:
         )
 
     def joined(self, other: Recording) -> Recording:
-        """With the launches and profiles of another recording of the same program."""
+        """Add the launches and profiles of another recording of the same program."""
         profiles = {**self.profiles, **other.profiles}
         return replace(self, launches=self.launches | other.launches, profiles=profiles)
 
     def without_folders(self, private: Collection[str] = ()) -> Recording:
-        """With no absolute `#line`, and no mention of the `private` folders.
+        """Remove the folders from each absolute `#line`, and any mention of `private` ones.
 
         Raises SourceError if that would change what the program means.
         """
@@ -94,13 +97,13 @@ class Recording:
         return replace(self, files=files)
 
     def with_only(self, headers: Collection[str]) -> Recording:
-        """With the text of each other header left out, and all that only it includes."""
+        """Leave out the text of each other header, and all that only it includes."""
         includes = {
-            name: found
-            for name, found in self.includes.items()
+            name: by_spelling
+            for name, by_spelling in self.includes.items()
             if name == MAIN or name in headers
         }
-        named = {name for found in includes.values() for name in found.values()}
+        named = {name for by_spelling in includes.values() for name in by_spelling.values()}
         files = {
             name: text if name == MAIN or name in headers else LEFT_OUT
             for name, text in self.files.items()

@@ -1,4 +1,4 @@
-"""A folder of recordings, which several runs may change at once."""
+"""Manages a folder of recordings, which several runs may change at once."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import SoftFileLock, Timeout
 
-from ..compilers import Toolbox
+from ..compilers.questions.headers import without_unread_headers
+from ..compilers.toolbox import Toolbox
 from ..errors import ClKernelsError
 from ..project import recording_files
 from ..project.names import plain_name
@@ -16,18 +17,17 @@ from ..project.recording_files import FORMAT_VERSION, SUFFIX, Stored
 from ..project.recordings import Recording
 from ..runtime.errors import SourceError
 from .seen import private_folders
-from .unread import without_unread_headers
 
 _LOCK, _LOCK_SECONDS = ".lock", 600
 
 
 class Folder:
-    """`recordings` are by key, and in today's form whichever release wrote them."""
+    """The recordings in a folder, by key, and in today's form whichever release wrote them."""
 
     def __init__(self, path: Path, toolbox: Toolbox, *, write: bool) -> None:
         self.path, self._write = path, write
         self._stored = recording_files.load_all(path)
-        self._files: dict[str, Path] = {}
+        self.files: dict[str, Path] = {}
         self.recordings: dict[str, Recording] = {}
         for stored in self._stored:
             self._take(stored, toolbox)
@@ -44,27 +44,24 @@ class Folder:
             if self._write:
                 stored.file.unlink()
         else:
-            self._files[key], self.recordings[key] = stored.file, recording
+            self.files[key], self.recordings[key] = stored.file, recording
             if not is_current:
                 self.put(recording)
 
     def put(self, recording: Recording, kernel: str = "") -> None:
-        """`kernel` names the file of a new one."""
+        """Add or replace a recording. `kernel` names the file of a new one."""
         key = recording.key
         name = f"{plain_name(kernel)}-{key[:10]}{SUFFIX}"
         self.recordings[key] = recording
         if self._write:
-            recording_files.write(self._files.setdefault(key, self.path / name), recording)
-
-    def file_of(self, key: str) -> Path:
-        return self._files[key]
+            recording_files.write(self.files.setdefault(key, self.path / name), recording)
 
     def drop(self, key: str) -> None:
         del self.recordings[key]
-        self._files.pop(key).unlink()
+        self.files.pop(key).unlink()
 
     def remove_unused_parts(self) -> None:
-        """Only files that a recording named before, never others of the author's."""
+        """Delete the files that a recording named before and none does now."""
         used = {part for now in recording_files.load_all(self.path) for part in now.parts}
         for part in {part for before in self._stored for part in before.parts} - used:
             part.unlink(missing_ok=True)
@@ -72,7 +69,7 @@ class Folder:
 
 @contextlib.contextmanager
 def changing(path: Path, toolbox: Toolbox) -> Iterator[Folder]:
-    """The folder as it is now, for this process alone."""
+    """Open the folder as it is now, for this process alone."""
     path.mkdir(parents=True, exist_ok=True)
     try:
         # This kind leaves no file behind, which would be committed.

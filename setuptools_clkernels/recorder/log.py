@@ -1,4 +1,4 @@
-"""The lines of JSON by which a recorded command's processes tell what they build."""
+"""Keeps the lines of JSON by which a recorded command's processes tell what they build."""
 
 from __future__ import annotations
 

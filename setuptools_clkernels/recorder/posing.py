@@ -35,11 +35,6 @@ def revived(value: Any) -> Any:
     return NameVersion(match[1], int(match[2], 0)) if match else value
 
 
-def queries(names: Any) -> dict[str, int]:
-    """List the queries of a class such as `pyopencl.device_info`."""
-    return {name: getattr(names, name) for name in dir(names) if name.isupper()}
-
-
 def is_local(subject: Any) -> bool:
     """Tell whether a platform or a device answers as itself, and not as the profile."""
     return _local_objects.get(subject.int_ptr) is subject
@@ -142,7 +137,8 @@ def _stand_in(kind: Any, make: Callable[..., Any]) -> Any:
 
 def _answer_from(kind: Any, names: Any, answers: Mapping[str, Any]) -> None:
     """Have the class of platforms or of devices take its answers from a profile."""
-    plain, equals, numbers = kind.get_info, kind.__eq__, queries(names)
+    plain, equals = kind.get_info, kind.__eq__
+    numbers = {name: getattr(names, name) for name in dir(names) if name.isupper()}
     by_number = {numbers[n.upper()]: v for n, v in answers.items() if n.upper() in numbers}
     # These lead to live objects, which only the local driver has.
     live = {numbers.get("PLATFORM"), numbers.get("PARENT_DEVICE")}

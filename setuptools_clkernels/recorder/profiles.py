@@ -1,4 +1,4 @@
-"""Device profiles: all that pyopencl reports of a device, as a file."""
+"""Reads profiles: files with all that pyopencl reports of a device."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..config.targets import fitting_targets
 from ..errors import ConfigError
-from ..project.fitting import fitting_targets
 from ..runtime.device import Device
 from .posing import KERNEL_QUERIES, revived
 
@@ -27,13 +27,16 @@ class Profile:
 
     @property
     def stored_name(self) -> str:
-        """In recordings. A file may have the name of another file, or of one of ours."""
+        """Give the name that recordings have for it.
+
+        In recordings. A file may have the name of another file, or of one of ours.
+        """
         is_ours = self.file.parent == _BUILT_IN
         return self.name if is_ours else f"{self.name} ({self.device.name})"
 
     @property
     def fits(self) -> list[str]:
-        """The targets that serve it. `host:pocl` is that driver's `host`."""
+        """List the targets that serve it. `host:pocl` is that driver's `host`."""
         driver, fits = self.device.driver, []
         for vendor in (target.vendor for target in fitting_targets(self.device)):
             if vendor == "host":
@@ -50,15 +53,15 @@ def built_in() -> list[str]:
 
 
 def vendors() -> list[str]:
-    """Each stands for all the built-in profiles whose names start with it."""
+    """List the vendors. Each stands for all the built-in profiles that start with its name."""
     return [name for name in built_in() if "-" not in name]
 
 
 def load_profiles(listed: str) -> list[Profile]:
-    """The profiles of a comma list of names and files. Raises ConfigError."""
+    """Load the profiles of a comma list of names and files. Raises ConfigError."""
     names: dict[str, None] = {}  # an ordered set
     for name in map(str.strip, listed.split(",")):
-        members = [own for own in built_in() if own.partition("-")[0] == name]
+        members = [member for member in built_in() if member.partition("-")[0] == name]
         names.update(dict.fromkeys(members or [name]))
     profiles = [_load(name) for name in names]
     if len({profile.name for profile in profiles}) < len(profiles):

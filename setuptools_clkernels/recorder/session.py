@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..compilers import Toolbox
 from ..compilers.questions.drivers import option_limit
+from ..compilers.questions.headers import without_unread_headers
+from ..compilers.toolbox import Toolbox
 from ..errors import ClKernelsError
 from ..processes import has_died
 from ..project import recording_files
@@ -17,7 +18,6 @@ from ..runtime.errors import SourceError
 from .folder import Folder, changing
 from .observation import Observation, Purpose, observe
 from .profiles import Profile, built_in
-from .unread import without_unread_headers
 
 
 class Session:
@@ -136,7 +136,7 @@ class Session:
             return
         with Toolbox() as toolbox, changing(self.into, toolbox) as folder:
             for key, recording in list(folder.recordings.items()):
-                if folder.file_of(key) not in self._before:
+                if folder.files[key] not in self._before:
                     continue  # another run has just added it
                 unseen = {name for name, keys in self._seen.items() if key not in keys}
                 kept = {

@@ -45,7 +45,7 @@ def build_empty(
     """Build kernels with the same arguments and no body, if the profile's driver takes `text`."""
     # The command's Python may lack clang, so the recorder's is asked.
     answer = subprocess.run(
-        [settings["python"], "-m", "setuptools_clkernels.recorder.empty_kernels"],
+        [settings["python"], "-m", "setuptools_clkernels.compilers.questions.kernels"],
         input=json.dumps([text, options, describe(context.devices[0]).driver]).encode(),
         env={**os.environ, "PYTHONPATH": settings["python_path"]},
         capture_output=True,

@@ -1,4 +1,4 @@
-"""`python -m <package>._clkernels warm`."""
+"""Runs `python -m <package>._clkernels warm`."""
 
 import argparse
 import signal

@@ -1,4 +1,4 @@
-"""A per-user cache of bytes: checked for damage, written atomically and bounded in size.
+"""Keeps a per-user cache of bytes: checked for damage, written atomically, bounded in size.
 
 The loader keeps only code in it that this very driver made, in `warm` or from SPIR-V.
 """

@@ -1,4 +1,4 @@
-"""The tasks that `children` runs, each in a process of its own."""
+"""Does the tasks that `children` asks for, each in a process of its own."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""A plain description of an OpenCL device, and the rules for which artifacts it can run."""
+"""Describes an OpenCL device as plain data, and says which artifacts it can run."""
 
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
 import os

@@ -1,4 +1,4 @@
-"""The calls to the driver: asking about a device, and building source, binaries and SPIR-V."""
+"""Calls the driver: to ask about a device, and to build source, binaries and SPIR-V."""
 
 import contextlib
 import ctypes

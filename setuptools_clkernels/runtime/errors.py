@@ -1,4 +1,4 @@
-"""What the loader raises and warns of."""
+"""Defines what the loader raises and warns of."""
 
 
 class ClKernelsError(Exception):

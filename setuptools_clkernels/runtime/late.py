@@ -1,4 +1,4 @@
-"""Late defines: macros whose values are written into an artifact when it is loaded.
+"""Writes the values of late defines into an artifact, when it is loaded.
 
 Each place that sets such a macro is a *slot*. Programs that are equal once their slots
 are blanked out can share an artifact. The plugin has the other half of this.
@@ -63,10 +63,10 @@ def value_of(literal: str) -> Value | None:
     digits = literal[1:] if literal.startswith(("-", "+")) else literal
     if len(digits) > _LONGEST_LITERAL:
         return None
-    if found := re.fullmatch(_INTEGER, digits):
-        return _integer(sign, found[1], found[2].lower())
-    if found := re.fullmatch(_REAL, digits):
-        return _real(sign, found[1], is_float=bool(found[2]))
+    if match := re.fullmatch(_INTEGER, digits):
+        return _integer(sign, match[1], match[2].lower())
+    if match := re.fullmatch(_REAL, digits):
+        return _real(sign, match[1], is_float=bool(match[2]))
     return None
 
 
@@ -128,8 +128,8 @@ def bind(code: bytes, types: Mapping[str, str], given: Sequence[Slot], kind: str
         old, new = (encoded(n, as_text=kind == "ptx") for n in (marker(number), value.bits))
         # Values stay apart from the code until the end, as one may equal a marker.
         for place in range(0, len(parts), 2):
-            before, found, after = parts[place].partition(old)
-            if found:
+            before, marked, after = parts[place].partition(old)
+            if marked:
                 parts[place : place + 1] = before, new, after
                 break
     return b"".join(parts)

@@ -132,7 +132,7 @@ def offer_to_pyopencl() -> None:
 
 
 class Program(cl.Program):
-    """As `pyopencl.Program`, but `build` uses prebuilt code where that is the same.
+    """A `pyopencl.Program` whose `build` uses prebuilt code where that is the same.
 
     It takes the same arguments and may be subclassed. Where the package has no code for
     this text, these headers, these options and this device, pyopencl builds it.

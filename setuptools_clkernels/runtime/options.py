@@ -1,4 +1,4 @@
-"""OpenCL build options, normalised so that equivalent spellings are equal."""
+"""Parses OpenCL build options, so that equivalent spellings are equal."""
 
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
 import json

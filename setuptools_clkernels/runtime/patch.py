@@ -1,4 +1,4 @@
-"""The seam to pyopencl: the one place that patches it, and that uses its private names.
+"""Patches pyopencl. This is the one place that does, and that uses its private names.
 
 Each build is offered to the finders, which are the loaders of packages and packs, and told
 to the watchers. Each use of a private name has a way out, should pyopencl change.

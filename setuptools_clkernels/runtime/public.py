@@ -1,4 +1,4 @@
-"""The functions that packages call. Importing them does not import pyopencl."""
+"""Defines the functions that packages call. Importing them does not import pyopencl."""
 
 from __future__ import annotations
 

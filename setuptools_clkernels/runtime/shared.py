@@ -1,4 +1,4 @@
-"""What all the loaders of a process share: their programs' origins, and the report.
+"""Holds what all the loaders of a process share: their programs' origins, and the report.
 
 Each package has a copy of the loader, perhaps of another release, so they meet in a
 module of a fixed name. A release may add a field to it, and may change none.
@@ -102,7 +102,7 @@ shared = _meet("_clkernels_shared_1")
 
 
 def start_report() -> None:
-    """Under CLKERNELS_REPORT=1, print one line at exit, whatever the number of loaders."""
+    """Print one line at exit under CLKERNELS_REPORT=1, whatever the number of loaders."""
     if os.environ.get("CLKERNELS_REPORT", "") not in ("", "0") and not shared.is_reporting:
         shared.is_reporting = True
         with contextlib.suppress(OSError):  # no report is better than no process

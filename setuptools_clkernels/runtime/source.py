@@ -1,4 +1,4 @@
-"""A program's text: reading it, finding its headers, and naming it by its content.
+"""Reads a program's text, finds its headers, and names it by its content.
 
 The patterns here read each character a bounded number of times, so time and memory are
 linear in the text.

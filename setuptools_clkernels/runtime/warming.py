@@ -1,4 +1,4 @@
-"""`warm`: has the user's own driver build what the package has no native code for."""
+"""Has the user's own driver build what the package has no native code for, in `warm`."""
 
 import contextlib
 import shutil

@@ -1,4 +1,4 @@
-"""Work with real drivers. They can crash or hang, so each task runs in a child process.
+"""Works with real drivers. They can crash or hang, so each task runs in a child process.
 
 May import: runtime, project.
 """

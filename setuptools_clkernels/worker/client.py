@@ -1,9 +1,9 @@
-"""The parent's side: asks a fresh worker process for one thing."""
+"""Asks a fresh worker process for one thing."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..project.programs import SourceProgram
 from ..runtime.children import Children
@@ -16,11 +16,6 @@ _LISTING_SECONDS = 120
 
 # For each kernel, its argument count and attributes.
 Interface = dict[str, dict[str, Any]]
-
-
-class PtxBuild(NamedTuple):
-    ptx: str  # empty if the driver refused the program
-    log: str  # of a build that failed
 
 
 def list_devices(variant: str | None = None) -> list[Device]:
@@ -57,10 +52,12 @@ def compile_program(
 
 def compile_to_ptx(
     device: Device, sources: Sequence[tuple[str, str, Options]], seconds: float
-) -> list[PtxBuild]:
-    """Have NVIDIA's driver compile each: declarations to put first, a text and its options."""
-    answer = _workers(seconds).ask("compile_to_ptx", device, sources=sources)
-    return [PtxBuild(*pair) for pair in answer]
+) -> list[tuple[str, str]]:
+    """Have NVIDIA's driver compile each: declarations to put first, a text and its options.
+
+    Returns the PTX and the log of each. The PTX is empty where the driver refused.
+    """
+    return list(_workers(seconds).ask("compile_to_ptx", device, sources=sources))
 
 
 def source_interface(

@@ -1,7 +1,9 @@
-"""The child's side: the tasks that the build needs, besides those of the loader's `child`."""
+"""Does the tasks that the build needs of a driver, besides those of the loader's `child`."""
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,15 @@ from typing import Any
 import pyopencl as cl
 
 from ..runtime import child, driver
+from ..runtime.driver import IP_VERSION_INTEL, describe, raw_info
 from ..runtime.errors import NO_DEVICE_REMEDY, RefusedError
 from ..runtime.options import Options
 from ..runtime.source import compilable
-from . import profile
+
+_KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
+# They tell one machine from another, and no program's text depends on them. They are
+# saved as 0, or as empty.
+_PRIVATE = ("UUID", "LUID", "PCI", "TOPOLOGY")
 
 
 def main() -> None:
@@ -35,7 +42,7 @@ def default_device() -> object:
 
 
 def device_profile() -> object:
-    return profile.take(_default_context())
+    return _profile_of(_default_context())
 
 
 def _default_context() -> cl.Context:
@@ -84,3 +91,41 @@ def _interface(program: cl.Program, context: cl.Context) -> object:
         }
         for kernel in program.all_kernels()
     }
+
+
+def _profile_of(context: cl.Context) -> dict[str, Any]:
+    """Ask the context's first device everything that pyopencl can."""
+    device = context.devices[0]
+    kernel = cl.Program(context, "kernel void k(global int *x) { *x = 0; }").build().k
+    queries = {name: getattr(cl.kernel_work_group_info, name) for name in _KERNEL_QUERIES}
+    fields = _answers(device, cl.device_info)
+    if describe(device).ip_version:
+        fields["IP_VERSION_INTEL"] = raw_info(
+            "clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL
+        )
+    return {
+        "taken on": f"{describe(device)}, {sys.platform}",
+        **fields,
+        "platform": _answers(device.platform, cl.platform_info),
+        "kernel": {n: kernel.get_work_group_info(q, device) for n, q in queries.items()},
+    }
+
+
+def _answers(subject: Any, queries: object) -> dict[str, Any]:
+    answers = {}
+    for name in filter(str.isupper, dir(queries)):
+        with contextlib.suppress(cl.Error, TypeError):  # the device lacks the query
+            answer = _plain(subject.get_info(getattr(queries, name)))
+            is_private = any(word in name for word in _PRIVATE)
+            answers[name] = type(answer)() if is_private else answer
+    return answers
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if type(value).__name__ == "NameVersion":
+        return f"NameVersion(name='{value.name}', version={value.version:#x})"
+    if isinstance(value, int | str):
+        return value
+    raise TypeError("a live object")

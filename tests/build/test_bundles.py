@@ -4,8 +4,7 @@ import zipfile
 
 import pytest
 
-from setuptools_clkernels.build.bundles import write_bundle
-from setuptools_clkernels.build.store import pack, stored_fields
+from setuptools_clkernels.build.store import pack, stored_fields, zipped
 from setuptools_clkernels.runtime import store
 from setuptools_clkernels.runtime.errors import DamagedDataError
 from setuptools_clkernels.runtime.source import digest
@@ -143,7 +142,7 @@ def rewritten_bundle(work, change, version):
         data = pack(encode({**fields, "artifacts": list(map(change, fields["artifacts"]))}))
         files[f"objects/{digest(data)}"], programs[record.key] = data, [digest(data)]
     fields = {"version": version, "kernels": {}, "programs": programs, "project": None}
-    write_bundle(work / "b/a.zip", {**files, "index.json": encode(fields)})
+    work.write({"b/a.zip": zipped({**files, "index.json": encode(fields)})})
 
 
 def test_host_code_of_version_1_is_still_used(work, cpu):

@@ -7,9 +7,9 @@ import zipfile
 
 import pytest
 
-from setuptools_clkernels.compilers import UnsupportedError
-from setuptools_clkernels.compilers.amd import ir
-from setuptools_clkernels.compilers.clang.meaning import Habits
+from setuptools_clkernels.compilers.amd import compiler
+from setuptools_clkernels.compilers.base import UnsupportedError
+from setuptools_clkernels.compilers.clang.meaning import DriverChoices
 from tests.runtimes import launch
 from tests.support import ROOT, require, require_compiler
 
@@ -37,12 +37,14 @@ def test_each_global_atomic_is_one_instruction(work):
 def test_an_atomic_in_another_form_is_left_alone():
     line = "  %3 = atomicrmw add ptr addrspace(1) %0, i32 1 "
     line += 'syncscope("agent-one-as") monotonic, align 4'
-    assert ir.prepare(Habits(), line).startswith(f"{line}, !amdgpu.no.fine.grained.memory")
+    assert compiler.prepare(DriverChoices(), line).startswith(
+        f"{line}, !amdgpu.no.fine.grained.memory"
+    )
     for other in (
         line.replace("agent-one-as", "system"),
         f"{line}, !amdgpu.no.remote.memory !1",
     ):
-        assert ir.prepare(Habits(), other) == other
+        assert compiler.prepare(DriverChoices(), other) == other
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from benchmarks import support
-from setuptools_clkernels.compilers import UnsupportedError
-from setuptools_clkernels.compilers.clang.meaning import Habits, state_meaning
+from setuptools_clkernels.compilers.base import UnsupportedError
+from setuptools_clkernels.compilers.clang.meaning import DriverChoices, state_meaning
 from tests import open_cases
 from tests.conformance import careless, runner
 
@@ -66,7 +66,7 @@ def test_a_users_text_is_left_alone():
     module = '@.str = private constant [6 x i8] c" undef"\n'
     module += '  call void asm "// poison; sdiv i32 1, 0", ""(ptr %undef, ptr @poison)\n'
     module += "@tile = internal addrspace(3) global [4 x i32] undef, align 4\n"
-    assert state_meaning(Habits(), module) == module
+    assert state_meaning(DriverChoices(), module) == module
 
 
 @pytest.mark.parametrize(
@@ -74,4 +74,4 @@ def test_a_users_text_is_left_alone():
 )
 def test_an_instruction_in_an_unknown_form_costs_the_artifact(instruction):
     with pytest.raises(UnsupportedError, match="unknown form"):
-        state_meaning(Habits(), f"  %r = {instruction}\n")
+        state_meaning(DriverChoices(), f"  %r = {instruction}\n")

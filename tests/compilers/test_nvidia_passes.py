@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from setuptools_clkernels.compilers import NoArtifact, ToolError, UnsupportedError
+from setuptools_clkernels.compilers.base import NoArtifact, ToolError, UnsupportedError
 from setuptools_clkernels.compilers.clang import llvm_ir
-from setuptools_clkernels.compilers.elf import whole_elf
-from setuptools_clkernels.compilers.nvidia import flags, ir, printf, ptx
-from setuptools_clkernels.compilers.spirv import mending
+from setuptools_clkernels.compilers.nvidia import flags, ir, ptx
+from setuptools_clkernels.compilers.spirv import corrections
+from setuptools_clkernels.compilers.toolbox import whole_elf
 from tests import open_cases
 from tests.gpu import dialect, programs, shortcuts
 from tests.support import registers_of
@@ -89,10 +89,10 @@ def test_printf_takes_literals_only():
     head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\n'
     head += "declare i32 @printf(ptr, ...)\n"
     call = "  %n = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) {})\n"
-    lowered = printf.lower_printf(head + call.format("@.str"))
+    lowered = ir.lower_printf(head + call.format("@.str"))
     assert "@__clkernels_printf(ptr addrspacecast (ptr addrspace(1) @.str.printf" in lowered
     with pytest.raises(UnsupportedError, match="not a literal"):
-        printf.lower_printf(head + call.format("%chosen"))
+        ir.lower_printf(head + call.format("%chosen"))
 
 
 def finished(body, parameter="\t.param .u64 .ptr .global k_param_0"):
@@ -164,14 +164,16 @@ def test_the_ptx_has_the_limits_that_a_cubin_meets(compiled):
 def test_the_edits_for_spirv():
     cast = "  %5 = trunc i64 %4 to i8"
     assert (
-        mending.prepare(cast)
+        corrections.prepare(cast)
         == "  %narrow.5 = trunc i64 %4 to i8\n  %5 = freeze i8 %narrow.5"
     )
     null = "addrspacecast (ptr addrspace(4) null to ptr addrspace(1))"
-    assert mending.prepare(f"  store ptr addrspace(1) {null}").endswith("addrspace(1) null")
-    assert null in mending.prepare(f'@s = constant [9 x i8] c"{null}"')
+    assert corrections.prepare(f"  store ptr addrspace(1) {null}").endswith(
+        "addrspace(1) null"
+    )
+    assert null in corrections.prepare(f'@s = constant [9 x i8] c"{null}"')
     with pytest.raises(UnsupportedError, match="unknown form"):
-        mending.prepare(f"{cast}, !dbg !1")
+        corrections.prepare(f"{cast}, !dbg !1")
 
 
 def test_output_that_is_cut_short_is_refused(compiled):

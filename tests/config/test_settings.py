@@ -3,12 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from validate_pyproject import api, errors
 
+from scripts.write_schema import generate_schema
 from setuptools_clkernels.config import KernelSettings, Settings, load_project
 from setuptools_clkernels.config.model import keys_of
-from setuptools_clkernels.config.schema import generate_schema, load_schema
 from setuptools_clkernels.config.validation import convert
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project.inputs import read_inputs
+from setuptools_clkernels.pyproject import load_schema
 
 
 def refusal(work):
@@ -91,9 +92,7 @@ def test_toml_saved_on_windows(work):
 
 
 def test_the_committed_schema_is_current():
-    assert load_schema() == generate_schema(), (
-        "run python -m setuptools_clkernels.config.schema"
-    )
+    assert load_schema() == generate_schema(), "run python scripts/write_schema.py"
 
 
 VALIDATOR = api.Validator()

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import support
-from setuptools_clkernels.compilers import CompileError
+from setuptools_clkernels.compilers.base import CompileError
 from setuptools_clkernels.runtime.late import bind, encoded, marker, value_of
 from tests import late_uses
 from tests.support import FILL, program_of, require_compiler

@@ -29,7 +29,7 @@ _REMEDY = (
 
 
 def find_libraries(project: Project) -> Path:
-    """The folder of the bitcode files. Raises MissingToolError."""
+    """Find the folder of the bitcode files. Raises MissingToolError."""
     named = (
         os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS") or project.settings.rocm_device_libs
     )

@@ -1,4 +1,4 @@
-"""A program's `#if` chains, and the names that its conditions and its code can reach."""
+"""Outlines a program's `#if` chains, and finds the names that it can reach."""
 
 from __future__ import annotations
 
@@ -66,8 +66,8 @@ def _is_idle(directive: Directive) -> bool:
 
 
 def macro_set_by(directive: Directive) -> str | None:
-    found = directive.name in ("define", "undef") and _TOKEN.match(directive.rest)
-    return found[0] if found else None
+    match = directive.name in ("define", "undef") and _TOKEN.match(directive.rest)
+    return match[0] if match else None
 
 
 def body_of(definition: Directive) -> set[str]:
@@ -75,17 +75,17 @@ def body_of(definition: Directive) -> set[str]:
 
 
 def expression_of(branch: Directive) -> str | None:
-    """A branch's condition as `#if` would have it. None for `#else`."""
+    """Return a branch's condition as `#if` would have it, or None for `#else`."""
     if branch.name.endswith("def"):
         name = "".join(branch.rest.split()[:1])
-        return f"{'!' * branch.name.endswith('ndef')}defined({name})"
+        return f"!defined({name})" if branch.name.endswith("ndef") else f"defined({name})"
     return None if branch.name == "else" else branch.rest
 
 
 def tokens(text: str) -> set[str]:
-    """The words of a text with no comments, outside its strings."""
-    found = _TOKEN.findall(re.sub(LITERAL, " ", text))
-    return {PASTE if token == "%:%:" else token for token in found}
+    """Return the words of a text with no comments, outside its strings."""
+    words = _TOKEN.findall(re.sub(LITERAL, " ", text))
+    return {PASTE if token == "%:%:" else token for token in words}
 
 
 def reach(

@@ -1,4 +1,6 @@
-"""Macros that differ between devices are part of what a program means.
+"""Finds the macros on which a device must agree, for a program to mean the same there.
+
+Macros that differ between devices are part of what a program means.
 
 This asks the preprocessor how each condition comes out under every value that its
 varying macros may have. If all conditions that it evaluates come out the same on a
@@ -16,13 +18,7 @@ from typing import NamedTuple
 from ...runtime.store import Requirements
 from ..base import NotTried
 from .conditions import Chain, Outline, body_of, expression_of, macro_set_by, reach, tokens
-from .dialects import (
-    DEVICE_VERSION,
-    DEVICE_VERSIONS,
-    Check,
-    Environment,
-    VaryingMacro,
-)
+from .dialects import DEVICE_VERSION, DEVICE_VERSIONS, Check, Environment, VaryingMacro
 from .macro_tables import known_names
 
 _MOST_VARIATIONS = 256  # of one condition; past that, its cheapest macros are pinned
@@ -52,7 +48,7 @@ class _Visit(NamedTuple):
 def requirements(
     text: str, environment: Environment, preprocess: Callable[[str], str]
 ) -> Requirements:
-    """What a device must agree on. Raises NotTried where no query could tell.
+    """Work out what a device must agree on. Raises NotTried where no query could tell.
 
     `preprocess` runs the compiler's preprocessor in `environment`.
     """
@@ -64,7 +60,7 @@ class _Analysis:
         self.environment = environment
         self.outline = Outline(text)
         self.pasteable = [name for name in known_names() if environment.varying(name)]
-        self.own = self._own_names()
+        self.private = self._private_names()
         self.conditions = {
             place: self._condition(expression)
             for chain in self.outline.chains.values()
@@ -91,22 +87,26 @@ class _Analysis:
                     self._pin(self.conditions[place], visit.results[place])
         return self._requirements()
 
-    def _own_names(self) -> set[str]:
-        """Reserved names that no tested driver has, and the program takes for itself."""
-        own, tested = set(), set()
+    def _private_names(self) -> set[str]:
+        """Find the reserved names that no tested driver has, and that the program defines."""
+        defined, tested = set(), set()
         for directive in self.outline.directives:
             name = macro_set_by(directive)
             # A value that follows a test is a fallback for the driver's. A guard has none.
             if name and (name not in tested or directive.rest == name):
-                own.add(name)
+                defined.add(name)
             elif not name:
                 tested |= tokens(directive.rest)
-        return own - known_names() - {n for n in own if n.startswith(("FP_FAST_", "cl_"))}
+        return (
+            defined
+            - known_names()
+            - {n for n in defined if n.startswith(("FP_FAST_", "cl_"))}
+        )
 
     def _condition(self, expression: str) -> _Condition:
         names = reach(tokens(expression), self.outline.bodies, self.pasteable)
         varying = {
-            n: d for n in sorted(names - self.own) if (d := self.environment.varying(n))
+            n: d for n in sorted(names - self.private) if (d := self.environment.varying(n))
         }
         varied, count = {}, 1
         for name in sorted(varying, key=lambda name: -varying[name].check):
@@ -120,7 +120,7 @@ class _Analysis:
         )
 
     def _probe(self) -> str:
-        """The program's directives alone, made to print how each chain comes out."""
+        """Write the program's directives alone, made to print how each chain comes out."""
         words = tokens(" ".join(directive.rest for directive in self.outline.directives))
         lines = [self.environment.probe_head(words)]
         for place, directive in enumerate(self.outline.directives):
@@ -158,7 +158,7 @@ class _Analysis:
     def _active_text(
         self, visits: list[_Visit]
     ) -> tuple[set[str], dict[str, set[str]], set[str]]:
-        """Its tokens, its macros' bodies, and the names that it sets before it uses them."""
+        """Return the tokens in use, the macros' bodies, and the names set before any use."""
         taken = {place for visit in visits for place in visit.taken}
         code = tokens(self.outline.code[0])
         bodies: dict[str, set[str]] = defaultdict(set)
@@ -177,9 +177,9 @@ class _Analysis:
             elif active[-1] and directive.rest.startswith(("unroll", "clang")):
                 code |= tokens(directive.rest)  # pragmas that expand macros
             if active[-1]:
-                found = tokens(self.outline.code[place + 1])
-                code |= found
-                mentioned |= found
+                words = tokens(self.outline.code[place + 1])
+                code |= words
+                mentioned |= words
         return code, bodies, overridden
 
     def _matters(self, chain: Chain, needed: set[str]) -> bool:
@@ -194,11 +194,11 @@ class _Analysis:
             self.pinned |= condition.varied.keys()
         allowed = [[0] for _ in condition.varied]
         expected = results.get((0,) * len(allowed))
-        for own, (name, macro) in zip(allowed, condition.varied.items(), strict=True):
+        for choices, (name, macro) in zip(allowed, condition.varied.items(), strict=True):
             for choice in range(1, len(macro.others) + 1):
-                own.append(choice)
+                choices.append(choice)
                 if any(results.get(v) != expected for v in itertools.product(*allowed)):
-                    own.pop()
+                    choices.pop()
                     self.pinned.add(name)
                     if macro.check == Check.VERSION:
                         self.versions.discard(DEVICE_VERSIONS[choice - 1])
@@ -225,7 +225,7 @@ class _Analysis:
 
 
 def _variations_of(condition: _Condition, place: int) -> Iterator[str]:
-    """Directives that print the condition's result under each variation."""
+    """Yield directives that print the condition's result under each variation."""
     for variation in condition.variations:
         choices = zip(condition.varied.items(), variation, strict=True)
         changed = {name: macro.others[n - 1] for (name, macro), n in choices if n}

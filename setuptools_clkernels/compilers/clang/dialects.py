@@ -1,4 +1,4 @@
-"""The macros that a target compiles with, and which of them a device may see otherwise."""
+"""Describes the macros that a target compiles with, and which may differ on a device."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...runtime.options import Options
 from ..base import NotTried
 from .macro_tables import DEFAULT, OPERATOR, Macros, MacroTable, known_names
-from .meaning import Habits
+from .meaning import DriverChoices
 
 FEATURE = re.compile(
     r"cl_(khr|ext|amd|nv|intel|arm|qcom|img|APPLE|pocl)_\w+|__opencl_c_\w+"
@@ -89,11 +89,11 @@ class Dialect:
     own_builtins: str = ""  # the word in the names of clang's built-ins for its GPUs
     refused_flags: Collection[str] = ()
     refuses: str = ""  # a pattern for warnings of clang's that are errors there
-    habits: Habits = Habits()  # noqa: RUF009  (a tuple)
+    choices: DriverChoices = DriverChoices()  # noqa: RUF009  (a tuple)
 
     @cached_property
     def varying_macros(self) -> dict[tuple[str, ...], dict[str, VaryingMacro | None]]:
-        """What is known so far, by flags and name. All programs with those flags share it."""
+        """Keep what is known so far, by flags and name, for all programs to share."""
         return {}
 
 
@@ -110,11 +110,11 @@ class Environment:
 
     @cached_property
     def macros(self) -> Macros:
-        """What the program is compiled with."""
-        own = self.dialect.macros or self.tables[0].standards.__getitem__
+        """Give the macros that the program is compiled with."""
+        for_standard = self.dialect.macros or self.tables[0].standards.__getitem__
         is_relaxed = "-cl-fast-relaxed-math" in self.options.flags
         return {
-            **own(self.standard),
+            **for_standard(self.standard),
             **({"__FAST_RELAXED_MATH__": 1} if is_relaxed else {}),
         }
 
@@ -123,7 +123,7 @@ class Environment:
         return {*filter(FEATURE.fullmatch, self.macros), *self.dialect.hidden_features}
 
     def definitions(self) -> str:
-        """The program's `-D` options as lines of text, so that no header of ours sees them."""
+        """Write the program's `-D` options as lines, so that no header of ours sees them."""
         lines = []
         plain = self.options.define_arguments()
         for macro, value in self.options.defines:
@@ -152,14 +152,14 @@ class Environment:
         return "".join(f"#define __clkernels{name} {n}\n" for name, n in divisors.items())
 
     def varying(self, name: str) -> VaryingMacro | None:
-        """None if every device that the target serves has `name` as it is compiled."""
+        """Say how a macro may differ on a device, or return None if it is the same on all."""
         if name not in self._known:
             is_sure = THE_SAME_EVERYWHERE.fullmatch(name)
             self._known[name] = None if is_sure else self._find_varying(name)
         return self._known[name]
 
     def _find_varying(self, name: str) -> VaryingMacro | None:
-        own = self.macros.get(name)
+        compiled_with = self.macros.get(name)
         seen = {table.standards[self.standard].get(name) for table in self.tables}
         if feature := self._feature_behind(name):
             return VaryingMacro(
@@ -175,22 +175,25 @@ class Environment:
         if OPERATOR.fullmatch(name) and name.startswith("__") and seen != {None}:
             asked = f"(x) (1/__clkernels{name}_##x)" if name in _ALWAYS_THERE else None
             values = [asked or f"(...){ANY_VALUE}"]
-            return VaryingMacro(Check.UNKNOWABLE, values + [None] * (None in seen))
+            return VaryingMacro(
+                Check.UNKNOWABLE, [*values, None] if None in seen else values
+            )
         may_differ = re.fullmatch(
             self.dialect.differs_by_release, name
         ) or FEATURE.fullmatch(name)
-        if None in {own, *seen} or (may_differ and name not in _RANGES):
+        if None in {compiled_with, *seen} or (may_differ and name not in _RANGES):
             values.append(None)
-        if seen != {own} or self._varies_by_build(name):
+        if seen != {compiled_with} or self._varies_by_build(name):
             return VaryingMacro(Check.UNKNOWABLE, values)
-        if _OF_THE_RELEASE.fullmatch(name) and own is not None:
+        if _OF_THE_RELEASE.fullmatch(name) and compiled_with is not None:
             return VaryingMacro(
-                Check.RELEASE if isinstance(own, int) else Check.UNKNOWABLE, values
+                Check.RELEASE if isinstance(compiled_with, int) else Check.UNKNOWABLE,
+                values,
             )
         return VaryingMacro(Check.RELEASE, values) if may_differ else None
 
     def _feature_behind(self, name: str) -> str | None:
-        """The feature that a device lists exactly when it defines `name`."""
+        """Name the feature that a device lists exactly when it defines `name`."""
         governing = (f for f, pattern in COME_WITH.items() if pattern.fullmatch(name))
         feature = name if FEATURE.fullmatch(name) else next(governing, None)
         if feature is None or (name in self.macros) != (feature in self.macros):
@@ -202,8 +205,13 @@ class Environment:
         return feature if agrees else None
 
     def _follows_the_device(self, name: str) -> bool:
-        """NVIDIA's versions are those of -cl-std if given, and else the device's."""
-        versions = {own.get(DEVICE_VERSION) for own in self.tables[0].standards.values()}
+        """Tell whether a macro has the device's version of OpenCL.
+
+        NVIDIA's versions are those of -cl-std if given, and else the device's.
+        """
+        versions = {
+            macros.get(DEVICE_VERSION) for macros in self.tables[0].standards.values()
+        }
         if len(versions) == 1:
             return name == DEVICE_VERSION
         names = (DEVICE_VERSION, LANGUAGE_VERSION, "__NV_CL_C_VERSION")
@@ -219,7 +227,7 @@ class Environment:
         )
 
     def corrections(self, clangs: Collection[str], mentioned: Collection[str]) -> str:
-        """Directives that turn the macros of clang and our headers into the driver's.
+        """Write directives that turn the macros of clang and our headers into the driver's.
 
         clang goes by its `__opencl_` macros to declare built-ins, and a driver may have a
         built-in and not its macro. So one stays, unless it is `mentioned` by the program.

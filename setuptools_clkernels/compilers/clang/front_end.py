@@ -19,11 +19,11 @@ from . import dependence, meaning, overloads
 from .conditions import reach, tokens
 from .dialects import Dialect, Environment
 from .llvm_ir import with_helpers_inlined
-from .stages import Stages
 from .tool import (
     LIBRARY,
     UNOPTIMISED,
     Clang,
+    Stages,
     language,
     short_log,
     source_errors,
@@ -61,7 +61,7 @@ def is_modelled(flag: str, dialect: Dialect) -> bool:
 
 
 def modelled_flags(program: SourceProgram, dialect: Dialect) -> Sequence[str]:
-    """The program's flags. Raises NotTried if the dialect cannot follow one of them."""
+    """Return the program's flags. Raises NotTried if the dialect cannot follow one of them."""
     for flag in program.options.flags:
         if flag in dialect.refused_flags:
             raise NotTried(f"the driver refuses the option {flag}")
@@ -84,7 +84,7 @@ class FrontEnd:
         self.environment = Environment(dialect, program.options)
 
     def requirements(self) -> Requirements:
-        """What a device must agree on, for the program to mean there what it does here."""
+        """Work out what a device must agree on, for the program to mean the same there."""
 
         def preprocess(probe: str) -> str:
             text = f'#define {OWN_FILE} "again.h"\n{probe}'
@@ -98,12 +98,12 @@ class FrontEnd:
             text = f"{self.environment.definitions()}{_END_OF_OPTIONS}{self.program.text}\n"
             return encode(dependence.requirements(text, self.environment, preprocess))
 
-        found = Requirements(*json.loads(self._cached("requirements", analyse)))
-        return found._replace(late=self.program.late_types)
+        required = Requirements(*json.loads(self._cached("requirements", analyse)))
+        return required._replace(late=self.program.late_types)
 
     @cached_property
     def hidden_overloads(self) -> str:
-        """Declarations of the built-ins whose names the program declares too."""
+        """Declare the built-ins whose names the program declares too."""
 
         def ask(text: str, arguments: Sequence[str]) -> str:
             self._write({"probe.cl": text})
@@ -118,7 +118,7 @@ class FrontEnd:
         return self._cached("overloads", find).decode()
 
     def stages(self, arguments: Sequence[str], *, is_final: bool = True) -> Stages:
-        """The first two stages of every back end: clang's plain IR, and OpenCL's meaning.
+        """Run the first two stages of every back end: clang's plain IR, and OpenCL's meaning.
 
         `is_final`: no driver will optimise the code once it has its late defines.
         Raises CompileError if clang finds fault with the text.
@@ -167,12 +167,12 @@ class FrontEnd:
         self._compile([*arguments, *plain_ir], is_final)
         stages = Stages(self.clang, self.folder / first)
         stages.edit(
-            f"{prefix}2-meaning.ll", partial(meaning.state_meaning, self.dialect.habits)
+            f"{prefix}2-meaning.ll", partial(meaning.state_meaning, self.dialect.choices)
         )
         return stages
 
     def errors(self, before: str = "", *, may_hide: bool = False) -> str:
-        """What clang has against the text when the directives `before` precede it.
+        """Return clang's errors in the text when the directives `before` precede it.
 
         `may_hide`: as in PoCL, the program may take a built-in's name for its own.
         """
@@ -185,7 +185,7 @@ class FrontEnd:
         return log if status else ""
 
     def preprocessed(self, before: str = "") -> str:
-        """The text as far as clang gets, errors or not, when the directives `before` precede it."""
+        """Preprocess the text after the directives `before`, whatever its errors."""
         self._write({"program.cl": before + self._text})
         command = [*self._arguments(), "-E", "program.cl"]
         return self.clang.answer(command, self.folder, "preprocessed.cl")
@@ -209,8 +209,10 @@ class FrontEnd:
             [*command, "-ferror-limit=5", "program.cl"], self.folder, refusal=refusal
         )
         pattern = rf"^(\S.*: )warning: (.*(?:{self.dialect.refuses}).*)"
-        if self.dialect.refuses and (found := re.search(pattern, log, re.MULTILINE)):
-            raise CompileError(f"{found[1]}the driver's compiler lacks this: {found[2]}")
+        if self.dialect.refuses and (warning := re.search(pattern, log, re.MULTILINE)):
+            raise CompileError(
+                f"{warning[1]}the driver's compiler lacks this: {warning[2]}"
+            )
 
     @cached_property
     def _text(self) -> str:
@@ -222,7 +224,7 @@ class FrontEnd:
         return tokens(scan(self.environment.definitions() + self.program.text).code)
 
     def _arguments(self, declarations: str = "") -> list[str]:
-        """clang's arguments, with our headers before the program and out of its reach."""
+        """Return clang's arguments, with our headers before the program and out of its reach."""
         standard = self.program.options.standard or self.dialect.default_standard
         common = [*language(self.environment.features), *self.dialect.arguments]
         common += [

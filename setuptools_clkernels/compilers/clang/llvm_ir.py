@@ -51,7 +51,7 @@ def functions(module: str) -> list[Function]:
 
 
 def edit_functions(module: str, edit: Callable[[Function], Function]) -> str:
-    return _DEFINITION.sub(lambda found: str(edit(_parse(found[0]))), module)
+    return _DEFINITION.sub(lambda header: str(edit(_parse(header[0]))), module)
 
 
 def with_only_kernels_visible(module: str) -> str:
@@ -85,14 +85,14 @@ def with_helpers_inlined(module: str, *, obey_noinline: bool) -> str:
 
 
 def _parse(text: str) -> Function:
-    if not (found := _HEADER.fullmatch(text)):
+    if not (header := _HEADER.fullmatch(text)):
         raise UnsupportedError(f"clang wrote a function in an unknown form: {text:.120}")
     parameters, depth = [""], 0
-    for piece in re.findall(r'"[^"]*"|.', found["parameters"]):
+    for piece in re.findall(r'"[^"]*"|.', header["parameters"]):
         depth += (piece in "([{<") - (piece in ")]}>")
         if piece == "," and not depth:
             parameters.append("")
         else:
             parameters[-1] += piece
     listed = [parameter.strip() for parameter in parameters if parameter]
-    return Function(**{**found.groupdict(), "parameters": listed})  # type: ignore[arg-type]
+    return Function(**{**header.groupdict(), "parameters": listed})  # type: ignore[arg-type]

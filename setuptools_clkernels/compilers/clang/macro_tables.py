@@ -1,4 +1,4 @@
-"""What each tested driver predefines. `scripts/probe_macros.py` makes the tables."""
+"""Reads the tables of what each tested driver predefines, from `scripts/probe_macros.py`."""
 
 from __future__ import annotations
 
@@ -26,21 +26,23 @@ class MacroTable(NamedTuple):
 
 @cache
 def table(name: str) -> MacroTable:
-    """The table in `compilers/<name>.json`."""
+    """Read the table in `compilers/<name>.json`."""
     fields = json.loads((_COMPILERS / f"{name}.json").read_bytes())
-    standards = {s: fields["macros"] | own for s, own in fields["standards"].items()}
+    standards = {s: fields["macros"] | more for s, more in fields["standards"].items()}
     return MacroTable(frozenset(fields["features"]), fields["options win"], standards)
 
 
 @cache
 def known_names() -> frozenset[str]:
-    """Every name that some tested driver defines, under some standard."""
+    """Return every name that some tested driver defines, under some standard."""
     tables = (table(f"{f.parent.name}/{f.stem}") for f in _COMPILERS.glob("*/*.json"))
-    return frozenset(name for t in tables for own in t.standards.values() for name in own)
+    return frozenset(
+        name for t in tables for macros in t.standards.values() for name in macros
+    )
 
 
 def probe_text(names: Iterable[str]) -> str:
-    """Makes a driver's compiler write each of `names` that it defines into its log."""
+    """Write a text that makes a driver's compiler log each of `names` that it defines."""
     text = "#define PROBE_TEXT(x) #x\n#define PROBE_SPELL(x) PROBE_TEXT(x)\n"
     for name in names:
         value = '"()"' if OPERATOR.fullmatch(name) else f"PROBE_SPELL(({name}))"
@@ -49,8 +51,8 @@ def probe_text(names: Iterable[str]) -> str:
 
 
 def read_probe(log: str) -> dict[str, int | str]:
-    found = re.findall(r"warning: .*?@(?!PROBE_)(\w+)@\((.*)\)", log)
-    return {name: _value(name, spelled) for name, spelled in found}
+    messages = re.findall(r"warning: .*?@(?!PROBE_)(\w+)@\((.*)\)", log)
+    return {name: _value(name, spelled) for name, spelled in messages}
 
 
 def _value(name: str, spelled: str) -> int | str:

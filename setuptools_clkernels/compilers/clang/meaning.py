@@ -36,7 +36,7 @@ _VARIABLE = (
 _UNDEFINED = r'"[^"]*"|(?<= )(?P<word>poison|undef)\b'
 
 
-class Habits(NamedTuple):
+class DriverChoices(NamedTuple):
     """What a driver does where OpenCL leaves it the choice."""
 
     narrowest_cast: int = 0  # a real becomes a smaller integer by way of these many bits
@@ -44,14 +44,14 @@ class Habits(NamedTuple):
     sets_all_bits_on_division_by_zero: bool = False  # else it divides by one
 
 
-def state_meaning(habits: Habits, module: str) -> str:
-    """The IR with a value for each division, cast and variable, whatever the operands.
+def state_meaning(choices: DriverChoices, module: str) -> str:
+    """Give each division, cast and variable in the IR a value, whatever the operands.
 
     Raises UnsupportedError for such an instruction in a form that it does not know.
     """
     edits: dict[str, str | Callable[[re.Match[str]], str]] = {
         # An exact division is that of two pointers' difference, by a size.
-        r"^  (%\S+) = ([us]div|[us]rem) (?!exact)(.*)": partial(_guarded_division, habits),
+        r"^  (%\S+) = ([us]div|[us]rem) (?!exact)(.*)": partial(_guarded_division, choices),
         # clang's flag misses a result that is never returned, and what a goto jumps past.
         _VARIABLE: r"\g<0>\n  store \g<type> zeroinitializer, ptr\g<space> \g<name>",
         # Literals such as 1 / 0, and lanes that a vector lacks.
@@ -64,55 +64,58 @@ def state_meaning(habits: Habits, module: str) -> str:
     }
     for pattern, edit in edits.items():
         module = re.sub(pattern, edit, module, flags=re.MULTILINE)
-    return define_casts(habits, module)
+    return define_casts(choices, module)
 
 
-def define_casts(habits: Habits, module: str) -> str:
-    """The IR with a value of its type for each cast from a real to an integer."""
+def define_casts(choices: DriverChoices, module: str) -> str:
+    """Give each cast from a real to an integer in the IR a value of its type."""
     return re.sub(
-        r"(?m)^  (%\S+) = (fpto[us]i) (.*)", partial(_defined_cast, habits), module
+        r"(?m)^  (%\S+) = (fpto[us]i) (.*)", partial(_defined_cast, choices), module
     )
 
 
-def _guarded_division(habits: Habits, found: re.Match[str]) -> str:
-    """Neither 0, nor the -1 by which the lowest number overflows, reaches the instruction."""
-    result, operation, own = found[1], found[2], _new_name(found)
-    kind, x, y = _operands(_DIVISION, found).group("type", "x", "y")
+def _guarded_division(choices: DriverChoices, division: re.Match[str]) -> str:
+    """Rewrite a division so that it never gets 0, or the -1 by which it overflows."""
+    result, operation, new = division[1], division[2], _new_name(division)
+    kind, x, y = _operands(_DIVISION, division).group("type", "x", "y")
     if re.fullmatch(r"[1-9]\d*", y):
-        return found[0]
+        return division[0]
     test = _with_bits(kind, 1)
     zero, one, minus_one = (_constant(kind, number) for number in (0, 1, -1))
-    unsafe, value = f"{own}.zero", own
-    lines = [f"{own}.zero = icmp eq {kind} {y}, {zero}"]
+    unsafe, value = f"{new}.zero", new
+    lines = [f"{new}.zero = icmp eq {kind} {y}, {zero}"]
     if operation in ("sdiv", "srem"):
-        lines.append(f"{own}.minus = icmp eq {kind} {y}, {minus_one}")
-        unsafe = f"{own}.unsafe"
-        lines.append(f"{unsafe} = or {test} {own}.zero, {own}.minus")
-    lines.append(f"{own}.divisor = select {test} {unsafe}, {kind} {one}, {kind} {y}")
-    lines.append(f"{own} = {operation} {kind} {x}, {own}.divisor")
+        lines.append(f"{new}.minus = icmp eq {kind} {y}, {minus_one}")
+        unsafe = f"{new}.unsafe"
+        lines.append(f"{unsafe} = or {test} {new}.zero, {new}.minus")
+    lines.append(f"{new}.divisor = select {test} {unsafe}, {kind} {one}, {kind} {y}")
+    lines.append(f"{new} = {operation} {kind} {x}, {new}.divisor")
     if operation == "sdiv":
-        lines.append(f"{own}.negated = sub {kind} {zero}, {x}")
-        value = f"{own}.signed"
+        lines.append(f"{new}.negated = sub {kind} {zero}, {x}")
+        value = f"{new}.signed"
         lines.append(
-            f"{value} = select {test} {own}.minus, {kind} {own}.negated, {kind} {own}"
+            f"{value} = select {test} {new}.minus, {kind} {new}.negated, {kind} {new}"
         )
-    by_zero = minus_one if habits.sets_all_bits_on_division_by_zero else value
-    lines.append(f"{result} = select {test} {own}.zero, {kind} {by_zero}, {kind} {value}")
+    by_zero = minus_one if choices.sets_all_bits_on_division_by_zero else value
+    lines.append(f"{result} = select {test} {new}.zero, {kind} {by_zero}, {kind} {value}")
     return "  " + "\n  ".join(lines)
 
 
-def _defined_cast(habits: Habits, found: re.Match[str]) -> str:
-    """Out of range it gives what the hardware does, or for a constant 0, as drivers do."""
-    result, operation, own = found[1], found[2], _new_name(found)
-    value, kind = _operands(_CAST, found).group("value", "type")
-    if (bits := int(re.findall(r"i(\d+)", kind)[0])) >= habits.narrowest_cast:
-        return f"  {own} = {operation} {value} to {kind}\n  {result} = freeze {kind} {own}"
-    wide = _with_bits(kind, habits.narrowest_cast)
-    operation = "fptosi" if habits.casts_bytes_as_signed and bits == 8 else operation
+def _defined_cast(choices: DriverChoices, cast: re.Match[str]) -> str:
+    """Rewrite a cast so that it has a value for every real.
+
+    Out of range it gives what the hardware does, or for a constant 0, as drivers do.
+    """
+    result, operation, new = cast[1], cast[2], _new_name(cast)
+    value, kind = _operands(_CAST, cast).group("value", "type")
+    if (bits := int(re.findall(r"i(\d+)", kind)[0])) >= choices.narrowest_cast:
+        return f"  {new} = {operation} {value} to {kind}\n  {result} = freeze {kind} {new}"
+    wide = _with_bits(kind, choices.narrowest_cast)
+    operation = "fptosi" if choices.casts_bytes_as_signed and bits == 8 else operation
     return (
-        f"  {own} = {operation} {value} to {wide}\n"
-        f"  {own}.fixed = freeze {wide} {own}\n"
-        f"  {result} = trunc {wide} {own}.fixed to {kind}"
+        f"  {new} = {operation} {value} to {wide}\n"
+        f"  {new}.fixed = freeze {wide} {new}\n"
+        f"  {result} = trunc {wide} {new}.fixed to {kind}"
     )
 
 
@@ -121,15 +124,18 @@ def _without_undefined_values(line: re.Match[str]) -> str:
 
 
 def _operands(form: re.Pattern[str], instruction: re.Match[str]) -> re.Match[str]:
-    if not (found := form.fullmatch(instruction[3])):
+    if not (operands := form.fullmatch(instruction[3])):
         raise UnsupportedError(
             f"clang wrote this in an unknown form: {instruction[0]:.120}"
         )
-    return found
+    return operands
 
 
 def _new_name(instruction: re.Match[str]) -> str:
-    """The place keeps it apart from this edit's other names, and the length from others'."""
+    """Make a name for a new value.
+
+    The place keeps it apart from this edit's other names, and the length from others'.
+    """
     return f"%__clkernels.{len(instruction.string)}.{instruction.start()}"
 
 

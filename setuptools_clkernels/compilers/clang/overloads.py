@@ -22,7 +22,7 @@ _NEVER_HIDDEN = re.compile(rf"printf|as_\w+|{_PROBE}")  # our headers declare th
 
 
 def hidden_declarations(text: str, ask: Ask) -> str:
-    """Declarations of the standard overloads of each built-in that `text` declares too."""
+    """Declare the standard overloads of each built-in that `text` declares too."""
     # Where it completes code, clang lists all that is declared at file scope.
     end = text.count("\n") + 2
     completion = ["-Xclang", f"-code-completion-at=probe.cl:{end}:1"]
@@ -33,13 +33,15 @@ def hidden_declarations(text: str, ask: Ask) -> str:
     )
     dump = ["-Xclang", "-ast-dump=json", "-Xclang", f"-ast-dump-filter={_PROBE}"]
     tree = ask(f"void {_PROBE}(void) {{\n{calls}}}\n", dump)
-    found = dict.fromkeys(_functions(json.loads(tree)["inner"]))
-    lines = "".join(_declaration(*pair) for pair in found if not pair[0].startswith("__"))
+    overloads = dict.fromkeys(_functions(json.loads(tree)["inner"]))
+    lines = "".join(
+        _declaration(*pair) for pair in overloads if not pair[0].startswith("__")
+    )
     return lines and f"{_HALF} enable\n{lines}{_HALF} disable\n"
 
 
 def _functions(node: Any) -> Iterator[tuple[str, str]]:
-    """The name and the type of each function that a syntax tree refers to."""
+    """Yield the name and the type of each function that a syntax tree refers to."""
     if isinstance(node, dict):
         if node.get("kind") == "FunctionDecl":
             yield node["name"], node["type"]["qualType"]
@@ -50,7 +52,10 @@ def _functions(node: Any) -> Iterator[tuple[str, str]]:
 
 
 def _declaration(name: str, spelled: str) -> str:
-    """clang spells a vector as an attribute at the end of a type, pointers included."""
+    """Write a function's declaration from its type.
+
+    clang spells a vector as an attribute at the end of a type, pointers included.
+    """
     spelled = re.sub(_VECTOR, r"@\1", spelled.replace("__size_t", "size_t"))
     result, _, rest = spelled.partition("(")
     parameters, _, width = rest.rpartition(")")

@@ -51,7 +51,7 @@ class Clang:
         self.version = f"ziglang {importlib.metadata.version('ziglang')}"
 
     def library(self, name: str, arguments: Sequence[str]) -> Path:
-        """`library/<name>.cl` as bitcode, compiled once."""
+        """Compile `library/<name>.cl` to bitcode, once, and return that file."""
 
         def compile_library() -> bytes:
             command = [*language(COMMON_FEATURES), *arguments, "-cl-std=CL3.0", "-w"]
@@ -77,7 +77,7 @@ class Clang:
         tool: str = "clang",
         refusal: Callable[[str], NoArtifact] | None = None,
     ) -> str:
-        """A stage that must succeed, and its log. By default a failure is the tool's limit."""
+        """Run a stage that must succeed, and return its log."""
         command = [str(self.zig), tool, *(_ALWAYS if tool == "clang" else ()), *arguments]
         return self.toolbox.check(command, folder, refusal or unfinished, _ENVIRONMENT)
 
@@ -88,7 +88,7 @@ class Clang:
         return self.toolbox.run(command, folder, _ENVIRONMENT, into)
 
     def answer(self, arguments: Sequence[str], folder: Path, into: str) -> str:
-        """What clang prints about a text, which may well have errors in it."""
+        """Return what clang prints about a text, which may well have errors in it."""
         status, log = self.attempt([*arguments, "-w", "-ferror-limit=0"], folder, into)
         if status and (status != 1 or "fatal error" in log or not source_errors(log)):
             raise unfinished(log)
@@ -96,7 +96,7 @@ class Clang:
 
 
 def language(features: Collection[str]) -> list[str]:
-    """The arguments that select OpenCL C with exactly these features."""
+    """Return the arguments that select OpenCL C with exactly these features."""
     # Left alone, clang claims nearly every extension of every vendor.
     extensions = [f for f in sorted(features) if f.startswith(("cl_", "__opencl_c_"))]
     return [
@@ -109,13 +109,13 @@ def language(features: Collection[str]) -> list[str]:
 
 
 def linking(*bitcode: Path) -> list[str]:
-    """Arguments that link in what a program calls, and nothing else."""
+    """Return the arguments that link in what a program calls, and nothing else."""
     pairs = (("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(f)) for f in bitcode)
     return [argument for pair in pairs for argument in pair]
 
 
 def source_errors(log: str) -> list[tuple[str, str]]:
-    """The place and the words of each error that a log finds in a text."""
+    """List the place and the words of each error that a log finds in a text."""
     return re.findall(r"^(\S.*?:\d+):\d+: (?:fatal )?error: (.*)", log, re.MULTILINE)
 
 
@@ -124,10 +124,10 @@ def unfinished(log: str) -> UnsupportedError:
         return UnsupportedError(
             "it picks an image, a sampler or an asm constant at run time"
         )
-    if found := re.search(
+    if excess := re.search(
         r"(\w+ memory) \((\d+)\) exceeds limit \((\d+)\) in \w+ '(.*?)'", log
     ):
-        memory, used, limit, kernel = found.groups()
+        memory, used, limit, kernel = excess.groups()
         return UnsupportedError(
             f"{kernel} needs {used} bytes of {memory}, and {limit} is the limit"
         )
@@ -142,7 +142,7 @@ def short_log(log: str) -> str:
 
 
 def package_file(package: str, *parts: str) -> Path | None:
-    """A file in an installed package, which is not imported for this."""
+    """Find a file in an installed package, which is not imported for this."""
     try:
         spec = importlib.util.find_spec(package)
     except ModuleNotFoundError:
@@ -153,3 +153,22 @@ def package_file(package: str, *parts: str) -> Path | None:
 
 def executable(name: str) -> str:
     return f"{name}.exe" if sys.platform == "win32" else name
+
+
+class Stages:
+    def __init__(self, clang: Clang, first: Path) -> None:
+        self.clang = clang
+        self.last = first
+
+    @property
+    def text(self) -> str:
+        return self.last.read_text("utf-8", "replace")
+
+    def edit(self, name: str, change: Callable[[str], str]) -> None:
+        changed = change(self.text)
+        self.last = self.last.with_name(name)
+        self.last.write_bytes(changed.encode())
+
+    def run(self, name: str, arguments: Sequence[str], tool: str = "clang") -> None:
+        self.clang.run([*arguments, self.last.name, "-o", name], self.last.parent, tool)
+        self.last = self.last.with_name(name)

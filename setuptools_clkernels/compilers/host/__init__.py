@@ -1,5 +1,1 @@
-"""What each driver on the build machine makes, keyed by its exact identity."""
-
-from .compiler import Host
-
-__all__ = ["Host"]
+"""Compiles with the build machine's own drivers."""

@@ -1,4 +1,4 @@
-"""What each driver on the build machine makes, keyed by its exact identity."""
+"""Keeps what each driver on the build machine makes, keyed by its exact identity."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""zebin for Intel GPUs, from `ocloc`, which runs the driver's own compiler."""
+"""Makes zebin for Intel's GPUs with `ocloc`, which runs the driver's own compiler."""
 
 from __future__ import annotations
 
@@ -28,8 +28,7 @@ from ..clang import macro_tables
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import Clang, short_log, source_errors
-from ..elf import whole_elf
-from ..toolbox import Toolbox
+from ..toolbox import Toolbox, whole_elf
 
 DEFAULT_DEVICES = (
     *("tgllp", "rkl", "adl-s", "adl-p", "adl-n", "dg1", "acm-g10", "pvc"),
@@ -64,8 +63,8 @@ class Intel(Compiler):
             return answer.read_text("utf-8").strip("\0\n") if answer.exists() else output
 
     def _ask_ip_version(self, device: str) -> str | None:
-        found = re.findall(r"^\d+\.\d+\.\d+$", self._ask("ids", device), re.MULTILINE)
-        return found[-1] if found else None
+        versions = re.findall(r"^\d+\.\d+\.\d+$", self._ask("ids", device), re.MULTILINE)
+        return versions[-1] if versions else None
 
     def expand(self, request: Target) -> list[Target]:
         return [request] if request.architecture else list(map(request.at, DEFAULT_DEVICES))
@@ -108,7 +107,7 @@ class Intel(Compiler):
         )
 
     def _macros(self, ip_version: str, standard: str) -> macro_tables.Macros:
-        """What this ocloc defines for a device, which another release may not."""
+        """Ask what this ocloc defines for a device, which another release may not."""
 
         def ask() -> bytes:
             command = ["compile", "-file", "probe.cl", "-device", ip_version, "-spv_only"]
@@ -118,9 +117,9 @@ class Intel(Compiler):
             with self.toolbox.scratch() as folder:
                 (folder / "probe.cl").write_bytes(f"{probe}kernel void k() {{}}\n".encode())
                 _, log = self.toolbox.run([self.ocloc, *command], folder, self._plainly)
-            if "__OPENCL_VERSION__" not in (found := macro_tables.read_probe(log)):
+            if "__OPENCL_VERSION__" not in (macros := macro_tables.read_probe(log)):
                 raise UnsupportedError(short_log(log))
-            return encode(found)
+            return encode(macros)
 
         file = self.toolbox.shared_file([self.version, ip_version, standard], ".json", ask)
         return dict(json.loads(file.read_bytes()))

@@ -1,4 +1,4 @@
-"""One PTX, from clang or from a capture, and of that a cubin for each architecture."""
+"""Takes one PTX, from clang or from a capture, to a cubin for each architecture."""
 
 from __future__ import annotations
 
@@ -12,14 +12,12 @@ from ...config.targets import Target
 from ...project.captures import Capture
 from ...project.programs import SourceProgram
 from ...runtime.store import Requirements, encode
-from .. import captured
 from ..base import Compiled, CompileError, Compiler, MissingToolError
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import UNOPTIMISED, Clang, executable, linking, package_file, short_log
-from ..elf import whole_elf
-from ..toolbox import Toolbox
+from ..toolbox import Toolbox, whole_elf
 from . import flags, ir, ptx
-from .dialect import DIALECT, TARGET
+from .dialect import DIALECT, TARGET, requirements_of_capture
 from .registers import Assembly, assemble_within_limits, with_limits_as_in
 
 DEFAULT_ARCHITECTURES = (60, 61, 70, 75, 80, 86, 89, 90, 100, 120)
@@ -74,7 +72,7 @@ class Nvidia(Compiler):
                 raise CompileError(f"NVIDIA's driver refused it:\n{capture.refusal}")
             with self.toolbox.scratch() as folder:
                 front_end_for = partial(FrontEnd, self.clang, program, folder=folder)
-                requires = captured.requirements(program, capture, DIALECT, front_end_for)
+                requires = requirements_of_capture(program, capture, front_end_for)
             try:
                 return self._assemble(capture.ptx, requires, target, options, capture)
             except CompileError as refusal:
@@ -82,15 +80,14 @@ class Nvidia(Compiler):
         modelled_flags(program, DIALECT)
         stage = ["ptx", program.key, self.version]
         code, fields = json.loads(self.toolbox.cached(stage, lambda: self._ptx(program))[0])
-        return self._assemble(code, Requirements(*fields), target, options)._replace(
-            note=note
-        )
+        compiled = self._assemble(code, Requirements(*fields), target, options)
+        return compiled._replace(note=note)
 
     def _ptx(self, program: SourceProgram) -> bytes:
-        """The PTX that all architectures share, and its requirements, as JSON."""
+        """Make the PTX that all architectures share, and its requirements, as JSON."""
         options = program.options.flags
-        own = [*DIALECT.arguments, "-O3", *UNOPTIMISED, *flags.for_front_end([])]
-        libraries = linking(self.clang.library("nvidia", own), self.libdevice)
+        for_library = [*DIALECT.arguments, "-O3", *UNOPTIMISED, *flags.for_front_end([])]
+        libraries = linking(self.clang.library("nvidia", for_library), self.libdevice)
         with self.toolbox.scratch() as folder:
             front_end = FrontEnd(self.clang, program, DIALECT, folder)
             requires = front_end.requirements()
@@ -116,7 +113,7 @@ class Nvidia(Compiler):
         options: Sequence[str],
         capture: Capture | None = None,
     ) -> Compiled:
-        """The last stages, at which a capture enters: the header, and ptxas."""
+        """Run the last stages, at which a capture enters: the header, and ptxas."""
         # The driver's PTX gets the driver's registers by itself, as does a stated limit.
         may_limit = not (capture or any("maxrregcount" in flag for flag in options))
         if target.architecture == "ptx":
@@ -124,9 +121,8 @@ class Nvidia(Compiler):
             version = "8.3" if '"used_bytes_mask' in code else "6.3"
             min_cuda = _PTX_VERSIONS[version]
             if may_limit:
-                code = with_limits_as_in(
-                    self._native(code, "sm_90", options, True).log, code
-                )
+                log = self._native(code, "sm_90", options, may_limit).log
+                code = with_limits_as_in(log, code)
             code = ptx.with_header(code, version, architecture)
             # This only reads the code, and refuses what is newer than its header claims.
             self._ptxas(["-arch=compute_90"], code)

@@ -1,4 +1,4 @@
-"""The tools' flags that do what the driver does with a program's options."""
+"""Translates a program's options into the tools' flags, as the driver would."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Reads kernels from clang's unoptimised LLVM IR, and readies it for optimising.
 
-Each edit here changes a function's header, a declaration or one instruction. A header that does not
-parse costs the artifact.
+Each edit here changes a function's header, a declaration or one instruction. A header that
+does not parse costs the artifact.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from ..base import UnsupportedError
 from ..clang.llvm_ir import Function, edit_functions, functions, with_helpers_inlined
-from .printf import lower_printf
 
 _SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 _REFERENCES = {"read_only": "texref", "write_only": "surfref"}
@@ -31,6 +30,26 @@ define linkonce_odr ptr addrspace(3) @__clkernels_group_store() alwaysinline {{
 }}
 """
 
+_DECLARATION = re.compile(r"^declare [^@]*@printf\(", re.MULTILINE)
+_CALL = re.compile(
+    r"^(  [^\"\n]*call i32) \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)$", re.M
+)
+_CONSTANT_POINTER = re.compile(r"ptr addrspace\(4\) ([@%]?[\w.]+)")
+
+# LLVM packs variadic arguments into one buffer, each at its own alignment, which is
+# what vprintf reads. OpenCL C cannot name that buffer, so this is written in IR.
+_PRINTF = """
+declare i32 @vprintf(ptr, ptr)
+declare void @llvm.va_start.p0(ptr)
+define internal i32 @__clkernels_printf(ptr %format, ...) {
+  %list = alloca ptr
+  call void @llvm.va_start.p0(ptr %list)
+  %arguments = load ptr, ptr %list
+  %result = call i32 @vprintf(ptr %format, ptr %arguments)
+  ret i32 %result
+}
+"""
+
 
 class EntryPoint(NamedTuple):
     name: str
@@ -40,7 +59,7 @@ class EntryPoint(NamedTuple):
 
 
 def read_kernels(module: str) -> list[EntryPoint]:
-    """What PTX must say of each kernel, and clang leaves in metadata."""
+    """Read what PTX must say of each kernel, and clang leaves in metadata."""
     nodes = dict(re.findall(r"^!(\d+) = !\{(.*)\}$", module, re.MULTILINE))
     return [
         _read_kernel(f.name, {k: nodes[n] for k, n in re.findall(r"!(\w+) !(\d+)", f.tail)})
@@ -74,19 +93,19 @@ def _read_kernel(name: str, metadata: dict[str, str]) -> EntryPoint:
 
 
 def _hinted_type(hint: str) -> str:
-    """`<4 x i32> poison, i32 0` is uint4."""
+    """Spell the type in a hint: `<4 x i32> poison, i32 0` is uint4."""
     width, element = re.findall(r"^(?:<(\d+) x )?(\w+)", hint)[0]
     is_unsigned = element in _SCALARS and hint.endswith("i32 0")
-    return f"{'u' * is_unsigned}{_SCALARS.get(element, element)}{width}"
+    return f"{'u' if is_unsigned else ''}{_SCALARS.get(element, element)}{width}"
 
 
 def may_fuse_all(module: str) -> bool:
-    """clang marks each sum and product so, unless a pragma forbids it."""
+    """Tell whether clang has marked every sum and product as free to be fused."""
     return not re.search(r"(?m)^  %\S+ = f(add|sub|mul) (?![a-z ]*\bcontract )", module)
 
 
 def prepare(kernels: list[EntryPoint], is_relaxed: bool, module: str) -> str:
-    """The module with only its kernels visible and all else inlined, as the driver has it.
+    """Leave only a module's kernels visible and inline all else, as the driver does.
 
     Each image and sampler parameter also becomes a constant, its position. LLVM carries
     that to the instructions that use it, where `ptx` swaps it for the parameter's name.
@@ -104,7 +123,10 @@ def prepare(kernels: list[EntryPoint], is_relaxed: bool, module: str) -> str:
 
 
 def _with_three_lanes(module: str) -> str:
-    """The driver leaves alone what lies after a 3-element vector, where clang overwrites it."""
+    """Load and store a 3-element vector as three elements.
+
+    The driver leaves alone what lies after a 3-element vector, where clang overwrites it.
+    """
     load = r"  \1.three = load \2<3 x \3>\4\n"
     load += r"  \1 = shufflevector <3 x \3> \1.three, <3 x \3> poison, "
     load += "<4 x i32> <i32 0, i32 1, i32 2, i32 0>"
@@ -116,14 +138,42 @@ def _with_three_lanes(module: str) -> str:
 def _as_entry(function: Function, kernel: EntryPoint) -> Function:
     parameters, first_lines = list(function.parameters), ""
     for position in kernel.opaque_parameters:
-        found = re.fullmatch(r"(ptr addrspace\(\d\))(.*) (%\D.*)", parameters[position])
-        if not found:
+        match = re.fullmatch(r"(ptr addrspace\(\d\))(.*) (%\D.*)", parameters[position])
+        if not match:
             raise UnsupportedError(f"{kernel.name} has an image or sampler with no name")
-        parameters[position] = f"{found[1]}{found[2]} %__clkernels.unused.{position}"
-        first_lines += f"  {found[3]} = inttoptr i64 {position} to {found[1]}\n"
+        parameters[position] = f"{match[1]}{match[2]} %__clkernels.unused.{position}"
+        first_lines += f"  {match[3]} = inttoptr i64 {position} to {match[1]}\n"
     size = kernel.required_size
     return function._replace(
         parameters=parameters,
         attributes=f' "nvvm.reqntid"="{size}"' if size else "",
         first_lines=first_lines,
     )
+
+
+def lower_printf(module: str) -> str:
+    """Turn each call of OpenCL's printf into one of the driver's vprintf.
+
+    vprintf takes generic pointers, and the driver keeps its literals global. A call in
+    any other form stays, and is then refused as that of an undefined function.
+    """
+    if not _DECLARATION.search(module):
+        return module
+    literals = dict(
+        re.findall(r"^(@\S+) = private .*addrspace\(4\) (constant .*)$", module, re.M)
+    )
+    copies: dict[str, str] = {}
+
+    def to_generic(pointer: re.Match[str]) -> str:
+        if pointer[1] not in literals:
+            # vprintf faults on constant memory.
+            raise UnsupportedError("it gives printf a string that is not a literal")
+        copy = f"{pointer[1]}.printf"
+        copies[copy] = f"{copy} = private addrspace(1) {literals[pointer[1]]}\n"
+        return f"ptr addrspacecast (ptr addrspace(1) {copy} to ptr)"
+
+    def lower_call(call: re.Match[str]) -> str:
+        arguments = _CONSTANT_POINTER.sub(to_generic, call[2])
+        return f"{call[1]} (ptr, ...) @__clkernels_printf({arguments}"
+
+    return _CALL.sub(lower_call, module) + "".join(copies.values()) + _PRINTF

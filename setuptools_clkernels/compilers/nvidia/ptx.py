@@ -25,20 +25,26 @@ def kernel_names(ptx: str) -> list[str]:
 
 
 def oldest_architecture(ptx: str) -> str:
-    """Earlier GPUs can convert a half, and have no other instruction for it."""
+    """Name the oldest architecture that has all the instructions of `ptx`.
+
+    Earlier GPUs can convert a half, and have no other instruction for it.
+    """
     computes = re.search(r"(?m)^\s*\{?\s*(?!cvt)[a-z][\w.]*\.f16(x2)?\s", ptx)
     return "sm_53" if computes else "sm_50"
 
 
 def with_header(ptx: str, version: str, architecture: str) -> str:
-    """An old `.target` would also ask for that GPU's thread scheduling."""
+    """Replace the version and the target of `ptx`.
+
+    An old `.target` would also ask for that GPU's thread scheduling.
+    """
     if not (header := re.search(r"(?m)^\.version \S+\n\.target sm_\w+", ptx)):
         raise UnsupportedError("the PTX has a header of an unknown form")
     return f".version {version}\n.target {architecture}{ptx[header.end() :]}"
 
 
 def finish(kernels: list[EntryPoint], ptx: str) -> str:
-    """clang's PTX with images, samplers and attributes as the driver declares them.
+    """Declare the images, samplers and attributes in clang's PTX as the driver does.
 
     Raises UnsupportedError if it calls a function that nothing defines.
     """

@@ -40,13 +40,16 @@ def assemble_within_limits(ptx: str, assemble: Callable[[str], Assembly]) -> Ass
 
 
 def with_limits_as_in(log: str, ptx: str) -> str:
-    """For another ptxas, which needs a limit even where ours met it unasked."""
+    """Write into `ptx` the limits that the assembly of `log` kept to.
+
+    For another ptxas, which needs a limit even where ours met it unasked.
+    """
     used = {name: n for name, n in _fitting(ptx, log).items() if n <= _LIMITS[-1]}
     return _limited(ptx, {name: _LIMITS[len(_below(n))] for name, n in used.items()})
 
 
 def _fitting(ptx: str, log: str) -> dict[str, int]:
-    """The registers of each kernel that spills little enough, and requires no size."""
+    """Count the registers of each kernel that spills little enough, and requires no size."""
     required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
     return {
         name: int(used)

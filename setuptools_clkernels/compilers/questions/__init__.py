@@ -1,1 +1,1 @@
-"""Questions about a program that clang answers, as each tested driver would."""
+"""Asks clang about a program, which it reads as each tested driver would."""

@@ -1,12 +1,13 @@
-"""The dialects in which questions are put."""
+"""Lists the dialects in which questions are put."""
 
 from __future__ import annotations
 
 from ...runtime.options import SOURCE_ONLY_FLAG, Options
-from .. import amd, nvidia
+from ..amd.compiler import dialect as amd_dialect
 from ..clang.dialects import Dialect
 from ..clang.front_end import is_modelled
 from ..clang.macro_tables import DEFAULT, table
+from ..nvidia.dialect import DIALECT
 
 _SPIR = ("-target", "spir64")
 _INTEL_CPU, _INTEL_GPU = table("spirv/intel-cpu"), table("intel/intel-gpu")
@@ -14,19 +15,19 @@ _INTEL_CPU, _INTEL_GPU = table("spirv/intel-cpu"), table("intel/intel-gpu")
 # By `Device.driver`. Intel's drivers have the most extensions.
 OF_GPUS = {
     "intel": Dialect("intel-gpu", _SPIR, [_INTEL_GPU], ()),
-    "nvidia": nvidia.DIALECT,
-    "amd": amd.dialect("gfx1100"),
+    "nvidia": DIALECT,
+    "amd": amd_dialect("gfx1100"),
 }
 
 
 def widest(options: Options) -> Dialect:
-    """Stands for any other driver. PoCL takes a text as OpenCL C 3.0."""
+    """Return a dialect that stands for any other driver. PoCL takes a text as OpenCL C 3.0."""
     macros = _INTEL_CPU.standards.get(options.standard or "CL3.0", {})
     return Dialect("widest", _SPIR, [_INTEL_CPU, _INTEL_GPU], (), "CL3.0", lambda _: macros)
 
 
 def all_for(options: Options) -> list[Dialect]:
-    """Those that have the standard which `options` ask for."""
+    """List the dialects that have the standard which `options` ask for."""
     intel_cpu = Dialect("intel-cpu", _SPIR, [_INTEL_CPU], ())
     dialects = [intel_cpu, *OF_GPUS.values(), widest(options)]
     return [d for d in dialects if (options.standard or DEFAULT) in d.tables[0].standards]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
+import sys
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...project.programs import SourceProgram
+from ...runtime.options import Options
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import Function, functions
 from ..clang.tool import Clang
@@ -25,19 +28,19 @@ class _Parameter(NamedTuple):
 
 
 def empty_kernels(program: SourceProgram, driver: str, toolbox: Toolbox) -> str:
-    """Their text. Raises NoArtifact if that driver, as clang knows it, refuses the program."""
+    """Write their text. Raises NoArtifact if `driver`, as clang knows it, refuses the program."""
     dialect = drivers.OF_GPUS.get(driver) or drivers.widest(program.options)
     modelled_flags(program, dialect)
 
     def translated(added: str = "") -> str:
-        own = replace(program, text=f"{program.text}\n{added}")
+        longer = replace(program, text=f"{program.text}\n{added}")
         with toolbox.scratch() as folder:
-            front_end = FrontEnd(Clang(toolbox), own, dialect, folder)
+            front_end = FrontEnd(Clang(toolbox), longer, dialect, folder)
             return front_end.stages(["-cl-kernel-arg-info"]).text
 
     module = translated()
     kernels = {f.name: _parameters(f, module) for f in functions(module) if f.is_kernel}
-    values = sorted({p.type for own in kernels.values() for p in own if not _spelled(p)})
+    values = sorted({p.type for each in kernels.values() for p in each if not _spelled(p)})
     module = translated(
         "".join(
             f"constant ulong {_SIZE}{n} = sizeof({kind});\n"
@@ -64,7 +67,7 @@ def _parameters(kernel: Function, module: str) -> list[_Parameter]:
 
 
 def _spelled(parameter: _Parameter) -> str | None:
-    """Its type, or None for a value, of which only the size counts."""
+    """Spell a parameter's type, or return None for a value, of which only the size counts."""
     if re.fullmatch(r"image\dd\w*_t", parameter.base_type):
         return f"{parameter.access} {parameter.base_type}"
     if parameter.base_type == "sampler_t":
@@ -72,3 +75,10 @@ def _spelled(parameter: _Parameter) -> str | None:
     if parameter.base_type.endswith("*"):
         return _POINTERS.get(parameter.address_space, _POINTERS["1"])
     return None
+
+
+if __name__ == "__main__":  # a recorded command asks so, since its Python may lack clang
+    text, options, driver = json.load(sys.stdin)
+    program = SourceProgram(("program",), text, Options.of(*options), {}, (), {})
+    with Toolbox() as toolbox:
+        sys.stdout.buffer.write(empty_kernels(program, driver, toolbox).encode())

@@ -31,7 +31,7 @@ _MOST_NAMES = 24  # that are varied one by one
 
 
 def plain_mistake(program: SourceProgram, toolbox: Toolbox) -> str | None:
-    """The compiler's log of a mistake, or None if some device may accept the program."""
+    """Return the log of a mistake, or None if some device may accept the program."""
     first_log, common = "", None
     with toolbox.scratch() as folder:
         try:
@@ -79,13 +79,13 @@ def _setting(name: str, value: int | None) -> str:
 
 
 def _is_excused(error: str, program: SourceProgram) -> bool:
-    """Whether a driver could know a name that clang does not."""
-    if not (found := _UNDECLARED.search(error)):
+    """Tell whether a driver could know a name that clang does not."""
+    if not (undeclared := _UNDECLARED.search(error)):
         return False
     unknown_extensions = (
         set(_ENABLED.findall(program.text)) - known_names() - {"cl_amd_fp64"}
     )
-    name = found[1]
+    name = undeclared[1]
     is_function_or_type = name.endswith("_t") or re.search(rf"\b{name}\s*\(", program.text)
     return bool(
         name in known_names()

@@ -1,5 +1,1 @@
-"""SPIR-V 1.0, left unoptimised for the driver to compile."""
-
-from .compiler import Spirv
-
-__all__ = ["Spirv"]
+"""Compiles to SPIR-V 1.0, which is left unoptimised for the driver."""

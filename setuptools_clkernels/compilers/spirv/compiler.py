@@ -1,4 +1,4 @@
-"""Source -> SPIR-V, with what it requires of a device."""
+"""Compiles source to SPIR-V, and works out what that requires of a device."""
 
 from __future__ import annotations
 
@@ -8,14 +8,11 @@ from ...runtime.options import Options
 from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import with_only_kernels_visible
-from ..clang.stages import Stages
-from ..clang.tool import UNOPTIMISED, Clang, linking
+from ..clang.tool import UNOPTIMISED, Clang, Stages, linking
 from ..toolbox import Toolbox
-from . import rusticl
+from .checks import check_layout, read_interface, rusticl_drawback
+from .corrections import correct, prepare
 from .dialect import DIALECT
-from .interface import read_interface
-from .layout import check_layout
-from .mending import mend, prepare
 from .module import WRAP_EXTENSION
 
 # Optimised IR is often not valid SPIR-V, and -O0 would forbid the driver to inline.
@@ -55,13 +52,13 @@ class Spirv(Compiler):
                 "7-program.spv",
                 [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}", "-c"],
             )
-            module = mend(stages.last.read_bytes())
+            module = correct(stages.last.read_bytes())
         check_layout(module)
         kernels, needed = read_interface(module)
         features = {**requires.features, **dict.fromkeys(needed, True)}
         features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64
         features["__ENDIAN_LITTLE__"] = True
-        reason = rusticl.drawback(ir, module)
+        reason = rusticl_drawback(ir, module)
         not_for = {"rusticl": reason} if reason else {}
         requires = requires._replace(features=features, not_for=not_for)
         return Compiled(target, "spirv", module, kernels, requires, _for_the_driver(flags))
@@ -77,7 +74,9 @@ def _keep_what_kernels_reach(stages: Stages) -> None:
 
 
 def _for_the_driver(flags: list[str]) -> list[str]:
-    """Only from OpenCL C 2.0 may a range's last work-group be smaller than the others.
+    """Return the options that the driver gets with a module.
+
+    Only from OpenCL C 2.0 may a range's last work-group be smaller than the others.
 
     A module does not tell a driver that. Intel's GPUs go by -cl-std, and its CPUs by a flag.
     """

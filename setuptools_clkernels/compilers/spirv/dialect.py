@@ -1,4 +1,4 @@
-"""The OpenCL C that the drivers which take SPIR-V have in common."""
+"""Describes the OpenCL C that the drivers which take SPIR-V have in common."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ _TABLES = [table("spirv/intel-cpu"), table("intel/intel-gpu"), table("spirv/rust
 
 
 def _macros(standard: str) -> Macros:
-    """What all those drivers define, on a device that has just the common features."""
-    first, *others = (own.standards[standard] for own in _TABLES)
+    """Return what all those drivers define, on a device that has just the common features."""
+    first, *others = (driver.standards[standard] for driver in _TABLES)
     shared = {
         name: value for name, value in first.items() if all(name in o for o in others)
     }

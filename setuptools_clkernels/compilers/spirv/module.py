@@ -1,4 +1,4 @@
-"""A SPIR-V module as a list of instructions."""
+"""Takes a SPIR-V module apart into instructions, and puts it together again."""
 
 from __future__ import annotations
 

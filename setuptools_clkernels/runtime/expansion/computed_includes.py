@@ -29,9 +29,9 @@ class Macro(NamedTuple):
 
     @classmethod
     def parse(cls, definition: str) -> Macro:
-        found = re.match(r"(\w*)(?:\(([^)]*)\))?(.*)", definition)
-        assert found  # every part is optional
-        return cls(found[1], found[2], found[3].strip())
+        match = re.match(r"(\w*)(?:\(([^)]*)\))?(.*)", definition)
+        assert match  # every part is optional
+        return cls(match[1], match[2], match[3].strip())
 
 
 class _UndecidedError(Exception):
@@ -41,7 +41,7 @@ class _UndecidedError(Exception):
 def spellings(
     expression: str, macros: Mapping[str, Sequence[Macro]]
 ) -> Iterator[tuple[Choice, str]]:
-    """Each choice of definitions, with what `expression` expands to under it."""
+    """Yield each choice of definitions, with what `expression` expands to under it."""
     expander = _Expander(macros)
     pending: list[Choice] = [{}]
     while pending:
@@ -56,8 +56,8 @@ def spellings(
 
 
 def _tokens(text: str) -> list[str]:
-    found = islice(re.finditer(_TOKEN, text), COMPUTED_INCLUDE_STEPS + 1)
-    return [token[0] for token in found]
+    matches = islice(re.finditer(_TOKEN, text), COMPUTED_INCLUDE_STEPS + 1)
+    return [token[0] for token in matches]
 
 
 class _Expander:

@@ -39,21 +39,25 @@ def depth_change(directive: Directive) -> int:
     return (directive.name in OPENS) - (directive.name == "endif")
 
 
-def is_self_contained(found: Scan) -> bool:
-    """Whether every comment and every `#if` that the text opens, it also closes."""
+def is_self_contained(scanned: Scan) -> bool:
+    """Tell whether every comment and every `#if` that the text opens, it also closes."""
     depth = 0
-    for directive in found.directives:
+    for directive in scanned.directives:
         if depth == 0 and directive.name in (*BRANCHES, "endif"):
             return False
         depth += depth_change(directive)
-    return depth == 0 and not found.ends_in_comment
+    return depth == 0 and not scanned.ends_in_comment
 
 
-def include_guard(found: Scan) -> str | None:
-    """The macro of an include guard that wraps the whole text."""
-    if len(found.directives) < 3:
+def include_guard(scanned: Scan) -> str | None:
+    """Name the macro of an include guard that wraps the whole text."""
+    if len(scanned.directives) < 3:
         return None
-    first, second, last = found.directives[0], found.directives[1], found.directives[-1]
+    first, second, last = (
+        scanned.directives[0],
+        scanned.directives[1],
+        scanned.directives[-1],
+    )
     pattern = r"ifndef (\w+)|if !\s*defined[\s(]+(\w+)[\s)]*"
     if not (guard := re.fullmatch(pattern, f"{first.name} {first.rest}")):
         return None
@@ -61,16 +65,16 @@ def include_guard(found: Scan) -> str | None:
     if second.name != "define" or second.rest.split(None, 2) not in ([macro], [macro, "1"]):
         return None
     depth = 0
-    for directive in found.directives[:-1]:
+    for directive in scanned.directives[:-1]:
         depth += depth_change(directive)
         if depth == 0 or (depth == 1 and directive.name in BRANCHES):
             return None
-    outside = found.code[: first.start] + found.code[last.end :]
+    outside = scanned.code[: first.start] + scanned.code[last.end :]
     return macro if last.name == "endif" and not outside.strip() else None
 
 
 def depths_of_pragma_once(directives: list[Directive]) -> set[int]:
-    """How many conditions each `#pragma once` stands within.
+    """Count how many conditions each `#pragma once` stands within.
 
     An earlier `#include` counts as one, since it may lead back here before the pragma.
     """

@@ -1,4 +1,4 @@
-"""The files that one program reaches, each found and scanned once."""
+"""Finds and scans the files that one program reaches, each once."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Headers:
 
     @property
     def searches(self) -> HeaderSearches:
-        return [(*asked[1:], *found) for asked, found in self._searches.items()]
+        return [(*asked[1:], *answer) for asked, answer in self._searches.items()]
 
     def read(self, includer: File, spelled: str) -> File | None:
         source = self._find(includer.path, spelled)
@@ -66,7 +66,7 @@ class Headers:
         return source is not None and source.text == LEFT_OUT
 
     def exists(self, includer: File, spelled: str) -> bool:
-        """The answer to `__has_include`."""
+        """Give the answer to `__has_include`."""
         if self.read(includer, spelled):
             return True
         is_there = self.is_left_out(includer, spelled)

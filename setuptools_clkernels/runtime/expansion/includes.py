@@ -49,7 +49,7 @@ def join(sources: Sequence[SourceFile]) -> str:
 
 
 def expand(sources: Sequence[SourceFile], options: Options, find: FindHeader) -> Expansion:
-    """One text that preprocesses as the joined `sources` do with their headers.
+    """Write one text that preprocesses as the joined `sources` do with their headers.
 
     Raises SourceError past a limit, or where no such text can be made.
     """
@@ -69,27 +69,30 @@ def expand(sources: Sequence[SourceFile], options: Options, find: FindHeader) ->
 def reached_files(
     text: str, options: Options, find: FindHeader
 ) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
-    """The texts by path, and for each path what each of its includes finds.
+    """Return the texts by path, and for each path what each of its includes finds.
 
     `text` itself has the empty path. Raises SourceError as `expand` does.
     """
     texts = {"": text}
-    found: dict[str, dict[str, str]] = {}
+    included: dict[str, dict[str, str]] = {}
 
     def noting(includer: str, spelled: str) -> SourceFile | None:
         if header := find(includer, spelled):
             if Path(spelled[1:-1]).is_absolute():
                 raise SourceError("it includes a header by an absolute path")
             texts[header.path] = header.text
-            found.setdefault(includer, {})[spelled] = header.path
+            included.setdefault(includer, {})[spelled] = header.path
         return header
 
     expand([SourceFile("", text)], options, noting)
-    return texts, found
+    return texts, included
 
 
 def _is_fallback(directive: Directive) -> bool:
-    """Such as `#define __has_include(x) 0`, for compilers that lack the operator."""
+    """Tell whether a directive defines the operator itself.
+
+    Such as `#define __has_include(x) 0`, for compilers that lack the operator.
+    """
     return directive.name == "define" and directive.rest.startswith("__has_")
 
 
@@ -166,10 +169,12 @@ class _Inliner:
             raise too_large("the program with its headers")
         self.pieces.append(text)
 
-    def _copy(self, file: File, found: list[Directive], label: str, line: int) -> None:
+    def _copy(
+        self, file: File, its_directives: list[Directive], label: str, line: int
+    ) -> None:
         position = 0
         nested: list[int] = []  # for each open #if, how many more were opened for it here
-        for directive in found:
+        for directive in its_directives:
             self._emit(file.text[position : directive.start])
             line += file.text.count("\n", position, directive.start)
             if directive.name in OPENS:
@@ -246,7 +251,7 @@ class _Inliner:
     def _answer_has_include(self, includer: File, text: str) -> str:
         text = re.sub(
             r'__has_include\s*\(\s*("[^"]+"|<[^<>]+>)\s*\)',
-            lambda found: "1" if self.headers.exists(includer, found[1]) else "0",
+            lambda match: "1" if self.headers.exists(includer, match[1]) else "0",
             text,
         )
         if re.search(_ASKS_FOR_A_FILE, text):
@@ -311,8 +316,8 @@ class _Inliner:
             self.scopes[-1].append(path)
         self.open_headers.append(path)
         # A guard is no condition: what it wraps is in, now or from before.
-        found = header.scan.directives
-        self._write_header(header, found[1:-1] if guard else found)
+        its_directives = header.scan.directives
+        self._write_header(header, its_directives[1:-1] if guard else its_directives)
         self.open_headers.pop()
         return ""
 
@@ -324,14 +329,14 @@ class _Inliner:
         self.distinct_size += len(header.text)
         self.restores_macros |= "pop_macro" in header.scan.code
 
-    def _write_header(self, header: File, found: list[Directive]) -> None:
+    def _write_header(self, header: File, its_directives: list[Directive]) -> None:
         label, _ = self.labels[header.path]
         if header.once:
             self._emit(f"#ifndef {self._once_macro(header)}\n")
             if 0 in header.once:
                 self._emit(f"#define {self._once_macro(header)}\n")
         self._emit(f'#line 1 "{label}"\n')
-        self._copy(header, found, label, 1)
+        self._copy(header, its_directives, label, 1)
         self._emit("\n\n#endif" if header.once else "\n")
 
     def _once_macro(self, header: File) -> str:

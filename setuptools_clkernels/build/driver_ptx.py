@@ -1,4 +1,4 @@
-"""Has this machine's NVIDIA driver compile a project's programs, and keeps what it makes."""
+"""Has this machine's NVIDIA driver compile a project's programs, and keeps the PTX as captures."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from ..compilers import MissingToolError, NoArtifact, Toolbox, captured
+from ..compilers.base import MissingToolError, NoArtifact
 from ..compilers.clang import macro_tables
 from ..compilers.clang.front_end import FrontEnd
 from ..compilers.clang.tool import Clang, short_log
-from ..compilers.nvidia import DIALECT
+from ..compilers.nvidia import dialect
+from ..compilers.nvidia.dialect import DIALECT
+from ..compilers.toolbox import Toolbox
 from ..config import Project
 from ..config.targets import Target
 from ..errors import BuildError
-from ..late_defines import calls, choice
+from ..late_defines import calls, slots
 from ..processes import was_killed
 from ..project import captures
 from ..project.captures import Capture, DamagedCaptureError
@@ -26,8 +28,8 @@ from ..runtime.children import ChildError
 from ..runtime.device import Device
 from ..runtime.options import SOURCE_ONLY_FLAG
 from ..worker import client
+from .jobs import narrow
 from .parallel import in_parallel, worker_count
-from .plan import narrow
 
 # Starting the driver takes longer than most programs do.
 _MOST_IN_A_PROCESS = 16
@@ -49,10 +51,12 @@ def nvidia_gpu() -> Device | None:
 
 
 def lacking(project: Project, programs: Sequence[SourceProgram], folder: Path) -> list[str]:
-    """The programs that `capture` would compile. Raises ConfigError for a damaged file."""
-    found = captures.by_key(captures.files_in(folder))
-    needed = _needed(_with_templates(project, programs), found)
-    return sorted({str(own) for key, (_, own) in needed.items() if key not in found})
+    """List the programs that `capture` would compile. Raises ConfigError for a damaged file."""
+    by_key = captures.by_key(captures.files_in(folder))
+    needed = _needed(_with_templates(project, programs), by_key)
+    return sorted(
+        {str(program) for key, (_, program) in needed.items() if key not in by_key}
+    )
 
 
 def capture(
@@ -74,8 +78,8 @@ def capture(
     for file in captures.files_in(folder):
         with contextlib.suppress(DamagedCaptureError):  # it is made again, or dropped
             files[file] = captures.read(file)
-    found = {own.key: own for own in files.values()}
-    pairs, summary, tried = _with_templates(project, programs), Summary(), set(found)
+    by_key = {result.key: result for result in files.values()}
+    pairs, summary, tried = _with_templates(project, programs), Summary(), set(by_key)
 
     def take(batch: Sequence[SourceProgram]) -> None:
         try:
@@ -87,15 +91,15 @@ def capture(
                 else:
                     summary.failures.append(f"{needed[program.key][1]}: {error}")
             return
-        for program, own in zip(batch, made, strict=True):
-            captures.write(file := folder / captures.file_name(program), own)
-            files[file] = found[own.key] = own
-            if own.refusal is not None and not program.late_types:
-                summary.refusals.append(f"{program}:\n{program.locate(own.refusal)}")
+        for program, result in zip(batch, made, strict=True):
+            captures.write(file := folder / captures.file_name(program), result)
+            files[file] = by_key[result.key] = result
+            if result.refusal is not None and not program.late_types:
+                summary.refusals.append(f"{program}:\n{program.locate(result.refusal)}")
 
-    known = set(found)
+    known = set(by_key)
     # A second round is for the programs whose templates the driver refused.
-    while (needed := _needed(pairs, found)).keys() - tried:
+    while (needed := _needed(pairs, by_key)).keys() - tried:
         new = [given for key, (given, _) in needed.items() if key not in tried]
         tried |= needed.keys()
         in_parallel(take, _batches(new), "capturing")
@@ -103,22 +107,20 @@ def capture(
         if file not in files or files[file].key not in needed:
             file.unlink()
             summary.dropped += 1
-    summary.kept, summary.made = len(known & needed.keys()), len(found.keys() - known)
+    summary.kept, summary.made = len(known & needed.keys()), len(by_key.keys() - known)
     return summary
 
 
-_Pair = tuple[
-    SourceProgram, SourceProgram
-]  # what the driver is given, and for which program
+_Pair = tuple[SourceProgram, SourceProgram]  # what the driver gets, and for which program
 
 
 def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list[_Pair]:
-    """Each program that the nvidia target takes, with the late defines that it leaves open."""
+    """Pair each program for nvidia with the form in which its late defines are open."""
     with Toolbox(project) as toolbox:
 
         def given_for(program: SourceProgram) -> _Pair:
             @cache
-            def obstacle(names: choice.Names) -> NoArtifact | None:
+            def obstacle(names: slots.Names) -> NoArtifact | None:
                 with toolbox.scratch() as scratch:
                     template = program.template(names)
                     try:
@@ -129,7 +131,7 @@ def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list
                         return error
                 return None
 
-            names = choice.open_names(program.late, obstacle)[0] if program.late else ()
+            names = slots.open_names(program.late, obstacle)[0] if program.late else ()
             return program.template(names), program
 
         try:
@@ -143,29 +145,32 @@ def _is_taken(program: SourceProgram) -> bool:
     return is_for_nvidia and SOURCE_ONLY_FLAG not in program.options.flags
 
 
-def _needed(pairs: Sequence[_Pair], found: dict[str, Capture]) -> dict[str, _Pair]:
+def _needed(pairs: Sequence[_Pair], by_key: dict[str, Capture]) -> dict[str, _Pair]:
     needed = {}
     for given, program in pairs:
         needed[given.key] = given, program
-        if given.key in found and found[given.key].refusal is not None:
+        if given.key in by_key and by_key[given.key].refusal is not None:
             needed[program.key] = program, program
     return needed
 
 
 def _batches(programs: Sequence[SourceProgram]) -> list[Sequence[SourceProgram]]:
-    """Each has one set of flags, since the driver keeps -Werror for all later builds."""
+    """Share the programs out among processes.
+
+    Each has one set of flags, since the driver keeps -Werror for all later builds.
+    """
     by_flags = defaultdict(list)
     for program in programs:
         by_flags[program.options.flags].append(program)
     size = min(-(-len(programs) // worker_count()), _MOST_IN_A_PROCESS)
-    counted = ((own, -(-len(own) // size)) for own in by_flags.values())
-    return [own[start::count] for own, count in counted for start in range(count)]
+    counted = ((group, -(-len(group) // size)) for group in by_flags.values())
+    return [group[start::count] for group, count in counted for start in range(count)]
 
 
 def _compile(
     device: Device, batch: Sequence[SourceProgram], ready: Mapping[str, str], seconds: float
 ) -> Iterator[Capture]:
-    names = [captured.macros_in_reach(program) for program in batch]
+    names = [dialect.macros_in_reach(program) for program in batch]
     # Only a build that fails surely has a log.
     probe = (
         macro_tables.probe_text(sorted({"__OPENCL_VERSION__"}.union(*names))) + "#error\n"
@@ -175,21 +180,21 @@ def _compile(
     sources = [("", probe, options.of(flags=standard))]
     new = [program for program in batch if program.key not in ready]
     sources += [(calls.for_nvidias_driver(p.late_types), p.text, p.options) for p in new]
-    answer, *builds = client.compile_to_ptx(device, sources, seconds)
-    macros = macro_tables.read_probe(answer.log)
+    (_, probe_log), *builds = client.compile_to_ptx(device, sources, seconds)
+    macros = macro_tables.read_probe(probe_log)
     for program, its_names in zip(batch, names, strict=True):
         ptx, log = (
             builds[new.index(program)] if program in new else (ready[program.key], "")
         )
         if ptx and not macros:
-            raise ChildError(f"did not tell its macros: {short_log(answer.log)}")
+            raise ChildError(f"did not tell its macros: {short_log(probe_log)}")
         yield Capture(
             key=program.key,
             driver=device.driver_version,
             gpu=device.name,
             architecture=f"sm_{device.compute_capability.replace('.', '')}",
             opencl_version=device.opencl_version,
-            features={n: n in device.features for n in captured.features_in_reach(program)},
+            features={n: n in device.features for n in dialect.features_in_reach(program)},
             macros={name: macros.get(name) for name in its_names},
             refusal=None if ptx else short_log(log),
             code=captures.packed(ptx) if ptx else [],

@@ -1,4 +1,4 @@
-"""Mends what LLVM's SPIR-V back end gets wrong. A driver need not notice any of it."""
+"""Corrects what LLVM's SPIR-V back end gets wrong. A driver need not notice any of it."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _Operands = tuple[int, ...]
 
 
 def prepare(ir: str) -> str:
-    """LLVM IR with three forms respelled, each within one instruction, for the back end.
+    """Respell three forms in LLVM IR for the back end, each within one instruction.
 
     Raises UnsupportedError for a call of which the back end would make wrong code.
     """
@@ -56,7 +56,10 @@ def prepare(ir: str) -> str:
 
 
 def _without_null_samplers(ir: str) -> str:
-    """A variable gets its 0 by a store, or if it is `const`, by a copy of a constant."""
+    """Drop the 0 that clang gives each sampler variable at first.
+
+    A variable gets its 0 by a store, or if it is `const`, by a copy of a constant.
+    """
     null = re.escape(_NULL_SAMPLER)
     constant = rf"^(@__const\.\S+) = .* constant {null}, .*\n"
     for name in re.findall(constant, ir, re.MULTILINE):
@@ -65,31 +68,36 @@ def _without_null_samplers(ir: str) -> str:
 
 
 def _shielded(truncation: re.Match[str]) -> str:
-    """The back end folds `(uint)(uchar)x` into a value that still has the type of x."""
+    """Put a `freeze` behind a truncation.
+
+    The back end folds `(uint)(uchar)x` into a value that still has the type of x.
+    """
     name, instruction = truncation.groups()
-    if not (found := _NARROWED.fullmatch(instruction)) or '"' in name:
+    if not (narrowed := _NARROWED.fullmatch(instruction)) or '"' in name:
         raise UnsupportedError(f"clang wrote a cast in an unknown form: {instruction:.120}")
-    if found[1].endswith(("i1", "i1>")):
+    if narrowed[1].endswith(("i1", "i1>")):
         return truncation[0]
-    return f"  %narrow.{name} = {instruction}\n  %{name} = freeze {found[1]} %narrow.{name}"
+    return (
+        f"  %narrow.{name} = {instruction}\n  %{name} = freeze {narrowed[1]} %narrow.{name}"
+    )
 
 
-def mend(module: bytes) -> bytes:
-    """The back end's module with its known faults put right, one instruction at a time."""
-    mender = _Mender(header(module))
+def correct(module: bytes) -> bytes:
+    """Put right the known faults in the back end's module, one instruction at a time."""
+    corrector = _Corrector(header(module))
     for instruction in instructions(module):
-        mender.take(*instruction)
-    return assemble(mender.header, mender.declarations + mender.functions)
+        corrector.take(*instruction)
+    return assemble(corrector.header, corrector.declarations + corrector.functions)
 
 
 def _alignment(written: int) -> int:
-    """A private variable's alignment goes through a signed byte."""
+    """Recover a private variable's alignment, which went through a signed byte."""
     if not written:
         raise UnsupportedError("it has a private variable aligned to over 128 bytes")
     return min(written, 2**32 - written)
 
 
-class _Mender:
+class _Corrector:
     def __init__(self, head: list[int]) -> None:
         self.header = head
         self.declarations: list[Instruction] = []
@@ -129,7 +137,10 @@ class _Mender:
         return kind, result, raw, first
 
     def _with_element_pointer(self, operands: _Operands) -> _Operands:
-        """`vload4(0, array)` gets a pointer to the whole of a local or constant array."""
+        """Give a vector load or store a pointer to one element.
+
+        `vload4(0, array)` gets a pointer to the whole of a local or constant array.
+        """
         function = operands[3]
         if function in (_VLOADN, _VSTOREN):
             vector = operands[0] if function == _VLOADN else self.type_of[operands[4]]
@@ -146,7 +157,7 @@ class _Mender:
         return (*operands[:place], cast, *operands[place + 1 :])
 
     def _type(self, opcode: Op, *operands: int) -> int:
-        """The id of a type, which is declared if need be."""
+        """Return the id of a type, which is declared if need be."""
         wanted = Instruction(opcode, operands)
         for known, declared in self.types.items():
             if declared == wanted:

@@ -1,16 +1,14 @@
-"""The JSON schema. `python -m setuptools_clkernels.config.schema` writes it anew."""
+"""Writes the JSON schema of `[tool.clkernels]` anew, from the model of the settings."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import is_dataclass
-from pathlib import Path
 from typing import Any, get_args
 
-from .model import Doc, Settings, keys_of, required_keys
-from .validation import alternatives, toml_type
-
-SCHEMA_FILE = Path(__file__).with_name("clkernels.schema.json")
+from setuptools_clkernels.config.model import Doc, Settings, keys_of, required_keys
+from setuptools_clkernels.config.validation import alternatives, toml_type
+from setuptools_clkernels.pyproject import SCHEMA_FILE
 
 _JSON_TYPES = {
     str: "string",
@@ -20,11 +18,6 @@ _JSON_TYPES = {
     list: "array",
     dict: "object",
 }
-
-
-def load_schema(_tool: str = "clkernels") -> Any:
-    """The entry point for validate-pyproject."""
-    return json.loads(SCHEMA_FILE.read_bytes())
 
 
 def generate_schema() -> dict[str, Any]:
