@@ -4,8 +4,9 @@ PYTHON ?= python3
 DEMO := .env/demo
 TOOLS := .env/tools
 WITH_DRIVER := DRIVERS_FOLDER=.env/drivers $(DEMO)/bin/python example_project/tests/with_driver.py
+CHECKS := check-cibuildwheel check-dockerfile check-windows check-workflows
 
-.PHONY: demo quick test test-runtimes lint benchmarks held-out pyopencl-pack check-cibuildwheel check-windows
+.PHONY: demo quick test test-runtimes test-windows lint benchmarks held-out pyopencl-pack $(CHECKS)
 .PRECIOUS: .env/%/installed
 
 demo: $(DEMO)/installed
@@ -44,12 +45,19 @@ test-runtimes: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m tests.runtimes
 	CLKERNELS_TEST_EXHAUSTIVE=1 $(TOOLS)/bin/python -m pytest -n auto tests/runtimes
 
+# With Windows Python under Wine. See scripts/wine.sh.
+WINDOWS ?= tests/runtime tests/recorder tests/packs tests/hooks tests/test_drivers.py \
+  tests/test_docs.py::test_the_tutorial
+test-windows: $(TOOLS)/ready
+	scripts/wine.sh -m pytest -n auto --dist worksteal $(PYTEST_ARGS) $(WINDOWS)
+
 lint: $(TOOLS)/ready
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
-	$(TOOLS)/bin/mypy
+	for platform in linux win32 darwin; do $(TOOLS)/bin/mypy --platform $$platform || exit; done
+	$(TOOLS)/bin/shellcheck -x .ci/run scripts/*.sh
 
-check-cibuildwheel check-windows: check-%: $(TOOLS)/ready
+$(CHECKS): check-%: $(TOOLS)/ready
 	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" scripts/check_$*.sh
 
 .env/%/installed: pyproject.toml

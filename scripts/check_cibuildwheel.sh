@@ -5,28 +5,13 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$root/build/cibuildwheel
-mkdir -p "$work"
-
-if ! command -v podman runc debootstrap >/dev/null; then
-  apt-get update -qq && apt-get install -qq -y podman runc debootstrap
-fi
+# shellcheck source=scripts/containers.sh
+source "$root/scripts/containers.sh"
 pip install -qq cibuildwheel
-
-cat >"$work/containers.conf" <<EOF
-[containers]
-default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
-[engine]
-runtime = "runc"
-cgroup_manager = "cgroupfs"
-events_logger = "file"
-EOF
-export CONTAINERS_CONF=$work/containers.conf
 
 image=localhost/clkernels-stand-in
 if ! podman image exists $image; then
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | head -n 1)
-  rm -rf "$work/root"
-  debootstrap --variant=minbase --include=python3-venv,gcc,libc6-dev bookworm "$work/root" "$mirror"
+  debian_root bookworm python3-venv,gcc,libc6-dev
   # cibuildwheel runs its own helpers with the first of these.
   for name in cp39-cp39 cp311-cp311; do
     chroot "$work/root" python3 -m venv /opt/python/$name
@@ -46,6 +31,8 @@ pip download -qq --python-version 3.11 --only-binary :all: --dest "$wheels" \
   setuptools pytest pocl-binary-distribution
 
 cd "$work/project"
+plugin=$(basename "$wheels"/setuptools_clkernels-*)
+sed -i "s|/path/to/clone|/project/wheels/$plugin|" pyproject.toml
 CIBW_CONTAINER_ENGINE="podman; create_args: --network=none" \
   CIBW_MANYLINUX_X86_64_IMAGE=$image \
   CIBW_DEPENDENCY_VERSIONS=latest \

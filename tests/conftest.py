@@ -71,7 +71,8 @@ def use_driver(monkeypatch):
 
     def use(name):
         variables = drivers.environment(name)
-        if not variables and "pocl" in name and drivers.fails_here(name):
+        # It is older than many CPUs. Debian's PoCL must work, or its tests would all skip.
+        if name == "pypi-pocl" and drivers.fails_here(name):
             pytest.skip(f"the driver {name} cannot compile for this CPU")
         require(variables, f"the driver {name}: run `python -m tests.drivers` on Linux")
         for key, value in variables.items():

@@ -21,3 +21,8 @@ def test_a_driver_that_lists_a_device_and_cannot_build_is_passed_over(work, inte
     assert "Portable" in work.run(*command, DRIVERS_FOLDER=drivers.FOLDER)
     broken = {"POCL_EXTRA_BUILD_FLAGS": "-Dkernel=no_such_word"}
     assert "Intel" in work.run(*command, DRIVERS_FOLDER=drivers.FOLDER, **broken)
+
+
+def test_a_kernel_runs(work, cpu):
+    work.declare().install("none")
+    assert work.python("answer(outcome(load_kernel('fill')))") == ["source", 7]

@@ -1,10 +1,10 @@
-# A template for authors: wheels for three systems, with code for three GPU vendors,
-# from runners that have no GPU.
-name: example wheels
+# A template for a package with an extension module or `host` code: wheels for three
+# systems, with code for three GPU vendors. A pure package needs only example-pure.yml.
+name: example, wheels
 
 on:
   push:
-    tags: ["example-v*"]
+    tags: ["example-wheels-v*"]
   workflow_dispatch:
 
 permissions:
@@ -17,8 +17,9 @@ jobs:
     # Its ocloc knows each of Intel's default targets. That of Ubuntu 24.04 is too old.
     container: debian:forky
     steps:
-      - run: apt-get update && apt-get install -y git intel-ocloc python3-venv
-      - uses: actions/checkout@v4
+      # ocloc's own compiler comes with the driver, intel-opencl-icd.
+      - run: apt-get update && apt-get install -y git intel-ocloc intel-opencl-icd python3-venv
+      - uses: actions/checkout@v7
       - run: python3 -m venv /opt/venv && echo /opt/venv/bin >> "$GITHUB_PATH"
       # In a package of your own, run this step in a second checkout, of the plugin.
       - run: pip install ".[nvidia]" "$(python scripts/build_rocm_wheel.py)"
@@ -27,7 +28,7 @@ jobs:
           --bundle example_project/prebuilt/offline.zip
         env:
           CLKERNELS_STRICT: "1"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: prebuilt
           path: example_project/prebuilt
@@ -39,11 +40,11 @@ jobs:
         os: [ubuntu-24.04, windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: prebuilt
           path: example_project/prebuilt
@@ -57,8 +58,8 @@ jobs:
           # The plugin comes from this checkout, and never by name from an index. In a
           # package of your own, give its URL in build-system.requires instead.
           CIBW_BEFORE_BUILD: pip install "setuptools>=77" "{project}[nvidia]"
-          CIBW_BUILD_FRONTEND: "build; args: --no-isolation"
-      - uses: actions/upload-artifact@v4
+          CIBW_BUILD_FRONTEND: "build; args: --no-isolation --skip-dependency-check"
+      - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl
@@ -70,7 +71,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: wheels-*
           merge-multiple: true

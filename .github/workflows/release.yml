@@ -1,4 +1,4 @@
-# Publishes a tag such as v0.2.0 to PyPI, by trusted publishing, and attaches the ready pack
+# Publishes a tag such as v0.4.0 to PyPI, by trusted publishing, and attaches the ready pack
 # for pyopencl to a GitHub release. See CONTRIBUTING.md.
 name: release
 
@@ -10,11 +10,15 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
   build:
+    needs: test
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: pip install build twine
@@ -24,7 +28,7 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           test -f "dist/setuptools_clkernels-$version.tar.gz"
           grep -Fx "## $version" CHANGELOG.md
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist
           path: dist
@@ -35,8 +39,8 @@ jobs:
       contents: write
     needs: build
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: make pyopencl-pack
@@ -51,7 +55,7 @@ jobs:
     permissions:
       id-token: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: dist
           path: dist

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Runs the very steps of each example workflow's first job, on this checkout's last commit.
+# A root of Debian forky stands in for the job's image.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$root/build/workflows
+# shellcheck source=scripts/containers.sh
+source "$root/scripts/containers.sh"
+pip install -qq pyyaml
+
+image=localhost/clkernels-forky
+if ! podman image exists $image; then
+  debian_root forky ca-certificates
+  tar -C "$work/root" -c . | podman import - $image
+fi
+for workflow in "$root"/.github/workflows/example-*.yml; do
+  python "$root/scripts/job_as_script.py" "$workflow" file:///repository \
+    "$(git -C "$root" rev-parse HEAD)" >"$work/job.sh"
+  podman run --rm "${like_this_machine[@]}" -v "$root/.git:/repository:ro" \
+    -v "$work/job.sh:/job.sh:ro" $image bash /job.sh
+done
