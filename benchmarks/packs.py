@@ -1,7 +1,7 @@
 """Unchanged applications under a pack, which is made on this machine at the same size.
 
 They need the dependency group `applications`. APPLICATIONS names those to run, and may
-name xtrack if that is installed.
+name xtrack if that is installed. With PROFILE, the packs are made as that device.
 """
 
 import os
@@ -36,6 +36,7 @@ def make(name):
     if not any(folder.glob("*.whl")):
         code = f"from benchmarks import workflows; workflows.{name}({OTHER})()"
         command = [*CLKERNELS, "pack", "--name", f"{name}_pack", "--into", folder]
+        command += ["--as", os.environ["PROFILE"]] if "PROFILE" in os.environ else []
         command += ["--", sys.executable, "-Wignore", "-c", code]
         subprocess.run(command, cwd=corpus.ROOT, check=True)
     return next(folder.glob("*.whl"))

@@ -13,7 +13,9 @@ import yaml
 
 
 def exports(variables):
-    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    return "".join(
+        f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()
+    )
 
 
 def script_of(text, repository, commit):

@@ -27,7 +27,9 @@ CHOICES = {
 def environment(name):
     """The variables that select one driver alone, or None if it is missing or fails."""
     if sys.platform != "linux":
-        kind, variables = json.loads(ELSEWHERE.read_bytes()) if ELSEWHERE.exists() else ("", None)
+        kind, variables = (
+            json.loads(ELSEWHERE.read_bytes()) if ELSEWHERE.exists() else ("", None)
+        )
         return variables if name in ("cpu", "quickest", kind) else None
     for own in CHOICES.get(name, [name]):
         if (FOLDER / own / "vendors").is_dir() and not fails_here(own):
@@ -44,7 +46,15 @@ def find_the_only_driver():
     """Take the machine's own driver, or else on Windows Intel's from PyPI."""
     variables = {"PYOPENCL_CTX": "0:0"}
     if sys.platform == "win32" and not with_driver.works(variables):
-        pip = [sys.executable, "-m", "pip", "install", "-qq", "--prefix", FOLDER / "windows"]
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-qq",
+            "--prefix",
+            FOLDER / "windows",
+        ]
         subprocess.run([*pip, *with_driver.FROM_PYPI["intel"][0]], check=True)
         library = next(FOLDER.glob("windows/**/intelocl64.dll"))
         variables["OCL_ICD_FILENAMES"] = str(library)

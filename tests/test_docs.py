@@ -43,6 +43,7 @@ def page(name):
 
 
 def test_toml_examples_are_valid():
+    assert len(blocks("toml")) > 5
     for block in blocks("toml"):
         table = tomllib.loads(block)["tool"].get("clkernels", {})
         assert api.Validator()({"tool": {"clkernels": table}})
@@ -103,6 +104,7 @@ def test_the_picture_shows_the_published_figures():
     assert chart.PICTURE.read_text("utf-8") == chart.of_the_manual()
 
 
+SCRIPTS = sysconfig.get_path("scripts"), str(Path(sys.executable).parent)
 MYPKG = {
     "pyproject.toml": "[project]\nname = 'mypkg'\nversion = '1'\n"
     "[tool.setuptools.packages.find]\ninclude = ['mypkg*']\n",
@@ -119,12 +121,20 @@ MYPKG = {
 }
 
 
+def run_line(work, line, **variables):
+    """Run a line of the manual as a shell would, on systems that have none too."""
+    words = shlex.split(line.removeprefix("$ "))
+    while "=" in words[0]:
+        variables.update([words.pop(0).split("=", 1)])
+    words = [next(work.root.glob(word)) if "*" in word else word for word in words]
+    return work.run(shutil.which(words[0], path=variables["PATH"]), *words[1:], **variables)
+
+
 def test_the_tutorial(work, cpu):
     require_compiler("nvidia")
     work.write(MYPKG)
     settings = {
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
-        "PIP_NO_BUILD_ISOLATION": "0",  # which is how pip spells "on"
+        "PATH": os.pathsep.join([*SCRIPTS, os.environ["PATH"]]),
         "CLKERNELS_TARGETS": "nvidia:sm_90",
         "CLKERNELS_STRICT": "1",
     }
@@ -142,15 +152,11 @@ def test_the_tutorial(work, cpu):
             )
         elif language == "console":
             for line in text.splitlines():
-                output = work.run(
-                    require(shutil.which("sh"), "sh"),
-                    "-c",
-                    line.removeprefix("$ "),
-                    **settings,
-                )
+                output += run_line(work, line, **settings)
         elif "prebuilt" in text:
             assert [piece for piece in text.strip().split("…") if piece not in output] == []
     assert "1 programs built, of which clkernels-recorded lacks 0" in output
+    assert work.targets(next(work.root.glob("dist/*.whl"))) == ["nvidia:sm_90"]
 
 
 def test_the_deployers_page(work, cpu):

@@ -139,7 +139,8 @@ def _refuse_mistakes(
         if errors:
             rest = len(suspects) - start - len(some) + max(len(errors) - 3, 0)
             more = f"\n...and {rest} more programs have no artifact" if rest else ""
-            raise BuildError("\n".join(errors[:3]) + more)
+            repeat = _how_to_repeat(toolbox.project.root, failures[some[0]][0][0])
+            raise BuildError("\n".join(errors[:3]) + more + repeat)
 
 
 def _explain(failures: _Failures, root: Path | None) -> Iterator[str]:

@@ -55,7 +55,8 @@ def _import_when_asked(name: str) -> Any:
         raise AttributeError(name)
     return importlib.import_module(_source_of_program).Program
 
-globals()["__getattr__"] = _import_when_asked
+_public = ["Program", *(name for name in dir() if name[0] != "_")]
+globals().update(__all__=_public, __getattr__=_import_when_asked)
 _source_of_program = "pyopencl"
 _why = "this package was built without setuptools-clkernels"
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from ..errors import ConfigError
 from ..runtime.store import INDEX_FILE
 
 _HATCH_HOOKS = "tool", "hatch", "build", "hooks"
-_HATCH_SCRIPT = STAND_IN.with_name("hatch_build.py")
+_HATCH_SCRIPT = Path(__file__).parents[1] / "hooks" / "hatch_build.py"
 _NEXT = """
 Next, say what to compile. If Python puts your programs together:
   1. At the top of {place}, add:

@@ -10,8 +10,7 @@ from .cache import cache_root, write_whole
 from .store import Index
 
 _PACKAGE = __name__.rpartition(".")[0]
-_IS_NUITKA = "__compiled__" in globals()
-IS_FROZEN = _IS_NUITKA or getattr(sys, "frozen", False)
+IS_FROZEN = getattr(sys, "frozen", False)
 _PYINSTALLER_HOOK = f"""\
 from PyInstaller.utils.hooks import collect_data_files
 
@@ -38,8 +37,6 @@ def installed_index() -> Index:
 
 def remedy() -> str:
     """Say what to do about files that are missing or damaged."""
-    if _IS_NUITKA:
-        return f"Compile it with Nuitka's option --include-package-data={_PACKAGE}"
     if IS_FROZEN:
         return (
             f"Freeze it with that folder's data: for PyInstaller, --collect-data {_PACKAGE}"

@@ -119,14 +119,15 @@ def test_an_earlier_wheel_opens_whole_and_still_runs(samples, intel, version):
     wheel = samples / f"wheel-{version}.zip"
     listed = [(found["name"][:4], found["target"]) for found in samples.artifacts(wheel)]
     assert listed == [(name, "spirv") for name in ("fill", "nine")]
-    assert "2 artifacts match a source build" in samples.cli("verify", wheel)
+    # Of release 0.3.0, only the code with a late define is faulty.
+    output = samples.cli("verify", wheel, status=1)
+    assert output.count("known to be faulty") == (1 if version == 3 else 2)
     assert samples.python(FIND, PYTHONPATH=wheel, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
 
 
 def test_a_recording_and_a_bundle_of_version_2_serve_late_defines(samples, intel):
     toml = "[tool.clkernels]\nrecordings = ['recording-2']\nbundles = ['bundle-2.zip']"
     work = samples.write({"pyproject.toml": toml + "\nlate-defines = ['N']"})
-    assert "match a source build" in work.cli("verify", "bundle-2.zip")
     output = work.build("spirv", CLKERNELS_STRICT=1)
     assert "from release 0.2.0, which is known to be faulty, so that was compiled" in output
     assert work.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]

@@ -106,10 +106,10 @@ def test_the_ptx_claims_the_version_that_it_needs(project):
     assert work.index().read(artifact.digest).startswith(b".version 8.3\n")
 
 
-def test_printf_is_ptx_only(project):
+def test_a_program_that_prints_gets_a_cubin(project):
     work = project("says")
     work.build("nvidia:sm_90,nvidia:ptx", CLKERNELS_STRICT=1)
-    assert makers(work) == {"ptx": True}
+    assert makers(work) == {"ptx": True, "sm_90": True}
 
 
 def test_a_program_beyond_clang_gets_an_artifact(project):

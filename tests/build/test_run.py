@@ -200,7 +200,7 @@ def test_a_plain_mistake_fails_the_build_whatever_else_is_tested(work, value):
 
 def test_a_bug_in_a_pass_costs_only_that_artifact(work):
     broken = "from setuptools_clkernels.compilers.spirv import compiler\n"
-    broken += "compiler.mend = lambda module: [][0]"
+    broken += "compiler.correct = lambda module: [][0]"
     work.declare(source=FILL + "// never cached").write({"site/sitecustomize.py": broken})
     output = work.build("spirv", PYTHONPATH=work / "site")
     assert "a bug in setuptools-clkernels, at sitecustomize.py:2: IndexError" in output
@@ -266,7 +266,7 @@ def test_kept_files_and_commands_make_the_same_code_again(work):
         (
             'asm("mov.u32 %0, %1;" : "=r"(*out) : "n"(*out));',
             "nvidia:ptx",
-            "constraint 'n'",
+            "an asm constant at run time",
         ),
         ("int absent(void); *out = absent();", "amd:gfx1100", "undefined"),
     ],

@@ -19,7 +19,7 @@ def test_inspect(work):
     assert second["defines"] == {"VALUE": "2"}
     assert work.cli("inspect", "pkg").startswith("fill (VALUE=1)\n  spirv ")
     assert "is not a wheel" in work.cli("inspect", "cl/fill.cl", status=1)
-    assert "json has no _clkernels" in work.cli("inspect", "json", status=1)
+    assert "json has no prebuilt programs" in work.cli("inspect", "json", status=1)
     assert "neither a file" in work.cli("inspect", "nothing", status=1)
 
 
@@ -87,6 +87,6 @@ def test_it():
     output = work.run(*pytest, "--clkernels=pkg", status=1)
     assert "clkernels: native passed, spirv FAILED, source passed" in output
     assert "clkernels: native: 1 of 1 programs prebuilt (100%)" in output
-    assert "has no _clkernels" in work.run(*pytest, "--clkernels=json", status=4)
+    assert "has no prebuilt programs" in work.run(*pytest, "--clkernels=json", status=4)
     work.write({"test_it.py": "def test_it(): pass"})
     assert "spirv NOT TESTED" in work.run(*pytest, "--clkernels=pkg", status=5)

@@ -37,14 +37,14 @@ def test_each_global_atomic_is_one_instruction(work):
 def test_an_atomic_in_another_form_is_left_alone():
     line = "  %3 = atomicrmw add ptr addrspace(1) %0, i32 1 "
     line += 'syncscope("agent-one-as") monotonic, align 4'
-    assert compiler.prepare(DriverChoices(), line).startswith(
+    assert compiler._prepare(DriverChoices(), line).startswith(
         f"{line}, !amdgpu.no.fine.grained.memory"
     )
     for other in (
         line.replace("agent-one-as", "system"),
         f"{line}, !amdgpu.no.remote.memory !1",
     ):
-        assert compiler.prepare(DriverChoices(), other) == other
+        assert compiler._prepare(DriverChoices(), other) == other
 
 
 @pytest.mark.parametrize(

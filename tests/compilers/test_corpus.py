@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import subprocess
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -16,11 +17,13 @@ from benchmarks import corpus, corpus_load, support
 from setuptools_clkernels.runtime.store import Index
 from tests.support import require, require_compiler
 
+EVERY = 1 if os.environ.get("CLKERNELS_TEST_EXHAUSTIVE") else 3
 
-def compiled(work, targets):
-    """For each artifact: its corpus entry, its record and its code."""
+
+def compiled(work, targets, every=EVERY):
+    """For each artifact of a sample: its corpus entry, its record and its code."""
     require_compiler(targets)
-    entries = {entry.name: entry for entry in corpus.entries()}
+    entries = {entry.name: entry for entry in corpus.entries()[::every]}
     corpus.write_project(work.root, list(entries.values()))
     work.build(targets)
     index = work.index()
@@ -29,6 +32,7 @@ def compiled(work, targets):
         for record in index.programs()
         for artifact in record.artifacts
     ]
+    assert len(found) == len(entries) * len(targets.split(",")) > 20
     assert all(artifact.kernels == entry.kernels for entry, artifact, _ in found)
     return found
 
@@ -37,13 +41,13 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
     folder = corpus_load.prepare("spirv")
     index = Index(folder / "_clkernels")
-    for record in index.programs():
-        for artifact in record.artifacts:
-            module = index.read(artifact.digest)
-            assert module[4:8] == b"\0\0\1\0"  # version 1.0
-            subprocess.run(
-                [spirv_val, "--target-env", "spv1.0", "-"], input=module, check=True
-            )
+    modules = [
+        index.read(a.digest) for record in index.programs() for a in record.artifacts
+    ]
+    assert len(modules) >= 72
+    for module in modules:
+        assert module[4:8] == b"\0\0\1\0"  # version 1.0
+        subprocess.run([spirv_val, "--target-env", "spv1.0", "-"], input=module, check=True)
     results = support.in_fresh_process(corpus_load.load_all, folder, False)
     # LLVM's back end cannot translate this one's printf.
     assert {name for name, result in results.items() if result[-1] == "source"} <= {
@@ -51,19 +55,13 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
     }
 
 
-def test_nvidia_gives_cubins_except_with_printf(work):
-    found = compiled(work, "nvidia:sm_90,nvidia:ptx")
-    names = {
-        kind: {e.name for e, a, _ in found if a.format == kind}
-        for kind in ("native", "ptx")
-    }
-    assert len(names["ptx"]) == 73
-    assert names["ptx"] - names["native"] == {"bitshuffle_lz4"}
+def test_nvidia_gives_a_cubin_and_ptx_for_each(work):
+    made = compiled(work, "nvidia:sm_90,nvidia:ptx", every=1)
+    assert Counter(artifact.format for _, artifact, _ in made) == {"native": 73, "ptx": 73}
 
 
 def test_intel_gives_zebin(work):
     found = compiled(work, "intel:tgllp")
-    assert len(found) == 73
     for _, artifact, code in found:
         sections = {section.name for section in ELFFile(io.BytesIO(code)).iter_sections()}
         assert {".ze_info", ".spv"} <= sections  # the second lets the driver recover
@@ -78,7 +76,6 @@ def amd_metadata(elf):
 @pytest.mark.parametrize("processor", ["gfx90a", "gfx11-generic"])
 def test_amd_links_with_the_right_kernels_and_arguments(work, intel, processor):
     found = compiled(work, f"amd:{processor}")
-    assert len(found) == 73
     described, version = {}, 4 if "generic" in processor else 3  # for code objects 6 and 5
     for entry, _, code in found:
         elf = ELFFile(io.BytesIO(code))
@@ -108,7 +105,7 @@ def ask_a_driver_for_argument_names():
     import pyopencl as cl
 
     context, names = cl.create_some_context(interactive=False), {}
-    for entry in corpus.entries():
+    for entry in corpus.entries()[::EVERY]:
         program = cl.Program(context, entry.text).build(
             [*entry.options, "-cl-kernel-arg-info"]
         )

@@ -3,6 +3,7 @@
 import shutil
 import sys
 import sysconfig
+import venv
 from importlib import resources
 from pathlib import Path
 
@@ -247,7 +248,9 @@ def test_only_a_build_with_the_plugin_prebuilds_a_release_only_package(work, cpu
     shutil.unpack_archive(
         next(work.root.glob("dist/*.tar.gz")), elsewhere.root, filter="data"
     )
-    elsewhere.run(sys.executable, "-S", "-m", "build", "-nw", "pkg-1", PYTHONPATH=site)
+    venv.create(elsewhere / "venv")
+    python = elsewhere / "venv" / Path(sysconfig.get_path("scripts")).name / "python"
+    elsewhere.run(python, "-m", "build", "-nw", "pkg-1", PYTHONPATH=site)
     (plain,) = elsewhere.root.glob("pkg-1/dist/*.whl")
     assert elsewhere.python(use, PYTHONPATH=plain) == ["source", 3]
     assert "did not run in its build" in work.cli("inspect", plain, status=1)

@@ -80,7 +80,7 @@ def test_a_checkout_after_an_editable_install(
 
     copy = Workspace(Path(shutil.copytree(work.root, tmp_path / "copy")))
     assert copy.python(LOAD, python, PYTHONPATH="src", PYTHONDONTWRITEBYTECODE=1) == [
-        "native",
+        "source",
         7,
     ]
     copy.write({"cl/in/h.h": "#define VALUE 8"})

@@ -22,6 +22,6 @@ def test_a_miss_is_held_against_a_few_programs_and_still_finds_its_own(work, mon
         nearest, "option_changes", lambda *two: compared.append(1) or plain(*two)
     )
     for number in range(500):
-        reason = finder.explain(recording(number, 2), "record it")
+        reason = finder.explain(recording(number, 2), nearest.Remedy("record it", True))
         assert f"is k{number}: SIZE is 2 here and 1 there" in reason
     assert 500 <= len(compared) <= 500 * 10

@@ -1,5 +1,6 @@
 import pytest
 
+from setuptools_clkernels.build.distributions import sdist_files
 from setuptools_clkernels.config import load_project
 from setuptools_clkernels.project.inputs import read_inputs
 from tests.support import FILL
@@ -25,7 +26,7 @@ def test_yielded_programs_are_found_and_their_files_go_into_the_sdist(work, cpu)
         answer([outcome(program.fill) for program in programs])
     """
     assert work.python(code) == [["native", 1], ["native", 2], ["source", 3]]
-    files = read_inputs(load_project(work.root)).sdist_files
+    files = sdist_files(read_inputs(load_project(work.root)))
     assert files == ["in/h.h", "tools/kernels.py", "tools/texts.py"]
 
 

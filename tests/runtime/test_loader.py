@@ -288,16 +288,3 @@ def test_programs_for_values_without_end_are_let_go(work, intel):
         answer(values, len(set(loader._built.values())), again == (declared, held.int_ptr))
     """
     assert work.python(code) == [list(range(1, 50)), 33, True]
-
-
-def test_an_application_compiled_by_nuitka_is_told_its_option(work):
-    work.declare().install("spirv")
-    (work / "pkg/_clkernels/index.json").unlink()
-    # Nuitka marks each module that it compiled, and does not set sys.frozen.
-    file = work / "pkg/_clkernels/installed.py"
-    file.write_text(
-        file.read_text().replace("\n_PACKAGE =", "\n__compiled__ = 1\n_PACKAGE =")
-    )
-    code = "import pkg._clkernels as k; k.load_kernel('fill')"
-    output = work.run(sys.executable, "-c", code, status=1)
-    assert "--include-package-data=pkg._clkernels" in output

@@ -67,6 +67,8 @@ def test_a_private_name_is_renamed(work, use_driver, name, driver, target, best)
 @pytest.fixture(scope="module")
 def oldest(tmp_path_factory):
     (version,) = re.findall(r'"pyopencl>=(.*)"', (ROOT / "pyproject.toml").read_text())
+    if sys.version_info >= (3, 14):
+        pytest.skip(f"pyopencl {version} has no wheel for this Python")
     work = Workspace(tmp_path_factory.mktemp("oldest"))
     pip = sys.executable, "-m", "pip", "install", "--no-deps", "--only-binary=:all:"
     work.run(*pip, "--target", work.root, f"pyopencl=={version}")

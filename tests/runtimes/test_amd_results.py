@@ -21,13 +21,13 @@ def emulated(monkeypatch):
 
 
 def wrong_answers(folder):
-    from tests.runtimes.small_emulator import failures
+    from tests.runtimes.emulator import failures
 
     return open_cases.wrong_answers(folder, "amd"), failures
 
 
 def careless_verdicts(folder, names):
-    from tests.runtimes.small_emulator import failures
+    from tests.runtimes.emulator import failures
 
     found = []
     for case, verdict in runner.each_verdict("careless", folder, names):

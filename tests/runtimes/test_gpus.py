@@ -10,7 +10,7 @@ from functools import cache
 import pytest
 
 from benchmarks import corpus_load, support
-from setuptools_clkernels.compilers import amd
+from setuptools_clkernels.compilers.amd import compiler as amd
 from setuptools_clkernels.recorder.profiles import load_profiles
 from tests import predefined
 from tests.runtimes import launch

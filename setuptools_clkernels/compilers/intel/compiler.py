@@ -41,8 +41,8 @@ class Intel(Compiler):
         ocloc = shutil.which("ocloc")
         if ocloc is None:
             raise MissingToolError(
-                "ocloc is not on PATH; install Intel's intel-ocloc package "
-                "(intel-opencl-icd on Debian 12), or use a bundle"
+                "ocloc is not on PATH; install intel-opencl-icd, and from Debian 13 on "
+                "intel-ocloc as well, or use a bundle"
             )
         self.ocloc = Path(ocloc).absolute()
         self.toolbox = toolbox

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from setuptools_clkernels.build.distributions import sdist_files
 from setuptools_clkernels.config import load_project
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project.inputs import read_inputs
@@ -302,7 +303,7 @@ def test_a_header_that_is_not_closed_is_an_error_where_it_is_used(
     assert assert_same_meaning({"main.cl": main, "x.h": header}) == [["ok"], None]
 
 
-def test_dots_leave_the_folder_that_a_link_leads_to(work, pocl):
+def test_dots_leave_the_folder_that_a_link_leads_to(capsys, work, pocl):
     source = '#include "inc/a.h"\n#include "../vendor/lib/inc/a.h"\n' + FILL
     work.declare("", "", source).write(
         {
@@ -319,7 +320,8 @@ def test_dots_leave_the_folder_that_a_link_leads_to(work, pocl):
         kernels += [load_kernel("fill", defines=given) for given in ({{}}, {{"out": "o"}})]
         answer(list(map(outcome, kernels)))
     """) == [["source", 5], ["native", 5], ["native", 5], ["source", 5]]
-    assert "an sdist keeps none" in read_inputs(load_project(work.root)).sdist_warnings[0]
+    sdist_files(read_inputs(load_project(work.root)))
+    assert "an sdist keeps none" in capsys.readouterr().err
 
 
 def test_guarded_headers_that_all_include_each_other_stay_small():
@@ -356,12 +358,12 @@ def test_a_header_outside_the_project_is_refused(work, way):
     assert expected in work.build("spirv", status=1)
 
 
-def test_a_declared_folder_may_be_outside_but_the_sdist_warns(work):
+def test_a_declared_folder_may_be_outside_but_the_sdist_warns(work, capsys):
     (work.root.parent / "common.h").write_text("")
     work.declare("", "include-dirs = ['..']", "#include <common.h>")
     inputs = read_inputs(load_project(work.root))
-    assert inputs.sdist_files == ["cl/fill.cl"]
-    assert "../common.h is outside the project" in inputs.sdist_warnings[0]
+    assert sdist_files(inputs) == ["cl/fill.cl"]
+    assert "../common.h is outside the project" in capsys.readouterr().err
 
 
 def test_utf16_is_refused_by_name(work):
