@@ -8,6 +8,8 @@ tools=$root/.env/tools/bin
 work=$root/.env/wine
 site=$work/python/Lib/site-packages
 export WINEPREFIX=$work/prefix WINEDEBUG=-all
+# A debugger or a desktop that Wine starts would hold a test's pipes open for ever.
+export WINEDLLOVERRIDES="winedbg.exe=d;explorer.exe=d"
 # Wine's opencl.dll passes calls on to Linux's drivers, which see only this environment.
 export OCL_ICD_VENDORS=pocl.icd POCL_CACHE_DIR=$work/pocl POCL_KERNELLIB_NAME=sse2
 unset CLKERNELS_CACHE_DIR PYTHONDONTWRITEBYTECODE
@@ -42,7 +44,7 @@ if [ ! "$work/ready" -nt "$root/pyproject.toml" ]; then
       wine wine64 pocl-opencl-icd >/dev/null
   fi
   rm -rf "$work" && mkdir -p "$work"
-  wine winecfg -v win10 2>/dev/null &
+  WINEDLLOVERRIDES="mscoree=d;mshtml=d" wine winecfg -v win10 2>/dev/null &
   # Python 3.12 and NumPy 2 crash under this Wine.
   micromamba create -y -q -p "$work/python" --platform win-64 -c conda-forge python=3.11 --no-pyc
   "$tools/uv" pip install -q --python-platform x86_64-pc-windows-msvc --python-version 3.11 \

@@ -1,4 +1,5 @@
 import os
+import sys
 from functools import cache
 
 import pytest
@@ -72,7 +73,7 @@ def use_driver(monkeypatch):
     def use(name):
         variables = drivers.environment(name)
         # It is older than many CPUs. Debian's PoCL must work, or its tests would all skip.
-        if name == "pypi-pocl" and drivers.fails_here(name):
+        if name == "pypi-pocl" and sys.platform == "linux" and drivers.fails_here(name):
             pytest.skip(f"the driver {name} cannot compile for this CPU")
         require(variables, f"the driver {name}: run `python -m tests.drivers` on Linux")
         for key, value in variables.items():

@@ -1,5 +1,6 @@
 """Small generated projects, and child processes to build and run them in."""
 
+import importlib.util
 import io
 import json
 import os
@@ -48,6 +49,25 @@ name, scratch = sys.argv[1:]
 commands = ["egg_info", "-e", scratch, "build", "-b", f"{scratch}/b", "bdist_wheel", "-d", scratch]
 setuptools.setup(name=name, version="1", packages=[name], script_args=["-q", *commands])
 """
+
+CRASH = "import os; os.abort()"
+if sys.platform == "win32":  # where that only exits with 3
+    CRASH = "import _winapi as w; w.TerminateProcess(w.GetCurrentProcess(), 0xC0000005)"
+
+_IS_WINE = sys.platform == "win32" and "WINEPREFIX" in os.environ
+needs_the_drivers_world = pytest.mark.skipif(
+    _IS_WINE, reason="under Wine, the driver sees Linux's variables and paths, and is 1.2"
+)
+needs_links = pytest.mark.skipif(_IS_WINE, reason="Wine makes no links")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+needs_utf8_pth = pytest.mark.skipif(
+    sys.platform == "win32" and sys.version_info < (3, 13),
+    reason="this Python cannot read a .pth file that names the tests' folder",
+)
+
+
+def require_module(name):
+    require(importlib.util.find_spec(name), name)
 
 
 def require(available, what):

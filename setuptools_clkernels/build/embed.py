@@ -93,15 +93,15 @@ def is_built(file: Path) -> bool:
 
 def has_stand_in(package: Path) -> bool:
     """Tell whether `package` has the file from a plain `clkernels init`."""
-    return _is_stand_in(package / FOLDER / "__init__.py")
+    return is_stand_in(package / FOLDER / "__init__.py")
 
 
 def is_release_only(package: Path) -> bool:
     """Tell whether `package` has the file from `clkernels init --release-only`."""
-    return _is_stand_in(package / f"{FOLDER}.py")
+    return is_stand_in(package / f"{FOLDER}.py")
 
 
-def _is_stand_in(file: Path) -> bool:
+def is_stand_in(file: Path) -> bool:
     return file.is_file() and _STAND_IN_MARK in file.read_bytes()
 
 

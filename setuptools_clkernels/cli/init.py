@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..build.embed import FOLDER, STAND_IN, has_stand_in, is_release_only
+from ..build.embed import FOLDER, STAND_IN, has_stand_in, is_release_only, is_stand_in
 from ..config.editing import Pyproject
 from ..config.layout import Layout, setup_runs_an_init
 from ..errors import ConfigError
@@ -77,13 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _refuse_foreign_files(package: Path) -> None:
-    module, init_file = package / f"{FOLDER}.py", package / FOLDER / "__init__.py"
-    is_generated = init_file.with_name(INDEX_FILE).exists()
-    for file, is_ours in (
-        (module, is_release_only(package)),
-        (init_file, is_generated or has_stand_in(package)),
-    ):
-        if file.exists() and not is_ours:
+    for file in package / f"{FOLDER}.py", package / FOLDER / "__init__.py":
+        if file.exists() and not (is_stand_in(file) or file.with_name(INDEX_FILE).exists()):
             raise ConfigError(f"{file} is not ours; move it elsewhere first")
 
 

@@ -38,14 +38,9 @@ def _store(folder: Path) -> zipfile.Path:
     from ..config import load_project
     from ..project.inputs import declared_inputs
 
-    root = next(
-        (parent for parent in folder.parents if read_table(parent) is not None), None
-    )
-    if root is None:
-        raise ClKernelsError(
-            f"no pyproject.toml above {folder} has a [tool.clkernels] table; if this package "
-            "is installed, it was built without setuptools-clkernels"
-        )
+    roots = (parent for parent in folder.parents if read_table(parent) is not None)
+    if (root := next(roots, None)) is None:
+        raise ClKernelsError("this package was built without setuptools-clkernels")
     archive = zipfile.ZipFile(io.BytesIO(), "w")
     inputs = declared_inputs(load_project(root))
     for name, data in store_files(inputs, {}, {}, {"project": str(root)}).items():

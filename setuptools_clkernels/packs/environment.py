@@ -50,7 +50,7 @@ def check_name(name: str, search_path: list[str]) -> None:
         )
     # Installers take pyfai for pyFAI, and so does this search.
     for installed in importlib.metadata.distributions(name=name, path=search_path):
-        if not _is_a_packs_record(installed):
+        if not _is_from_this_plugin(installed):
             raise ClKernelsError(
                 f"installing a pack named {name} would uninstall {installed.name}; {advice}"
             )
@@ -69,7 +69,7 @@ def versions_of(modules: Collection[str], search_path: list[str]) -> dict[str, s
         names = listed or [
             file.parts[0].partition(".")[0] for file in installed.files or ()
         ]
-        is_ours = "setuptools_clkernels" in names or _is_a_packs_record(installed)
+        is_ours = _is_from_this_plugin(installed) or "setuptools_clkernels" in names
         if not is_ours and any(name in modules and name[0] != "_" for name in names):
             versions.setdefault(installed.name, installed.version)
     return versions
@@ -81,5 +81,5 @@ def _has_code(spec: ModuleSpec) -> bool:
     return bool(spec.origin) or any(any(Path(folder).glob("*.py")) for folder in folders)
 
 
-def _is_a_packs_record(installed: importlib.metadata.Distribution) -> bool:
+def _is_from_this_plugin(installed: importlib.metadata.Distribution) -> bool:
     return "Generator: setuptools-clkernels" in (installed.read_text("WHEEL") or "")

@@ -59,10 +59,7 @@ class Observation:
         """Say how a command that failed ended."""
         if not has_died(self.status):
             return f"{self.where}the command exited with status {self.status}"
-        names = {
-            -number: f"{number.name} ({signal.strsignal(number)})"
-            for number in signal.Signals
-        }
+        names = {-number: number.name for number in signal.Signals}
         cause = names.get(self.status, f"the fault {self.status:#x}")
         return f"{self.where}the command was killed by {cause}"
 

@@ -122,7 +122,7 @@ def search(
         beside = [posixpath.dirname(includer)] if includer and spelled[0] == '"' else []
         name = spelled[1:-1].replace("\\", "/")
         for folder in (*beside, *folders):
-            path = locate(posixpath.join(folder, name))
+            path = locate(name if Path(name).drive else posixpath.join(folder, name))
             if path and (text := read(path)) is not None:
                 return SourceFile(path, text)
         return None

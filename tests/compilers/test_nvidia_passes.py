@@ -255,8 +255,8 @@ def test_a_limit_on_registers_leaves_room_for_the_largest_group(compiled, name):
     assert registers_of(compiled(text, "nvidia:sm_90", option).code)["live100"] <= 64
 
 
-def test_without_optimising_nothing_is_fused(compiled):
-    text = "kernel void k(global float *x) { x[0] = x[1] * x[2] + x[3]; }"
+def test_without_optimising_nothing_is_fused_across_statements(compiled):
+    text = "kernel void k(global float *x) { float p = x[1] * x[2]; x[0] = p + x[3]; }"
     assert b"fma.rn" in compiled(text, "nvidia:ptx").code
     plain = compiled(text, "nvidia:ptx", "-cl-opt-disable")
     assert (b"mul.rn" in plain.code, plain.build_flags) == (True, ["-cl-opt-disable"])

@@ -98,10 +98,11 @@ kernel void say(int i) {
   printf("%f %F %e %E %g %G %a %A %.3f %10.2e\n", 1.5f, 2.5f, 1e10f, 1e-10f, 1e20f, 1e-20f,
          0.5f, 0.25f, 1.0 / i, 12345.678);
   printf("%5s|%-5s|%.2s|%c %p\n", "a", "b", "cde", 'z', (global void *)0);
-  printf("%v2hhd %v3hu %v4hlx %v8ld\n", (char2)(-1, i), (ushort3)(1, 2, i), (uint4)(10, 11, 12, i),
-         (long8)(-i));
-  printf("%v2hlf %2.1v3hlf %v4lg %v16hhu\n", (float2)(0.5f, i), (float3)(i), (double4)(0.25),
-         (uchar16)(i));
+  // One in each call: between two vectors, the driver may print the padding.
+  printf("%v2hhd\n", (char2)(-1, i)); printf("%v3hu\n", (ushort3)(1, 2, i));
+  printf("%v4hlx\n", (uint4)(10, 11, 12, i)); printf("%v8ld\n", (long8)(-i));
+  printf("%v2hlf\n", (float2)(0.5f, i)); printf("%2.1v3hlf\n", (float3)(i));
+  printf("%v4lg\n", (double4)(0.25)); printf("%v16hhu\n", (uchar16)(i));
 }
 """
 

@@ -22,7 +22,7 @@ print(origin(kernel).format, file=sys.stderr)
 
 def test_the_corpus_loads_as_native_code(folder_of):
     results = support.in_fresh_process(corpus_load.load_all, folder_of("corpus"), False)
-    assert Counter(found for *_, found in results.values()) == {"native": 72, "ptx": 1}
+    assert Counter(found for *_, found in results.values()) == {"native": 73}
 
 
 def test_printf_prints_what_source_does_in_a_process_that_built_none(

@@ -12,7 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import FILL, ROOT, require, require_compiler
+from tests.support import (
+    FILL,
+    ROOT,
+    needs_utf8_pth,
+    require,
+    require_compiler,
+    require_module,
+)
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
@@ -89,7 +96,7 @@ def test_a_wheel_built_from_the_sdist_loads_native_code(work, cpu, layout, backe
             for layout in ("src", ".")
             for mode in ("lenient", "strict")
         ),
-        ("hatchling", "src", "lenient"),
+        pytest.param("hatchling", "src", "lenient", marks=needs_utf8_pth),
     ],
 )
 def test_an_editable_install_follows_edits(work, cpu, backend, layout, mode):
@@ -200,6 +207,7 @@ def test_a_wheel_carries_its_licences_and_a_hook_for_pyinstaller(work, backend):
 
 
 def test_an_application_frozen_by_pyinstaller(work, cpu):
+    require_module("PyInstaller")
     python = install(work, build(project(work, settings="targets = ['host']"), "--wheel"))
     app = type(work)(work.root.parent / "app")
     app.write(
@@ -236,8 +244,9 @@ def test_a_project_without_the_table_is_untouched(work):
 
 
 def test_the_meson_recipe_of_the_manual(work, cpu):
+    require_module("mesonpy")
     (recipe,) = re.findall(
-        r"```meson\n(.*?)```", (ROOT / "docs/configuration.md").read_text("utf-8"), re.S
+        r"```meson\n(.*?)```", (ROOT / "docs/advanced.md").read_text("utf-8"), re.S
     )
     head = "[build-system]\nrequires = []\nbuild-backend = 'mesonpy'\n"
     work.declare(

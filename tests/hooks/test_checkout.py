@@ -10,7 +10,16 @@ from pathlib import Path
 import pytest
 
 from tests.hooks.test_backends import BACKENDS, LOAD, build, install, names_in, project
-from tests.support import FILL, PRELUDE, ROOT, Workspace, everything_in, require
+from tests.support import (
+    FILL,
+    PRELUDE,
+    ROOT,
+    Workspace,
+    everything_in,
+    needs_links,
+    require,
+    require_module,
+)
 
 BEFORE = """\
 # A comment, and a layout of the author's.
@@ -151,6 +160,7 @@ def test_a_package_that_was_built_without_the_plugin_says_so(checkout):
 
 
 def test_our_files_pass_the_usual_gates(checkout):
+    require_module("ruff"), require_module("check_wheel_contents")
     file = "src/pkg/_clkernels/__init__.py"
     for command in (["check"], ["format", "--check"]):
         checkout.run(sys.executable, "-m", "ruff", *command, "--isolated", file)
@@ -207,6 +217,7 @@ def test_targets_none_needs_no_compiler_and_takes_no_bundle(work, cpu):
         "build-backend = 'hatchling.build'",
     ],
 )
+@needs_links
 def test_only_a_build_with_the_plugin_prebuilds_a_release_only_package(work, cpu, tables):
     head = (
         f"[project]\nname = 'pkg'\nversion = '1'\n[build-system]\nrequires = []\n{tables}\n"
@@ -267,6 +278,7 @@ def test_declared_kernels_cannot_be_release_only(work):
     reason="this pyopencl has no types",
 )
 def test_an_unbuilt_checkout_type_checks(checkout):
+    require_module("mypy")
     use = "from ._clkernels import Program, load_kernel, origin, warm\n"
     use += "kind: str = origin(load_kernel('fill', defines={'A': 1})).format\n"
     use += "wrong: str = warm().built\n"

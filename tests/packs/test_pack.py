@@ -129,9 +129,7 @@ def test_a_failed_command_gives_no_wheel_and_keeps_its_recording(work, cpu):
     output = pack(work, 1, "mistake", status=1)
     assert "the command exited with status 1, so there is no pack" in output
     (folder,) = (work / "dist").iterdir()
-    assert f"--recording dist/{folder.name}" in output.replace(f"{work.root}/", "").replace(
-        "'", ""
-    )
+    assert re.search(rf"--recording '?dist.{folder.name}", output)
     output = work.cli("pack", "--name", "fast", "--into", "dist", "--recording", folder)
     assert "It holds 1 of 2 programs" in output
     assert "These will build from source:\n  fill-" in output
@@ -148,7 +146,7 @@ def test_a_program_that_cannot_be_recorded_is_named(work, cpu):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--name fast -- true", "the command built nothing"),
+        ("--name fast -- python -V", "the command built nothing"),
         ("--name fast -- no-such-command", "was not found"),
         ("--name my-pack -- true", "use letters, digits and underscores"),
         ("--name ../x -- true", "use letters"),
@@ -166,7 +164,8 @@ def test_a_program_that_cannot_be_recorded_is_named(work, cpu):
     ],
 )
 def test_bad_input_gives_an_error_and_no_file(work, arguments, message):
-    assert message in work.cli("pack", "--into", "dist", *arguments.split(), status=1)
+    words = (sys.executable if word == "python" else word for word in arguments.split())
+    assert message in work.cli("pack", "--into", "dist", *words, status=1)
     assert not list(work.root.glob("dist/*"))
 
 

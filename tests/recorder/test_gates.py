@@ -1,5 +1,6 @@
 """`record --check` and `coverage --fail-under` pass only when they should, and say why not."""
 
+import re
 import sys
 
 import pytest
@@ -8,7 +9,7 @@ from setuptools_clkernels.project import recording_files
 from setuptools_clkernels.project.names import kernel_names
 from setuptools_clkernels.runtime.options import Options
 from tests.recorder.conftest import BUILD
-from tests.support import FILL, require_compiler
+from tests.support import CRASH, FILL, require_compiler
 
 NVIDIA = "--as", "nvidia"
 ONE, TWO = (f"kernel void {name}() {{}}" for name in ("one", "two"))
@@ -80,7 +81,7 @@ def test_a_failed_command_fails_each_gate_unless_that_is_allowed(project):
         == 3
     )
     project.coverage(*NVIDIA, "--fail-under", 100, "--allow-failure", given=[ONE])
-    project.write({"script.py": BUILD + "import os; os.abort()"})
+    project.write({"script.py": BUILD + CRASH})
     project.coverage(*NVIDIA, "--fail-under", 100, "--allow-failure", given=[ONE], status=1)
 
 
@@ -183,7 +184,8 @@ sys.exit(subprocess.run([sys.executable, "inner.py", *sys.argv[1:]], env=kept).r
     output = project.write({"script.py": scrubbing, "inner.py": inner}).record(
         *NVIDIA, given=[ONE]
     )
-    assert ("H100 80GB HBM3 /" in output, names(project)) == (True, ["one"])
+    assert re.search(r"H100 80GB HBM3 .*clkernels-\w+.home", output)
+    assert names(project) == ["one"]
 
 
 def test_a_command_that_is_not_seen_to_build_fails(project):

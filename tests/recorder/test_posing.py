@@ -7,6 +7,7 @@ import pytest
 
 from setuptools_clkernels.project import recording_files
 from setuptools_clkernels.recorder.profiles import built_in, load_profiles
+from tests.support import needs_links
 
 ASK_EVERYTHING = """
 import json, warnings, pyopencl as cl
@@ -97,6 +98,7 @@ def test_multiprocessing_has_room_for_its_sockets(project):
     )
 
 
+@needs_links
 def test_the_posed_home_has_the_users_documents(project):
     project.write({"home/data/in.txt": "7", "home/notes.txt": "8"})
     script = (project / "script.py").read_text() + "from pathlib import Path\n"

@@ -14,7 +14,7 @@ from setuptools_clkernels.compilers.amd.compiler import DEFAULT_PROCESSORS
 from setuptools_clkernels.compilers.intel.compiler import DEFAULT_DEVICES
 from setuptools_clkernels.project import recording_files
 from setuptools_clkernels.recorder.profiles import load_profiles
-from tests.support import FILL, ROOT, require_compiler
+from tests.support import CRASH, FILL, ROOT, require, require_compiler
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -227,6 +227,7 @@ for n in range(20):
 
 
 def test_a_recording_is_committed_whole_under_the_usual_gitignore(work):
+    require(shutil.which("git"), "git")
     folders = "build dist downloads eggs env instance lib parts sdist target var wheels"
     work.write({".gitignore": "".join(f"{name}/\n" for name in folders.split())})
     record(work)
@@ -310,11 +311,10 @@ time.sleep(100)
 
 
 def test_a_command_that_crashes_is_never_excused(work):
-    crash, cause, status = "import os; os.abort()", "SIGABRT", 128 + signal.SIGABRT
+    cause, status = "SIGABRT", 128 + signal.SIGABRT
     if sys.platform == "win32":
-        crash = "import _winapi as w; w.TerminateProcess(w.GetCurrentProcess(), 0xC0000005)"
         cause, status = "the fault 0xc0000005", 1
-    work.write({"script.py": SCRIPT + crash})
+    work.write({"script.py": SCRIPT + CRASH})
     output = record(work, "--allow-failure", status=status)
     assert f"the command was killed by {cause}" in output
     assert len(list(work.root.glob("rec/*.json"))) == 2

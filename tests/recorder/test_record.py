@@ -8,7 +8,14 @@ import pytest
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project import recording_files
 from setuptools_clkernels.runtime.child import OPEN_LAUNCHES
-from tests.support import FILL, PRELUDE, ROOT
+from tests.support import (
+    FILL,
+    PRELUDE,
+    ROOT,
+    needs_links,
+    needs_posix,
+    needs_the_drivers_world,
+)
 
 SCRIPT = f"""{PRELUDE}
 import subprocess, pyopencl.array
@@ -51,6 +58,7 @@ def contents(work):
     return {f.name: f.read_text() for f in (work / "rec").rglob("*") if f.is_file()}
 
 
+@needs_the_drivers_world
 def test_recordings_are_stable_portable_and_merge(recorded):
     first = contents(recorded)
     assert len(first) == 5  # a program of each process, their source, and two headers
@@ -63,6 +71,7 @@ def test_recordings_are_stable_portable_and_merge(recorded):
         assert [launch["global_size"] for launch in launches] == [[6], [24]]
 
 
+@needs_the_drivers_world
 def test_recorded_programs_are_found_with_their_launch_shapes(recorded):
     recorded.build("host,spirv", CLKERNELS_STRICT=1)
     assert recorded.targets() == ["host", "host", "spirv", "spirv"]
@@ -78,6 +87,7 @@ def test_recorded_programs_are_found_with_their_launch_shapes(recorded):
     assert contents(recorded) == before
 
 
+@needs_posix
 def test_a_python_without_the_plugin_and_its_own_sitecustomize(work, pocl):
     work.write(
         {"site/sitecustomize.py": "import sys; sys.modules['setuptools_clkernels'] = None"}
@@ -151,6 +161,7 @@ HEADERS = {
         ("", "-DVALUE=CHAR_BIT -DCHAR_BIT=(1<<2)", 8),
     ],
 )
+@needs_links
 def test_a_recording_means_what_the_driver_read(
     work, use_driver, driver, formats, lines, options, expected
 ):
@@ -167,6 +178,7 @@ def test_a_recording_means_what_the_driver_read(
     assert found == [formats, expected]
 
 
+@needs_the_drivers_world
 def test_only_the_largest_launches_of_a_sweep_are_built_in(work, pocl):
     sweep = f"""
 context = cl.create_some_context(False)

@@ -10,7 +10,7 @@ import pytest
 
 from setuptools_clkernels.project import recording_files
 from tests.recorder.conftest import BUILD
-from tests.support import FILL, ROOT, Workspace, everything_in
+from tests.support import FILL, ROOT, Workspace, everything_in, needs_links
 
 ONE, TWO = (f"kernel void {name}() {{}}" for name in ("one", "two"))
 
@@ -27,6 +27,7 @@ def outcome(work, text, options=""):
     )
 
 
+@needs_links
 def test_a_run_as_another_device_has_caches_of_its_own(project, tmp_path):
     tuning = """
 import os, pathlib, platformdirs, tempfile
@@ -142,7 +143,7 @@ def test_an_absolute_path_in_a_line_or_a_comment_hits_elsewhere_and_is_not_shipp
         project.write({"in/h.h": line.format(folder) + "\n#define VALUE 7"})
         return f'{line.format(folder)}\n#include "h.h"\n{FILL}'
 
-    project.record(given=[f"{text(project.root)}|-Iin"])
+    project.record(given=[f"{text(project.root.as_posix())}|-Iin"])
     project.build("host", CLKERNELS_STRICT=1)
     assert project.root.name.encode() not in everything_in(project / "rec", project / "pkg")
     assert outcome(project, text("/opt/venv/site-packages/p"), "-Iin") == ["native", 7]
@@ -150,7 +151,8 @@ def test_an_absolute_path_in_a_line_or_a_comment_hits_elsewhere_and_is_not_shipp
 
 def test_an_absolute_path_that_is_part_of_the_meaning_is_not_recorded(project):
     sized = "#define VALUE sizeof(__FILE__)\n" + FILL
-    given = [f'#line 1 "/a/k.c"\n{sized}', f'constant char p[] = "{project.root}/x"; {ONE}']
+    folder = project.root.as_posix()
+    given = [f'#line 1 "/a/k.c"\n{sized}', f'constant char p[] = "{folder}/x"; {ONE}']
     output = project.record(given=[*given, f'#line 1 "k.c"\n{sized}'])
     assert "fill is not recorded: it holds an absolute path, and uses __FILE__" in output
     assert "one is not recorded: its code holds" in output

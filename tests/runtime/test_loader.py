@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support import FILL
+from tests.support import FILL, needs_posix, needs_the_drivers_world
 
 pytestmark = pytest.mark.usefixtures("pocl")
 MATRIX = "matrix = { VALUE = [7, 8] }\nlocal-sizes = [[4]]"
@@ -147,6 +147,7 @@ def test_files_as_people_save_them_and_defines_that_stay_text(work):
 @pytest.mark.parametrize(
     ("built_on", "expected"), [("pthread basic", "native"), ("pthread", "source")]
 )
+@needs_the_drivers_world
 def test_two_devices_in_one_context(work, built_on, expected):
     work.declare().install("host", POCL_DEVICES=built_on)
     code = """
@@ -182,6 +183,7 @@ def test_contexts_are_not_kept_alive(work, formats):
     assert work.python(code, CLKERNELS_FORMATS=formats) == [[formats, 7, 1]] * 3
 
 
+@needs_posix
 def test_many_threads_and_processes_at_once(work):
     work.declare("", MATRIX).install("host")
     code = """
@@ -232,7 +234,8 @@ def test_the_raw_device_query_reaches_the_driver(work):
     """) == [64, 0]
 
 
-def test_habits_that_must_not_change_a_programs_meaning(work):
+@needs_the_drivers_world
+def test_usages_that_must_not_change_a_programs_meaning(work):
     source = "#ifndef VALUE\n#define VALUE 0\n#endif\n" + FILL
     work.declare("", "", source).install("host")
     assert work.python("""

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import FILL, Workspace, everything_in
+from tests.support import FILL, Workspace, everything_in, needs_posix
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 BUILD = f"cl.Program(cl.create_some_context(False), {FILL!r}).build('-DVALUE=7')"
@@ -133,7 +133,7 @@ def test_an_import_in_another_thread_misses_no_finder(work, cpu):
 @pytest.mark.parametrize(
     "mishap",
     [
-        "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')",
+        pytest.param("os.mkdir('a'); os.chdir('a'); os.rmdir('../a')", marks=needs_posix),
         "os.environ['CLKERNELS_FORMATS'] = 'nativ'",
         "sys.meta_path.clear(); sys.path.clear()",
         "os.environ['CLKERNELS_CACHE_DIR'] = 'x' * 5000",

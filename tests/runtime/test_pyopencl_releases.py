@@ -8,7 +8,7 @@ from pathlib import Path
 import pyopencl
 import pytest
 
-from tests.support import FILL, ROOT, Workspace
+from tests.support import FILL, ROOT, Workspace, needs_the_drivers_world
 
 CODE = f"""
     context = default_context()
@@ -76,6 +76,7 @@ def oldest(tmp_path_factory):
 
 
 @ON_EACH_DRIVER
+@needs_the_drivers_world
 def test_the_oldest_supported_release(work, use_driver, oldest, driver, target, best):
     use_driver(driver)
     folder, version = oldest

@@ -9,7 +9,7 @@ from importlib import metadata
 import pytest
 
 from benchmarks.support import environment_with
-from tests.support import FILL, ROOT
+from tests.support import FILL, ROOT, needs_the_drivers_world, needs_utf8_pth
 
 PATCH = "from pkg._clkernels import origin, patch_pyopencl\npatch_pyopencl()\n"
 BUILD = f"""
@@ -66,6 +66,7 @@ print([name for name in vars(pyopencl) if "clkernels" in name])
 
 
 @pytest.mark.parametrize("kind", ["Program", "cl.Program"])
+@needs_the_drivers_world
 def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
     work.declare().install("host")
     found = work.python(f"""
@@ -115,6 +116,7 @@ answer([value_of(program.fill) for program in programs], told)"""
 @pytest.mark.parametrize(
     "first", ["import pyopencl", PATCH.replace("\n", "; ") + "import pyopencl"]
 )
+@needs_utf8_pth
 def test_the_recorder_sees_every_build_whatever_imported_pyopencl(work, cpu, first):
     work.declare().install("host")
     python = environment_with(work / "venv", [])

@@ -7,7 +7,7 @@ import pytest
 
 from setuptools_clkernels.runtime.options import parse, words_in
 from setuptools_clkernels.runtime.source import code_of
-from tests.support import FILL, require_compiler
+from tests.support import FILL, needs_the_drivers_world, require_compiler
 
 PASTE = "#define JOIN(a, b) a ## b\n"
 
@@ -136,6 +136,7 @@ def test_one_text_with_two_headers_reads_the_defines_of_either(work, intel):
     assert found == [["native", "native", 1], ["source", "source", 5]]
 
 
+@needs_the_drivers_world
 def test_a_drivers_variable_may_read_for_the_program(work, pocl, monkeypatch):
     monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-DVALUE=MESH")
     work.declare("", "defines = { MESH = 7 }").install("host")

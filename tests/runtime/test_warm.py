@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.support import FILL, PRELUDE, require
+from tests.support import FILL, PRELUDE, needs_posix, needs_the_drivers_world, require
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 WARM = sys.executable, "-m", "pkg._clkernels", "warm"
@@ -75,6 +75,7 @@ def test_a_pack_is_warmed_with_its_launch_shapes(work, pocl, tmp_path):
     assert ("1 of 1 programs prebuilt" in output, "llvm_codegen" in output) == (True, False)
 
 
+@needs_posix
 def test_an_entry_serves_only_the_driver_system_and_architecture_that_made_it(
     work, pocl, use_driver
 ):
@@ -164,6 +165,7 @@ def test_an_images_user_can_read_what_root_warmed(work, cpu, tmp_path):
 
 
 @pytest.mark.parametrize("driver", ["pocl", "intel"])
+@needs_the_drivers_world
 def test_the_variables_that_find_the_driver_may_be_relative(work, use_driver, driver):
     use_driver(driver)
     built(work)
@@ -187,6 +189,7 @@ def test_the_variables_that_find_the_driver_may_be_relative(work, use_driver, dr
         ),
     ],
 )
+@needs_the_drivers_world
 def test_a_process_whose_children_cannot_build_is_told_why(work, cpu, change, cause):
     assert cause in built(work).python(f"""
         context = default_context()

@@ -58,12 +58,10 @@ def with_only_kernels_visible(module: str) -> str:
     """Make each other function and variable internal, but for the words of late defines."""
 
     def hide(function: Function) -> Function:
+        if function.is_kernel:
+            return function
         words = [word for word in function.head.split() if word not in _LINKAGES]
-        return (
-            function
-            if function.is_kernel
-            else function._replace(head=" ".join(["internal", *words]))
-        )
+        return function._replace(head=" ".join(["internal", *words]))
 
     variable = rf"(?m)^(@(?!{BITS})\S+ = )(?:dso_local )?(?=addrspace\()"
     return re.sub(variable, r"\1internal ", edit_functions(module, hide))

@@ -11,6 +11,7 @@ from functools import partial
 from ...config.targets import Target
 from ...project.captures import Capture
 from ...project.programs import SourceProgram
+from ...runtime.source import MIB
 from ...runtime.store import Requirements, encode
 from ..base import Compiled, CompileError, Compiler, MissingToolError
 from ..clang.front_end import FrontEnd, modelled_flags
@@ -30,6 +31,8 @@ _MIN_CUDA = {
 # The versions that shipped PTX may claim, each with the CUDA that takes it. clang writes
 # the first, and the driver sometimes a hint that needs the second.
 _PTX_VERSIONS = {"6.3": (10, 0), "8.3": (12, 3)}
+# Past this size, ptxas needs many minutes and gigabytes.
+_LARGEST_INLINED_PTX = 4 * MIB
 
 
 class Nvidia(Compiler):
@@ -101,7 +104,12 @@ class Nvidia(Compiler):
             back_end += flags.for_back_end(options, may_fuse_all=may_fuse_all)
             is_relaxed = flags.is_relaxed(options)
             stages.edit("3-declared.ll", partial(ir.prepare, kernels, is_relaxed))
+            declared = stages.last
             stages.run("4-optimised.ptx", [*back_end, *libraries])
+            if stages.last.stat().st_size > _LARGEST_INLINED_PTX:
+                stages.last = declared
+                stages.edit("3-less-inlined.ll", ir.with_inlining_left_to_llvm)
+                stages.run("4-optimised.ptx", [*back_end, *libraries])
             stages.edit("5-conventions.ptx", partial(ptx.finish, kernels))
             return encode([stages.text, requires])
 

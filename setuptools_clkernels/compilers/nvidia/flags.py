@@ -42,8 +42,8 @@ def is_relaxed(flags: Sequence[str]) -> bool:
 
 
 def for_front_end(flags: Sequence[str]) -> list[str]:
-    # The driver forgives type punning, and fuses across statements.
-    fusing = "off" if NO_OPTIMISING in flags else "fast-honor-pragmas"
+    # The driver forgives type punning, and fuses across statements if it optimises.
+    fusing = "on" if NO_OPTIMISING in flags else "fast-honor-pragmas"
     arguments = ["-fno-strict-aliasing", f"-ffp-contract={fusing}"]
     arguments += [flag for flag in flags if flag == "-cl-single-precision-constant"]
     if is_relaxed(flags):

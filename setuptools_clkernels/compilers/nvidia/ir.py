@@ -122,6 +122,11 @@ def prepare(kernels: list[EntryPoint], is_relaxed: bool, module: str) -> str:
     return module + _DEFINITIONS.format(relaxed_math=int(is_relaxed))
 
 
+def with_inlining_left_to_llvm(module: str) -> str:
+    """Take back from each function the mark by which `prepare` has it inlined."""
+    return re.sub(r"(?m)^(define internal .*) alwaysinline (#\d+)", r"\1 \2", module)
+
+
 def _with_three_lanes(module: str) -> str:
     """Load and store a 3-element vector as three elements.
 

@@ -15,11 +15,9 @@ from typing import NamedTuple
 _LIMITS = (64, 72, 80, 96, 128, 168)
 # The driver's own code may need somewhat fewer registers than ours, so a limit is
 # worth this much spilling.
-_TOLERATED_SPILL_BYTES = 96
-_REPORT = re.compile(
-    r"entry function '([\w$]+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers",
-    re.DOTALL,
-)
+_TOLERATED_SPILLS = 96  # bytes
+# A kernel's part of the log, which also has the functions that it calls.
+_REPORT = re.compile(r"entry function '([\w$]+)'(.*?)(?=entry function|\Z)", re.DOTALL)
 
 
 class Assembly(NamedTuple):
@@ -52,9 +50,10 @@ def _fitting(ptx: str, log: str) -> dict[str, int]:
     """Count the registers of each kernel that spills little enough, and requires no size."""
     required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
     return {
-        name: int(used)
-        for name, spills, used in _REPORT.findall(log)
-        if int(spills) <= _TOLERATED_SPILL_BYTES and name not in required
+        name: int(re.findall(r"Used (\d+) registers", part)[0])
+        for name, part in _REPORT.findall(log)
+        if sum(map(int, re.findall(r"(\d+) bytes spill stores", part))) <= _TOLERATED_SPILLS
+        and name not in required
     }
 
 

@@ -26,7 +26,7 @@ from setuptools_clkernels.runtime.source import (
     read_source,
     search,
 )
-from tests.support import FILL, Workspace, require_compiler
+from tests.support import FILL, Workspace, needs_links, require_compiler
 
 SEEDS = int(os.environ.get("INCLUDE_SEEDS", 80))
 
@@ -303,6 +303,7 @@ def test_a_header_that_is_not_closed_is_an_error_where_it_is_used(
     assert assert_same_meaning({"main.cl": main, "x.h": header}) == [["ok"], None]
 
 
+@needs_links
 def test_dots_leave_the_folder_that_a_link_leads_to(capsys, work, pocl):
     source = '#include "inc/a.h"\n#include "../vendor/lib/inc/a.h"\n' + FILL
     work.declare("", "", source).write(
@@ -346,7 +347,9 @@ def test_limits_on_depth_size_and_computed_names(tmp_path):
         read_source(tmp_path / "big.cl")
 
 
-@pytest.mark.parametrize("way", ["dots", "absolute", "link"])
+@pytest.mark.parametrize(
+    "way", ["dots", "absolute", pytest.param("link", marks=needs_links)]
+)
 def test_a_header_outside_the_project_is_refused(work, way):
     secret = work.root.parent / "secret.h"
     secret.write_text("#define VALUE 1")

@@ -7,7 +7,7 @@ from setuptools_clkernels.runtime.device import Device
 from setuptools_clkernels.runtime.store import Artifact, Requirements
 from tests.runtimes import launch
 from tests.runtimes.test_gpus import cli
-from tests.support import ROOT, Workspace, require, select
+from tests.support import ROOT, Workspace, needs_posix, require, select
 
 TABLE = tomlkit.parse((ROOT / "tests/real_devices.toml").read_text("utf-8")).unwrap()
 
@@ -22,6 +22,7 @@ def artifacts(tmp_path_factory):
     return [*record.artifacts, Artifact("host", "native", "", 0, (), Requirements())]
 
 
+@needs_posix
 def test_each_real_device_gets_the_best_code_that_its_driver_can_take(artifacts):
     found = {}
     for label, row in TABLE.items():

@@ -1,6 +1,6 @@
 """Runs the kernels that AMD's runtime queues as a gfx1100.
 
-That one is in no package, so a fresh machine lacks it. This one knows only what small
+It knows only what small
 kernels need: 32 work-items, integers, floats and global memory. Its reciprocals and roots
 are exact, unlike a GPU's. Importing it hands it to the runtime.
 """
