@@ -1,7 +1,7 @@
 """What the loader adds to a process and to a program, for hits and misses.
 
 Each fresh process imports pyopencl and makes a context, and then loads a sample of the
-corpus. A miss is the dearest kind: the package has the program, with code for other GPUs.
+corpus. The dearest miss is of a program that the package has, with code for other GPUs.
 """
 
 import json
@@ -15,7 +15,7 @@ from statistics import median
 from . import corpus, corpus_load
 from .support import cache_variables, ms, print_table
 
-FIRST_STARTS, SECOND_STARTS = 3, 15
+FIRST_STARTS, SECOND_STARTS = 3, 9
 EVERY = 9  # of the corpus's programs
 FOR_OTHER_GPUS = "nvidia:sm_100,nvidia:sm_120"
 # Not through `in_fresh_process`, whose own imports would be the loader's too.
@@ -23,6 +23,7 @@ MEASURE = """
 import json, sys
 from time import perf_counter
 import pyopencl as cl
+import pyopencl.invoker  # the first Kernel imports this, and with it much that we need
 context = cl.create_some_context(interactive=False)
 way, entries = sys.argv[1], json.load(open("entries.json"))
 
@@ -43,6 +44,7 @@ for name, text, options, _ in entries:
     if way == "by name":
         programs.append(loader.load_program(name, context))
     else:
+        text += "// another" * (way == "by another text")
         kind = cl.Program if way == "plain" else loader.Program
         programs.append(kind(context, text).build(options))
     seconds = perf_counter() - start
@@ -83,7 +85,7 @@ def whole(runs):
 def measure(folders):
     plain, rows = starts(folders["hit"], "plain"), []
     for case, folder in folders.items():
-        for way in ("by name", "by text"):
+        for way in ("by name", "by text", "by another text")[: 2 if case == "hit" else 3]:
             for which, runs in starts(folder, way).items():
                 row = [f"{case}, {way}", which, ", ".join(runs[0][2])]
                 row += [ms(whole(plain[which])), ms(whole(runs))]

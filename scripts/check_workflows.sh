@@ -11,6 +11,8 @@ pip install -qq pyyaml
 image=localhost/clkernels-forky
 if ! podman image exists $image; then
   debian_root forky ca-certificates
+  # A mirror that is a snapshot has old, though signed, lists.
+  echo 'Acquire::Check-Valid-Until "false";' >"$work/root/etc/apt/apt.conf.d/snapshot"
   tar -C "$work/root" -c . | podman import - $image
 fi
 for workflow in "$root"/.github/workflows/example-*.yml; do

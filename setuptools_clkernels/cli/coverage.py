@@ -18,7 +18,6 @@ from ..inspection.packages import open_index
 from ..messages import say, warn
 from ..processes import has_died
 from ..recorder.observation import observe
-from ..recorder.profiles import Profile
 from .record import add_command, add_profiles
 
 
@@ -39,11 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     reports: list[Coverage] = []
     with open_index(arguments.subject) as index:
-        listed = arguments.profiles
-        profiles: Sequence[Profile | None] = (
-            [None] if listed is None else profiles_for(index, listed)
-        )
-        for profile in profiles:
+        for profile in profiles_for(index, arguments.profiles):
             observed = observe(
                 arguments.command, "coverage", profile, to_stderr=arguments.json
             )

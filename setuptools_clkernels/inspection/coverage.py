@@ -91,8 +91,10 @@ class Coverage(NamedTuple):
         }
 
 
-def profiles_for(index: Index, listed: str) -> list[Profile]:
+def profiles_for(index: Index, listed: str | None) -> Sequence[Profile | None]:
     """Load the profiles `listed`. A vendor stands for those that `index` aims at, if any."""
+    if listed is None:
+        return [None]  # the local devices
     artifacts = {artifact.target: artifact for artifact in _artifacts(index)}.values()
 
     def is_aimed_at(profile: Profile) -> bool:

@@ -168,8 +168,9 @@ def _spellings(index: Index, given: Options, words: str | None) -> Iterator[Opti
     The index lists each program under both. `words` names the object with its words.
     """
     yield given
-    if words and (read := given.read_by(index.read(words).decode().split())) != given:
-        yield read
+    if words and given.defines:
+        read = given.read_by(index.read(words).decode().split())
+        yield from {read} - {given}
 
 
 def _given_slots(record: ProgramRecord, text: str, options: Options) -> list[Slot]:

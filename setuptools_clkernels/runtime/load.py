@@ -8,7 +8,6 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import cache, partial
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -266,6 +265,8 @@ def kernel_of(program: cl.Program, name: str, entry: str | None) -> cl.Kernel:
 
 
 def _choices(asked: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches  # it would add 1 ms to every start
+
     close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(asked, known, 1))
     listed = ", ".join(sorted(known)[:12]) + (", ..." if len(known) > 12 else "")
     return f"{close} It has: {listed or 'none'}."
