@@ -15,9 +15,12 @@ if ! podman image exists $image; then
   echo 'Acquire::Check-Valid-Until "false";' >"$work/root/etc/apt/apt.conf.d/snapshot"
   tar -C "$work/root" -c . | podman import - $image
 fi
+# A strict build refuses a local URL, so git is told to take this one for the local folder.
+url=https://example.invalid/plugin
+printf '[url "file:///repository"]\n  insteadOf = %s\n' $url >"$work/gitconfig"
 for workflow in "$root"/.github/workflows/example-*.yml; do
-  python "$root/scripts/job_as_script.py" "$workflow" file:///repository \
+  python "$root/scripts/job_as_script.py" "$workflow" $url \
     "$(git -C "$root" rev-parse HEAD)" >"$work/job.sh"
   podman run --rm "${like_this_machine[@]}" -v "$root/.git:/repository:ro" \
-    -v "$work/job.sh:/job.sh:ro" $image bash /job.sh
+    -v "$work/gitconfig:/root/.gitconfig:ro" -v "$work/job.sh:/job.sh:ro" $image bash /job.sh
 done

@@ -175,6 +175,24 @@ def test_the_deployers_page(work, cpu):
     assert output.endswith(report.replace("27", "1"))
 
 
+def test_the_packagers_page(work, cpu):
+    head = (
+        "[build-system]\nrequires = ['setuptools']\n[project]\nname = 'pkg'\nversion = '1'"
+    )
+    work.declare(head=f"{head}\n[tool.setuptools]\npackages = ['pkg']")
+    work.write({"pkg/__init__.py": ""})
+    # Its first line installs the plugin, which is here already.
+    line = re.findall(r"(?m)^\$ .*", page("packagers"))[1]
+    run_line(work, line, PATH=os.pathsep.join(SCRIPTS), PIP_NO_INDEX=1, CLKERNELS_STRICT=1)
+    (wheel,) = work.root.glob("dist/*.whl")
+    assert work.artifacts(wheel) == []
+    elsewhere = type(work)(work.root.parent / "elsewhere")
+    assert elsewhere.python("answer(outcome(load_kernel('fill')))", PYTHONPATH=wheel) == [
+        "source",
+        7,
+    ]
+
+
 def test_troubleshooting_quotes_real_messages():
     code = " ".join(f.read_text("utf-8") for f in ROOT.glob("setuptools_clkernels/**/*.py"))
     code = re.sub(r'"\s+f?"', "", code)

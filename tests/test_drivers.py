@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests import drivers
 from tests.support import ROOT
 
@@ -23,6 +25,7 @@ def test_a_driver_that_lists_a_device_and_cannot_build_is_passed_over(work, inte
     assert "Intel" in work.run(*command, DRIVERS_FOLDER=drivers.FOLDER, **broken)
 
 
+@pytest.mark.windows
 def test_a_kernel_runs(work, cpu):
     work.declare().install("none")
     assert work.python("answer(outcome(load_kernel('fill')))") == ["source", 7]

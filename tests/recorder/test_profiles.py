@@ -310,6 +310,7 @@ time.sleep(100)
     assert not list(work.root.glob("tmp/clk*"))
 
 
+@pytest.mark.windows
 def test_a_command_that_crashes_is_never_excused(work):
     cause, status = "SIGABRT", 128 + signal.SIGABRT
     if sys.platform == "win32":

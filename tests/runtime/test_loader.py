@@ -225,6 +225,7 @@ def test_no_platform_says_how_to_get_one(work, use_driver):
     assert "pip install pocl-binary-distribution" in last
 
 
+@pytest.mark.windows
 def test_the_raw_device_query_reaches_the_driver(work):
     work.declare().install("spirv")
     assert work.python("""

@@ -348,7 +348,12 @@ def test_limits_on_depth_size_and_computed_names(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "way", ["dots", "absolute", pytest.param("link", marks=needs_links)]
+    "way",
+    [
+        "dots",
+        pytest.param("absolute", marks=pytest.mark.windows),
+        pytest.param("link", marks=needs_links),
+    ],
 )
 def test_a_header_outside_the_project_is_refused(work, way):
     secret = work.root.parent / "secret.h"
