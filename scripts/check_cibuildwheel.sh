@@ -22,8 +22,8 @@ if ! podman image exists $image; then
 fi
 
 # What the container would fetch from an index lies in a folder of the project.
-rm -rf "$work/project" "$work/wheelhouse"
-cp -r "$root/example_project" "$work/project"
+rm -rf "${work:?}/project" "$work/wheelhouse"
+cp -R "$root/example_project" "$work/project"
 wheels=$work/project/wheels
 pip wheel -qq --no-deps --wheel-dir "$wheels" "$root"
 pip download -qq --python-version 3.11 --only-binary :all: --dest "$wheels" \

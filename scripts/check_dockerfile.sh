@@ -14,7 +14,7 @@ if ! podman image exists $image; then
   tar -C "$work/root" -c . | podman import --change ENV=PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin - $image
 fi
 
-rm -rf "$work/context" && mkdir -p "$work/context/setuptools-clkernels"
+rm -rf "${work:?}/context" && mkdir -p "$work/context/setuptools-clkernels"
 cd "$work/context"
 git -C "$root" archive HEAD | tar -x -C setuptools-clkernels
 echo pyopencl >requirements.txt

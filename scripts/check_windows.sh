@@ -7,8 +7,8 @@ export CLKERNELS_TARGETS=spirv,nvidia CLKERNELS_STRICT=1
 build=(-m build --wheel --no-isolation --skip-dependency-check)
 
 rm -rf "$work" && mkdir -p "$work"
-cp -r "$root/example_project" "$work/linux"
-cp -r "$root/example_project" "$work/my project"
+cp -R "$root/example_project" "$work/linux"
+cp -R "$root/example_project" "$work/my project"
 # As an author on Windows would have it: backslashes, and CRLF.
 sed -i "s|\"cl/sort.cl\"|'cl\\\\sort.cl'|" "$work/my project/pyproject.toml"
 sed -i 's/$/\r/' "$work/my project"/cl/* "$work/my project/pyproject.toml"

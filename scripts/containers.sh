@@ -21,7 +21,7 @@ debian_root() {
   local mirror
   # shellcheck disable=SC2016  # apt expands that
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | head -n 1)
-  rm -rf "$work/root"
+  rm -rf "${work:?}/root"
   debootstrap --variant=minbase --include="$2" "$1" "$work/root" "$mirror" sid >/dev/null
 }
 
