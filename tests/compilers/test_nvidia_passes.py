@@ -266,3 +266,8 @@ def test_no_cubin_is_made_under_an_option_that_was_not_checked():
     assert flags.for_ptxas(["-cl-opt-disable", "-g"]) == ["-pic", "false", "--opt-level=0"]
     with pytest.raises(NoArtifact, match="how the driver assembles"):
         flags.for_ptxas(["-cl-nv-something-new"])
+
+
+def test_a_warning_that_names_a_kernel_is_not_taken_for_its_report(compiled):
+    text = dialect.entry("recursion", *dialect.BUILT["recursion"]).text
+    assert len(registers_of(compiled(text, "nvidia:sm_90").code)) >= 1

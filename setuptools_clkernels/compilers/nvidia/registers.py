@@ -17,7 +17,7 @@ _LIMITS = (64, 72, 80, 96, 128, 168)
 # worth this much spilling.
 _TOLERATED_SPILLS = 96  # bytes
 # A kernel's part of the log, which also has the functions that it calls.
-_REPORT = re.compile(r"entry function '([\w$]+)'(.*?)(?=entry function|\Z)", re.DOTALL)
+_REPORT = re.compile(r"(?s)Compiling entry function '([\w$]+)'(.*?)(?=Compiling entry|\Z)")
 
 
 class Assembly(NamedTuple):
