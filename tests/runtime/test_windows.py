@@ -11,7 +11,8 @@ from tests.support import CRASH
 pytestmark = pytest.mark.windows
 
 
-def test_a_warmed_start_asks_the_platform_module_nothing_slow(work, cpu):
+def test_a_warmed_start_asks_the_platform_module_nothing_slow(work, cpu, monkeypatch):
+    monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))  # no other test's
     work.declare().install("none")
     assert "1 built" in work.run(sys.executable, "-m", "pkg._clkernels", "warm")
     code = """
