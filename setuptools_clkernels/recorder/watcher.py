@@ -88,14 +88,13 @@ class _Watcher:
         vars(program)[_LAST_BUILD] = key, options
         folders = [str(Path.cwd()), sys.prefix]
         self.log.write({**event, "key": key, "folders": folders, "declared": declared})
-        if not self.is_posing:
-            return options
-        if not self.has_built:  # a driver's start is no part of a program's time
+        # The start of a driver's compiler is no part of a program's time: any build pays it.
+        if self.settings["is_timed"] and not self.has_built:
             self.has_built = True
             with self._own_builds(), contextlib.suppress(cl.Error):
                 empty = f"kernel void start_{os.getpid()}() {{}}"
                 driver.build_source(context, empty, Options())
-        return options and substitutes.local_options(options)
+        return substitutes.local_options(options) if self.is_posing and options else options
 
     def substitute(self, program: cl.Program) -> cl.Program | None:
         """Build the text with its headers written in, or else kernels that do nothing."""
