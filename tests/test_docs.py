@@ -210,4 +210,7 @@ def test_links_lead_somewhere():
             assert file.exists(), (path, target)
             if anchor:
                 heading = "# " + anchor.replace("-", " ") + "\n"
-                assert heading in file.read_text("utf-8").lower(), (path, anchor)
+                assert heading in file.read_text("utf-8").lower().replace("'", ""), (
+                    path,
+                    anchor,
+                )
