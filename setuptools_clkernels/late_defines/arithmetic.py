@@ -1,59 +1,71 @@
 """Finds floating-point arithmetic that a source build could do in advance on a late define.
 
 A compiler divides exactly and fuses nothing, and a GPU does neither: `ceil(N / 7.0f)` is
-3 for the literal 21, and can be 4 for a late define. This reads the program as it was
-written: LLVM has inlined its calls and put each lane of its variables into a register, and
-has folded nothing that depends on a late define. That IR is never shipped.
+3 for the literal 21, and can be 4 for a late define. Given the define's value, a compiler
+also takes branches and unrolls loops, and so comes to know much else.
+
+So this does not ask what follows from the define. In a kernel that reads one, whatever
+rounds must work on data, which no compiler can know, and on literals, which all know.
+It reads IR that has its calls inlined and nothing folded. That IR is never shipped.
 """
 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..symbols import closure, demangle
+from ..symbols import demangle
 from .calls import BITS
 
 PASSES = "function(sroa),always-inline,function(sroa,scalarizer,early-cse<memssa>)"
 # These let a compiler regroup sums and products, or flush them.
 _LOOSE_ARITHMETIC = re.compile(r"-cl-(.*math|denorms-are-zero|no-signed-zeros)")
 _LINE = re.compile(r"^  (?:(%\S+) = )?(?:tail )?(\w+) (.*(?:\n    .*)*)", re.MULTILINE)
-_NAME = re.compile(r'%(?:[\w.$-]+|"[^"]*")')
+# Operands that are no numbers: a pointer, a block, and a lane's literal index.
+_NO_NUMBER = re.compile(
+    r"\b(?:ptr|label)\b[^,%]*%[\w.$-]+|, %\S+ \]|(?<=element )(.*), i\d+ \d+"
+)
+_NAME = re.compile(r"%(?!struct\.|union\.)[\w.$-]+")
+_LITERAL = re.compile(r"(?:[\[,]|half|float|double|i\d+) (-?\d[\w.+-]*)")
 _REAL = re.compile(r"\b(?:half|float|double)\b")
-_RUN_TIME_CALL = re.compile(r"get_(?!(?:enqueued_)?local_size)|atom|work_group_|sub_group_")
+_BUFFER_OR_LOCAL = re.compile(r"ptr addrspace\((?:1\) %|3\))")
+# A store, or the address of a global variable, whose first value a compiler knows.
+_FILLS_MEMORY = re.compile(r"^(?:v?store|atom|mem(?:cpy|set)|async)|addrspace\(1\) @")
+
+_SCALING, _SUMS = ("fmul", "fdiv", "sqrt"), ("fadd", "fsub", "fma")
+# Each gives one of its operands, at most with another type or sign.
+_COPY = re.compile(
+    r"phi|select|store|freeze|fneg|fabs|f?(min|max)|bitcast|fpext|fptrunc|[su]itofp"
+    r"|convert_(half|float|double)\w*|shufflevector|(insert|extract)(element|value)"
+)
 # One right answer each, and no product that could be fused.
 _EXACT_CALL = re.compile(
     r"convert_\w+|as_\w+|v(load|store)\w*|is[a-z]+|fabs|f?(min|max)(num)?|clamp|floor|ceil"
     r"|trunc|rint|round|copysign|sign(bit)?|step|(bit)?select|shuffle2?|fma|printf"
     r"|(read|write)_image\w+|atom\w+|work_group_broadcast"
 )
-# One operand can decide these, as in `i * N` for 0 and `i % N` for 1.
-_ABSORBING = ("mul", "and", "udiv", "sdiv", "urem", "srem", "lshr", "ashr", "shl")
-_CHOICES = ("select", "insertelement", "shufflevector", "insertvalue")
-_LEAVES_ZERO = ("add", "sub", "or", "xor", "fadd", "fsub", "getelementptr", "call")
-_MEMORY = "private memory"
 
 
 class _Known(IntEnum):
-    """What a source build may know of a value while it compiles."""
+    """The most that a compiler could know of a value."""
 
     NOTHING = 0
-    ONE_OF = 1  # several values, some of them constants, chosen at run time
-    CONSTANT = 2  # without the late defines
-    LATE_ZERO = 3  # a sum's start, if its loop is empty; arithmetic on 0 is exact
-    LATE = 4
-    LATE_PRODUCT = 5  # of reals, which it rounds, where the GPU may fuse it with a sum
+    ZERO = 1  # that it is 0, as a sum is whose loop is empty
+    ONE = 2  # that it is 0 or 1
+    ALL = 3
+    PRODUCT = 4  # of known reals, which it rounds, where the GPU may fuse it with a sum
 
 
 class _Instruction(NamedTuple):
     result: str
-    opcode: str
+    operation: str  # the opcode, or the function that it calls
+    is_call: bool
     text: str
     operands: list[str]
-    callee: str
+    literal: int  # the most that is known of its literal operands
     block: str
 
 
@@ -63,122 +75,101 @@ def early_use(module: str, flags: Sequence[str]) -> str | None:
     `module` has been through PASSES, and `flags` are the program's.
     """
     is_loose = any(map(_LOOSE_ARITHMETIC.match, flags))
+    recursive = set(map(demangle, re.findall(r"(?m)^define internal .*?@(\w+)", module)))
     for function in re.findall(r"(?ms)^define .*?^}", module):
-        instructions = list(_instructions(function))
-        known = _knowledge(instructions, "!reqd_work_group_size" in function)
-        for _, opcode, text, operands, callee, _ in instructions:
-            rounds = opcode == "fdiv" or (is_loose and opcode in ("fadd", "fsub", "fmul"))
-            rounds |= bool(
-                callee and _REAL.search(text) and not _EXACT_CALL.fullmatch(callee)
-            )
-            most = max((known.get(name, 0) for name in operands), default=0)
-            is_fused = opcode in ("fadd", "fsub") and most == _Known.LATE_PRODUCT
-            if is_fused or (rounds and most >= _Known.LATE):
-                place = _place(module, function[function.index(text) :])
+        steps = list(_instructions(function))
+        known = _knowledge(steps) if BITS in function else {}
+        for step in steps:
+            most = max((known.get(name, 0) for name in step.operands), default=0)
+            if step.operation in recursive or _may_differ(step, most, is_loose):
+                place = _place(module, function[function.index(step.text) :])
                 return f"{place}: a source build may do this arithmetic in advance, to other bits"
     return None
 
 
+def _may_differ(step: _Instruction, most: int, is_loose: bool) -> bool:
+    """Tell whether an operation's bits may change if `most` is known of an operand."""
+    if is_loose and step.operation in (*_SCALING, *_SUMS):
+        return most > _Known.NOTHING
+    if step.operation in ("fadd", "fsub"):
+        return most == _Known.PRODUCT
+    if step.operation in ("fdiv", "sqrt"):
+        return not _scales_exactly(step, most)
+    rounds = step.is_call and not _EXACT_CALL.fullmatch(step.operation)
+    return rounds and bool(_REAL.search(step.text)) and most > _Known.NOTHING
+
+
+def _scales_exactly(step: _Instruction, most: int) -> bool:
+    """Tell whether a product, quotient or root can be known only where nothing rounds."""
+    return most <= _Known.ZERO or max(most, step.literal) == _Known.ONE
+
+
 def _instructions(function: str) -> Iterator[_Instruction]:
-    results = (line[0] for line in _LINE.findall(function))
-    values = {*_NAME.findall(function.partition("\n")[0]), *results}
+    levels = {"0.000000e+00": _Known.ZERO, "1.000000e+00": _Known.ONE}
     for block in function.split("\n\n"):
+        label = f"%{block.partition(':')[0]}"
         for result, opcode, text in _LINE.findall(block):
-            operands = [
-                n for n in _NAME.findall(text) if n in values and "%struct." not in n
-            ]
-            symbol = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", text)
-            callee = "" if opcode != "call" else demangle(symbol[1]) if symbol else "asm"
-            yield _Instruction(
-                result, opcode, text, operands, callee, block.partition(":")[0]
-            )
+            callee = re.search(r"@(?:llvm\.)?(\w+)[\w.]*\(", text)
+            operation = demangle(callee[1]) if callee else opcode
+            numbers = _NO_NUMBER.sub(r"\1", f"{opcode} {text}")
+            operands, literals = _NAME.findall(numbers), _LITERAL.findall(numbers)
+            literal = max((levels.get(n, _Known.ALL) for n in literals), default=0)
+            is_call = opcode == "call"
+            yield _Instruction(result, operation, is_call, text, operands, literal, label)
 
 
-def _knowledge(instructions: list[_Instruction], has_fixed_size: bool) -> dict[str, int]:
-    """Work out the most that may be known of each value."""
-    revealed: set[str] = set()  # values, and blocks whose choices a late branch may decide
-    while True:
-        known: dict[str, int] = dict.fromkeys(revealed, _Known.LATE)
-        known[_MEMORY] = _Known.CONSTANT
-        before: dict[str, int] = {}
-        while known != before:
-            before = dict(known)
-            for instruction in instructions:
-                name, level = _learn(instruction, known, has_fixed_size)
-                known[name] = max(level, known.get(name, 0))
-        late = {name for name, level in known.items() if level >= _Known.LATE}
-        more = _compared(instructions, late) | _decided(instructions, late)
-        if more <= revealed:
-            return known
-        revealed |= more
+def _knowledge(steps: Sequence[_Instruction]) -> dict[str, int]:
+    """Work out the most that could be known of each value, and of memory in each block."""
+    known: dict[str, int] = defaultdict(int)
+
+    def learn(names: Sequence[str], level: int) -> None:
+        known.update({name: max(known[name], level) for name in names if name})
+
+    before = None
+    while known != before:
+        before, block, memory = dict(known), "", 0
+        for step in steps:
+            if step.block != block:
+                block, memory = step.block, known[step.block]
+            levels = [known[name] for name in step.operands]
+            level = _known_of_result(step, levels, memory)
+            if _FILLS_MEMORY.search(f"{step.operation} {step.text}"):
+                memory = max(memory, level, step.literal)
+            learn([step.result], level)
+            learn(step.operands, _revealed_of_operands(step, levels, known[step.result]))
+            learn(re.findall(r"label (%[\w.$-]+)", step.text), memory)
+    return known
 
 
-def _decided(instructions: list[_Instruction], late: set[str]) -> set[str]:
-    """Find the blocks that a late branch leads to in two ways, or in each turn of a loop."""
-    branches = [i for i in instructions if i.opcode in ("br", "switch")]
-    successors = {i.block: set(re.findall(r"label %([\w.$-]+)", i.text)) for i in branches}
-    decided: set[str] = set()
-    for branch in (i for i in branches if not late.isdisjoint(i.operands)):
-        ways = Counter(
-            block for s in successors[branch.block] for block in closure([s], successors)
-        )
-        decided.update(block for block in ways if ways[block] > 1 or branch.block in ways)
-    return decided
+def _known_of_result(step: _Instruction, levels: Sequence[int], memory: int) -> int:
+    """Work out the most that could be known of what an instruction gives, or stores."""
+    most = max(levels, default=_Known.ALL)
+    if re.match(r"v?load|read_image", step.operation):
+        return memory if _BUFFER_OR_LOCAL.search(step.text) else _Known.ALL
+    if step.operation == "get_global_id" or (step.is_call and not most):
+        return _Known.NOTHING
+    if _COPY.fullmatch(step.operation):
+        return max([step.literal, *levels])
+    if step.operation in (*_SCALING, *_SUMS) and not all(levels):
+        return _Known.NOTHING
+    if step.operation in _SCALING:
+        return most if _scales_exactly(step, most) else _Known.PRODUCT
+    if step.operation in _SUMS and max(most, step.literal) == _Known.ZERO:
+        return _Known.ZERO
+    # The result of a test has two values, and a branch tells which.
+    return _Known.ALL if most or step.operation == "fcmp" else _Known.NOTHING
 
 
-def _compared(instructions: list[_Instruction], late: set[str]) -> set[str]:
-    """Find what a comparison with a late value may reveal, as `i - N == 0` reveals `i`."""
-    mixed = set(late)
-    computed = [i for i in instructions if i.opcode != "load" and not _REAL.search(i.text)]
-    for instruction in computed:
-        if not mixed.isdisjoint(instruction.operands):
-            mixed.add(instruction.result)
-    tests = (i.operands for i in instructions if i.opcode in ("icmp", "fcmp", "switch"))
-    compared = {
-        name for operands in tests if not mixed.isdisjoint(operands) for name in operands
-    }
-    for instruction in reversed(computed):
-        if instruction.result in compared:
-            compared.update(instruction.operands)
-    return compared
-
-
-def _learn(
-    instruction: _Instruction, known: dict[str, int], has_fixed_size: bool
-) -> tuple[str, int]:
-    """Return the value that an instruction sets, and the most that may be known of it."""
-    result, opcode, text, operands, callee, block = instruction
-    levels = [known.get(name, 0) for name in operands]
-    most, is_all_known = max(levels, default=_Known.CONSTANT), all(levels)
-    if BITS in text:
-        return result, _Known.LATE
-    if not result:  # a store, or a branch, which decides about stores
-        return _MEMORY, most
-    if opcode == "phi":
-        literals = set(re.findall(r"\[ ([^%][^,]*),", text))
-        is_zero = literals <= {"0", "0.000000e+00"} and _Known.CONSTANT not in levels
-        if block in known and not is_zero:
-            return result, max(most, _Known.LATE)
-        if block in known:
-            return result, max(most, _Known.LATE_ZERO if literals else 0)
-        # At the first pass, a loop's counter has an operand that is yet to come.
-        start = _Known.ONE_OF if known.keys() >= set(operands) else _Known.CONSTANT
-        return result, max(max(levels, default=0), start if literals else 0)
-    if opcode == "select" and len(operands) < 3:
-        most = max(most, _Known.ONE_OF)
-    if opcode in _CHOICES or (opcode in _ABSORBING and most >= _Known.LATE):
-        return result, most
-    if most == _Known.LATE_ZERO and opcode in _LEAVES_ZERO and "sqrt" not in text:
-        most = _Known.LATE
-    if opcode in ("load", "call"):
-        is_query = _RUN_TIME_CALL.match(callee) or (
-            "local_size" in callee and not has_fixed_size
-        )
-        is_all_known &= not is_query and "addrspace(3)" not in text
-        most = max(most, known.get(_MEMORY, 0)) if "ptr" in text else most
-    if opcode == "fmul" and most >= _Known.LATE:
-        most = _Known.LATE_PRODUCT
-    return result, most if is_all_known else 0
+def _revealed_of_operands(step: _Instruction, levels: Sequence[int], result: int) -> int:
+    """Work out what an instruction could tell of its operands, as `x == 21` does of `x`."""
+    if step.operation in ("icmp", "switch"):
+        return _Known.ALL
+    if re.search(r"^[ou](eq|ne) |is(not)?equal", step.text):
+        return max([step.literal, *levels])
+    if re.fullmatch(r"fcmp|is[a-z]+", step.operation):  # two bounds may leave one value
+        return _Known.ALL if max(levels, default=0) >= _Known.ALL else _Known.NOTHING
+    can_be_undone = _COPY.fullmatch(step.operation) or not _REAL.search(step.text)
+    return _Known.ALL if can_be_undone and result >= _Known.ALL else _Known.NOTHING
 
 
 def _place(module: str, instructions: str) -> str:

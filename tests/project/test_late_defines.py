@@ -144,7 +144,21 @@ EARLY = [
     "for (int j = 1; j < 4; j++) r += ceil(j * 0.1f * N - 1.0f);",
     "out[1] = N; r = ceil(out[1] / 7.0f);",
     "r = seventh(N);",
-    "r = halved(N, out[1]) / 7;",
+    "int i = out[1]; if (i == 21 || N > 30) r = ceil(i / 7.0f);",
+    "float x = as_float(out[1]); if (x == 21 || N > 30) r = ceil(x / 7.0f);",
+    "float x = ((global float *)out)[1]; if (as_int(x) == N) r = ceil(x / 7.0f);",
+    "float x = ((global float *)out)[1]; if (isequal(x, (float)N)) r = ceil(x / 7.0f);",
+    "out[N] = 21; r = ceil(out[1] / 7.0f);",
+    "for (int j = 0; j < 2; j++) { r += ceil(out[1] / 7.0f); out[N] = 21; }",
+    "vstore2((int2)(21), 0, out + N); r = ceil(out[1] / 7.0f);",
+    "r = ceil((out[1] | N) / 7.0f);",
+    "r = ceil(min((uint)out[1], (uint)N) / 7.0f + 3);",
+    "r = ceil((out[1] * N - out[1] * 21 + N) / 7.0f);",
+    "float s = 0; for (int j = 0; j < N; j++) s += out[j]; r = ceil((s + 21) / 7);",
+    "float x = out[1]; if (N > 5) x = 1; r = as_int(x / 7);",
+    "r = ceil((fmax((float2)(21, out[1]), 0).x + N) / 7);",
+    "for (int j = 0; j < 2; j++) { float x = out[1], y = out[2]; if (j) x = 21;"
+    " if (N > 5) y = x; r += ceil(y / 7); }",
 ]
 SAME_BITS = [
     "r = as_float(out[1]) * N + 0.5f;",
@@ -153,16 +167,19 @@ SAME_BITS = [
     "if (get_global_id(0) < N) { float x = out[1]; if (out[2]) x = 1; r = out[3] / x; }",
     "if (out[1] < N) r = out[2] / 7.0f;",
     "float s = 0, t = 0; for (int j = 0; j < N; j++) s += out[j], t += out[-j]; r = s / t;",
+    "float s = 0; for (int j = 0; j < N; j++) s += out[j]; r = sqrt(s * 0.5f) / 9;",
+    "int bin = as_float(out[1]) / 0.3f; if (bin >= 0 && bin < N) atomic_inc(out + bin);",
+    "r = get_global_id(0) * (float)N + 0.5f;",
+    "if (get_global_id(0) < N) r = out[1] / fmax(as_float(out[2]), 1e-6f);",
 ]
 HELPERS = """
 constant float table[] = {21, 35};
 __attribute__((noinline)) float seventh(int n) { return ceil(n / 7.0f); }
-float halved(float x, int times) { return times ? halved(x * 2, times - 1) + halved(x, 0) : x; }
 """
 
 
-def late_template(use, options=""):
-    text = f"{HELPERS}kernel void k(global int *out) {{ int r = 0;\n{use}\n*out = r; }}"
+def late_template(use, options="", helpers=HELPERS):
+    text = f"{helpers}kernel void k(global int *out) {{ int r = 0;\n{use}\n*out = r; }}"
     return program_of(text, f"-DN=21 {options}", late=["N"]).template(["N"])
 
 
@@ -171,6 +188,19 @@ def test_arithmetic_that_a_source_build_does_in_advance_fixes_the_define(compile
     for use in EARLY:
         with pytest.raises(CompileError, match=r"^source:[3-6]: .* in advance"):
             compiled(late_template(use), target)
+
+
+@pytest.mark.parametrize(
+    ("helper", "use"),
+    [
+        ("int f(int n, int k) { return k ? f(n, k - 1) + f(n, 0) : n / 7.0f; }", "f(N, 2)"),
+        ("int f(int k) { return k ? f(k - 1) + f(0) : N; }", "f(1) / 7.0f"),
+        ("const global float t[] = {21, 35};", "t[N & 1] / 7"),
+    ],
+)
+def test_it_is_found_through_recursion_and_global_variables(compiled, helper, use):
+    with pytest.raises(CompileError, match="in advance"):
+        compiled(late_template(f"r = {use};", "-cl-std=CL2.0", helper), "spirv")
 
 
 @pytest.mark.parametrize("use", SAME_BITS)
