@@ -7,7 +7,6 @@ import contextlib
 import os
 import platform
 import sys
-import sysconfig
 import zlib
 from functools import cache
 from pathlib import Path
@@ -126,7 +125,7 @@ def _maker(device: Device, for_image: bool) -> str:
     """Name all that a driver's binaries follow: itself, the OS and the kind of process."""
     system: list[object] = [sys.maxsize]
     if sys.platform == "win32":  # `platform` would start a shell or ask WMI, for seconds
-        system += sys.getwindowsversion()[:3], sysconfig.get_platform()
+        system += sys.getwindowsversion()[:3], os.environ.get("PROCESSOR_ARCHITECTURE")
     else:
         is_any_kernel = for_image and sys.platform == "linux"
         system += platform.machine(), "" if is_any_kernel else platform.release()

@@ -133,7 +133,8 @@ class Device(NamedTuple):
 
 def variables_of(driver: str) -> Variables:
     """Return the variables by which this process has changed the builds of `driver`."""
-    prefixes = _VARIABLES.get(driver, ())
+    if not (prefixes := _VARIABLES.get(driver)):
+        return ()
     # Windows gives every name in capitals.
     names = [name for name in os.environ if name.upper().startswith(prefixes)]
     changing = (name for name in sorted(names) if not name.startswith(_HARMLESS))
