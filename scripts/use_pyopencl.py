@@ -70,14 +70,18 @@ def basics(x, ones):
 
 def arithmetic(x, ones):
     kind = x.dtype.kind
-    scalars = [2, 0.5, x.dtype.type(2), *[np.float32(2), np.float64(2)] * (kind in "fc")]
+    scalars, factors = [2, 0.5, x.dtype.type(2)], [2, x.dtype.type(2)]
+    if kind in "fc":
+        scalars += np.float32(2), np.float64(2)
+        factors.append(0.5)
+        apply("mul", x, 1j)
     for name in ARITHMETIC:
-        for other in (x, *scalars, *[1j] * (kind in "fc" and name == "mul")):
+        for other in (x, *scalars):
             apply(name, x, other)
     for other in map(ones, PARTNERS.get(x.dtype.name, ())):
         for name in ARITHMETIC[:4]:
             apply(name, x, other)
-    for factor in [2, x.dtype.type(2), *[0.5] * (kind in "fc")]:
+    for factor in factors:
         x.mul_add(factor, x, factor)
     operator.neg(x), abs(x), x.conj(), x.real, x.imag, x.reverse()
     for name in COMPARISONS * (kind != "c"):

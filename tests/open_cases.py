@@ -142,4 +142,5 @@ def wrong_answers(folder, target):
     loader = support.import_loader(folder)
     queue = cl.CommandQueue(loader.default_context())
     found = {name: answer_of(loader.load_program(name), queue) for name in names(target)}
+    assert found
     return {name: answer for name, answer in found.items() if answer != CASES[name].answer}

@@ -27,7 +27,9 @@ def imports_of(file):
 
 def test_the_loader_needs_only_pyopencl_and_its_requirements():
     allowed = {*sys.stdlib_module_names, "pyopencl", "numpy", "platformdirs"}
-    for file in PACKAGE.glob("runtime/**/*.py"):
+    files = list(PACKAGE.glob("runtime/**/*.py"))
+    assert len(files) > 20
+    for file in files:
         for parts in imports_of(file):
             assert parts[0] in allowed or parts[:2] == [PACKAGE.name, "runtime"], (
                 file,

@@ -204,6 +204,7 @@ def test_troubleshooting_quotes_real_messages():
 
 
 def test_links_lead_somewhere():
+    assert sum(text.count("](") for text in PAGES.values()) > 50
     for path, text in PAGES.items():
         for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([\w-]+))?\)", text):
             file = path.parent / target if target else path

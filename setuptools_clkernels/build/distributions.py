@@ -49,7 +49,7 @@ def platform_tag(settings: Settings, built: Build) -> str | None:
 
     Warns of a tag that PyPI refuses.
     """
-    tag = _chosen(settings, built)
+    tag = _chosen_tag(settings, built)
     if tag and tag.startswith("linux_"):
         warn(
             f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` out "
@@ -64,7 +64,7 @@ def this_platform() -> str:
     return re.sub(r"^macosx_(?!10_)(\d+)_\d+", r"macosx_\1_0", tag)
 
 
-def _chosen(settings: Settings, built: Build) -> str | None:
+def _chosen_tag(settings: Settings, built: Build) -> str | None:
     if isinstance(settings.platform_tag, str):
         return settings.platform_tag
     # cibuildwheel refuses `any` wheels.

@@ -56,8 +56,8 @@ def embed(
         files["NOTICES"] = b"\n\n".join(notice.read_bytes() for notice in notices)
     folder = folder_in_checkout(package) if in_place else package / FOLDER
     kept = [folder.with_name("__init__.py")] if folder.name == BUILT else []
-    own_names = {file.name for file in RUNTIME.iterdir()} | {"NOTICES"}
-    _clear(folder, {*own_names, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"})
+    loader_names = {file.name for file in RUNTIME.iterdir()} | {"NOTICES"}
+    _clear(folder, {*loader_names, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"})
     (folder / OBJECTS).mkdir(parents=True)
     if in_place:
         (folder / ".gitignore").write_bytes(b"*\n")
@@ -110,11 +110,11 @@ def freezing_entry_point(package: str) -> tuple[str, str, str]:
     return "pyinstaller40", "hook-dirs", f"{package}.{FOLDER}.installed:hook_dirs"
 
 
-def _clear(folder: Path, own_names: set[str]) -> None:
+def _clear(folder: Path, loader_names: set[str]) -> None:
     if not folder.exists():
         return
     names = {file.name for file in folder.iterdir()}
-    if INDEX_FILE not in names and (foreign := names - own_names):
+    if INDEX_FILE not in names and (foreign := names - loader_names):
         raise BuildError(
             f"{folder} is replaced at every build, but it holds {min(foreign)}, "
             "which no build wrote; move that file elsewhere"

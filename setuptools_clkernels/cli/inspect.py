@@ -10,14 +10,16 @@ from ..project.programs import label
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE")
+    parser.add_argument("subjects", nargs="+", metavar="WHEEL_OR_PACKAGE")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with open_index(arguments.subject) as index:
-        named = [(name, record) for record in index.programs() for name in record.names]
-    named.sort(key=lambda pair: (pair[0], pair[1].options))
+    named = []
+    for subject in arguments.subjects:
+        with open_index(subject) as index:
+            pairs = [(name, record) for record in index.programs() for name in record.names]
+        named += sorted(pairs, key=lambda pair: (pair[0], pair[1].options))
     if arguments.json:
         artifacts = [
             {

@@ -20,7 +20,7 @@ from ..inspection.coverage import WHAT_IS_TIMED, coverage
 from ..inspection.packages import open_index
 from ..messages import say
 from ..packs.environment import check_name, search_path_of, versions_of
-from ..packs.making import Job, compile_recordings, summary
+from ..packs.making import JobFacts, compile_recordings, summary
 from ..packs.wheel import write_wheel
 from ..recorder.profiles import Profile
 from ..recorder.session import Session
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
     profiles = chosen_profiles(arguments)
     arguments.into.mkdir(parents=True, exist_ok=True)
     if arguments.recording:
-        _pack(arguments, arguments.recording, settings, Job())
+        _pack(arguments, arguments.recording, settings, JobFacts())
         return 0
     folder = Path(
         tempfile.mkdtemp(prefix=f"{arguments.name}-recording-", dir=arguments.into)
@@ -116,9 +116,9 @@ def _record(
     return session
 
 
-def _job_of(session: Session) -> Job:
+def _job_of(session: Session) -> JobFacts:
     programs = [seen for run in session.runs for seen in run.programs]
-    return Job(
+    return JobFacts(
         drivers={device.driver for seen in programs for device in seen.devices},
         ptx=session.ptx,
         skipped=session.skipped,
@@ -144,7 +144,10 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 
 def _pack(
-    arguments: argparse.Namespace, folders: Sequence[Path], settings: Settings, job: Job
+    arguments: argparse.Namespace,
+    folders: Sequence[Path],
+    settings: Settings,
+    job: JobFacts,
 ) -> Path:
     inputs, built = compile_recordings(folders, settings, job)
     version, name = arguments.version and str(arguments.version), arguments.name

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -97,7 +98,9 @@ def load_project(root: Path, targets: str | None = None) -> Project:
         )
     problems: list[str] = []
     settings = convert(table, Settings, "tool.clkernels", problems)
-    overrides = {}
+    overrides: dict[str, Any] = {}
+    if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
+        overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))
     where = "CLKERNELS_TARGETS" if targets is None else "--targets"
     listed = os.environ.get(where, "").strip() or None if targets is None else targets
     if listed is not None:
@@ -105,8 +108,6 @@ def load_project(root: Path, targets: str | None = None) -> Project:
         overrides["targets"] = convert(names, tuple[TargetName, ...], where, problems)
         if listed.lower() == "none":  # a packager wants no code that others have compiled
             overrides["bundles"] = ()
-    if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
-        overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))
     if strict := os.environ.get("CLKERNELS_STRICT", "").strip().lower():
         overrides["strict"] = _SWITCH.get(strict)
         if strict not in _SWITCH:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..compilers import COMPILERS
 from ..config.targets import Target, fitting_targets
 from ..project.programs import label
-from ..project.recordings import LOCAL, MAIN, Recording
+from ..project.recordings import LOCAL, MAIN_PATH, Recording
 from ..recorder.observation import Observation
 from ..recorder.profiles import Profile, load_profiles, vendors
 from ..recorder.seen import Seen
@@ -137,7 +137,7 @@ class _MissError(Exception):
 
 
 class _Judge:
-    """Decides about one program."""
+    """Decides whether prebuilt code serves one program, and says why not."""
 
     def __init__(self, nearest: Nearest, run: Observation, seen: Seen) -> None:
         self.nearest, self.index, self.seen = nearest, nearest.index, seen
@@ -190,7 +190,7 @@ class _Judge:
                 return match.record.key == recording.program("").key
             return has_same_headers(match.searches, recording.find)
 
-        text = Text(recording.files[MAIN], recording.find)
+        text = Text(recording.files[MAIN_PATH], recording.find)
         request = Request(text, recording.options, self.devices, cache=self.cache)
         if matching := list(filter(has_the_headers, matches(self.index, request))):
             return request, matching

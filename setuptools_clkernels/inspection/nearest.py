@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ..project.names import kernel_names
 from ..project.programs import label
-from ..project.recordings import MAIN, Recording
+from ..project.recordings import MAIN_PATH, Recording
 from ..runtime.late import value_of
 from ..runtime.options import Options
 from ..runtime.store import Index, ProgramRecord
@@ -48,7 +48,7 @@ class _Text(NamedTuple):
 
 
 class _Finder:
-    """Looks only at the programs that share a rare trait."""
+    """Finds the programs that share a rare trait with a miss."""
 
     def __init__(self) -> None:
         self._holders: dict[object, list[int]] = defaultdict(list)
@@ -112,7 +112,7 @@ class Nearest:
             return f"nothing like it is prebuilt; {remedy.text}"
         record, known = best
         return describe_texts(
-            record, known.lines, missed.lines, options, recording.files[MAIN], remedy
+            record, known.lines, missed.lines, options, recording.files[MAIN_PATH], remedy
         )
 
     def variant(self, name: str, options: Options) -> ProgramRecord:
@@ -175,7 +175,7 @@ def describe_texts(
         )
         late = " or late defines" if remedy.may_be_late else ""
         advice = f"pass them as arguments{late}, or {advice}"
-    told = "".join(f"{change}, and " for change in _told(changes))
+    told = "".join(f"{change}, and " for change in _phrases(changes))
     shown = (
         f"\n  {sign} {line:.100}"
         for sign, side in (("-", removed), ("+", added))
@@ -204,10 +204,12 @@ def _advice(
 
 
 def _sentence(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:
-    return f"the nearest prebuilt program is {name}: {', '.join(_told(changes))}; {remedy}"
+    return (
+        f"the nearest prebuilt program is {name}: {', '.join(_phrases(changes))}; {remedy}"
+    )
 
 
-def _told(changes: Mapping[str, tuple[str, str]]) -> list[str]:
+def _phrases(changes: Mapping[str, tuple[str, str]]) -> list[str]:
     return [f"{name} is {new} here and {old} there" for name, (old, new) in changes.items()]
 
 

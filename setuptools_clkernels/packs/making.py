@@ -25,7 +25,7 @@ from ..project.programs import SourceProgram
 from ..worker import client
 
 
-class Job(NamedTuple):
+class JobFacts(NamedTuple):
     """What a run of the command has shown, beyond its recording."""
 
     drivers: Collection[str] = ()  # that it built with
@@ -35,7 +35,7 @@ class Job(NamedTuple):
 
 
 def compile_recordings(
-    folders: Sequence[Path], settings: Settings, job: Job
+    folders: Sequence[Path], settings: Settings, job: JobFacts
 ) -> tuple[Inputs, Build]:
     """Compile the programs of these recordings, and return them with their artifacts.
 

@@ -41,7 +41,7 @@ if __name__ == "__main__":
         _main(*sys.argv[1:])
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [
+        places = [
             f"{f.filename}:{f.lineno}: in {f.name}" for f in frames if f.filename[0] != "<"
         ]
-        raise SystemExit("\n".join([*own, f"{type(error).__name__}: {error}"])) from None
+        raise SystemExit("\n".join([*places, f"{type(error).__name__}: {error}"])) from None

@@ -84,7 +84,7 @@ class SourceProgram:
     def could_run_on(self, target: Target) -> bool:
         """Tell whether the program was recorded for a device of this single target.
 
-        For a single target. `host:pocl` among `fits` stands for each of that driver.
+        `host:pocl` among `fits` stands for each of that driver.
         """
         names = {target, target.vendor}
         names |= {target.partition("-")[0]} if target.vendor == "host" else set()

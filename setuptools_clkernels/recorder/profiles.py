@@ -29,7 +29,7 @@ class Profile:
     def stored_name(self) -> str:
         """Give the name that recordings have for it.
 
-        In recordings. A file may have the name of another file, or of one of ours.
+        A file may have the name of another file, or of one of ours.
         """
         is_ours = self.file.parent == _BUILT_IN
         return self.name if is_ours else f"{self.name} ({self.device.name})"

@@ -33,7 +33,7 @@ _MOST_SECONDS_QUEUED = 2
 
 
 def watch(log: Log, settings: Mapping[str, Any]) -> None:
-    """Start to log. `settings` are those that `observation` writes."""
+    """Start to log this process's builds, by the `settings` that `observation` wrote."""
     log.describe_process()
     watcher = _Watcher(log, settings)
     if settings["profile"]:
@@ -192,7 +192,7 @@ def _compile_time(launch: cl.Event) -> float:
 
 def _source_of(program: cl.Program) -> tuple[cl.Context, str]:
     unbuilt = patch.source_of(program)
-    assert unbuilt  # the seam offers no other
+    assert unbuilt  # `patch.build` offers no other
     return unbuilt[0], from_memory(unbuilt[1]).text
 
 

@@ -141,7 +141,9 @@ def _shapes(context: cl.Context, kernel: cl.Kernel, launch: Launch) -> set[str]:
     """Return the names under which PoCL looks for this launch's code."""
     device = context.devices[0]
     required = required_size(kernel, device)
-    local = launch.local_size or (required if any(required) else _chosen(context, launch))
+    local = launch.local_size or (
+        required if any(required) else _picked_size(context, launch)
+    )
     local = (*local, 1, 1)[:3]
     if np.prod(local) > device.max_work_group_size or (any(required) and local != required):
         return set()  # it could not be launched so
@@ -151,7 +153,7 @@ def _shapes(context: cl.Context, kernel: cl.Kernel, launch: Launch) -> set[str]:
     return {f"{name}-smallgrid" if max(launch.global_size) < SMALL_GRID else name}
 
 
-def _chosen(context: cl.Context, launch: Launch) -> tuple[int, ...]:
+def _picked_size(context: cl.Context, launch: Launch) -> tuple[int, ...]:
     """Find out the local size that PoCL picks here when the caller leaves it open."""
     size = np.ones(3, np.uint64)
     queue = cl.CommandQueue(context)

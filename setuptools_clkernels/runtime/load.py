@@ -119,7 +119,7 @@ def _announce(name: str, origin: Origin) -> None:
 def _find_text(
     context: cl.Context, text: str | bytes, all_options: str, devices: Sequence[cl.Device]
 ) -> Loaded:
-    """Look for a program in this package. The seam takes any error for a miss."""
+    """Look for a program in this package. `patch.build` takes any error for a miss."""
     options, folders = parse(all_options)
     program = Text(from_memory(text).text, search_disk(folders))
     return _load_prebuilt(_request(program, options, context), context, devices)

@@ -4,7 +4,7 @@
 import json
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .errors import SourceError
@@ -31,7 +31,7 @@ class Options(NamedTuple):
     def of(
         cls, defines: Iterable[tuple[str, str]] = (), flags: Iterable[str] = ()
     ) -> "Options":
-        """Normalise. Of two settings of one name the later wins, as in a driver."""
+        """Make sorted options. Of two settings of one name the later wins, as in a driver."""
         macros = {name.partition("(")[0]: (name, value) for name, value in defines}
         switches = {flag.partition("=")[0]: flag for flag in flags}
         return cls(tuple(sorted(macros.values())), tuple(sorted(switches.values())))
@@ -111,10 +111,13 @@ def _can_spell(macro: str, words: set[str]) -> bool:
     name = macro.partition("(")[0]
     if name in words or re.fullmatch(_READ_BY_DRIVERS, name):
         return True
-    if PASTE not in words:
-        return False
+    return PASTE in words and can_be_pasted(name, words)
+
+
+def can_be_pasted(name: str, words: Collection[str]) -> bool:
+    """Tell whether `##` can put a name together from `words`."""
     # Any number can be a piece, as `__LINE__` and its like give numbers.
-    ends = [0]  # of each start of the name that can be pasted from words
+    ends = [0]  # of each start of the name that can be pasted
     for end in range(1, len(name) + 1):
         pieces = (name[start:end] for start in ends)
         if any(piece in words or piece.isdecimal() for piece in pieces):

@@ -1,4 +1,4 @@
-"""Patches pyopencl. This is the one place that does, and that uses its private names.
+"""Patches `pyopencl.Program`, and holds every use of that class's private names.
 
 Each build is offered to the finders, which are the loaders of packages and packs, and told
 to the watchers. Each use of a private name has a way out, should pyopencl change.
@@ -249,7 +249,10 @@ def effective_options(context: cl.Context, options: str | Iterable[str] | None) 
 
 
 def is_surely_unbuilt(program: object) -> bool:
-    """Tell this without the driver. Asking it would make pyopencl warn, and skip its cache."""
+    """Tell whether a program is unbuilt, without asking the driver.
+
+    Asking would make pyopencl warn, and skip its cache.
+    """
     return vars(program).get("_prg", True) is None
 
 

@@ -20,7 +20,8 @@ def test_inspect(work):
     assert work.cli("inspect", "pkg").startswith("fill (VALUE=1)\n  spirv ")
     assert "is not a wheel" in work.cli("inspect", "cl/fill.cl", status=1)
     assert "json has no prebuilt programs" in work.cli("inspect", "json", status=1)
-    assert "neither a file" in work.cli("inspect", "nothing", status=1)
+    assert "neither a file" in work.cli("inspect", "pkg", "nothing", status=1)
+    assert work.cli("inspect", "pkg", "pkg").count("fill (VALUE=1)") == 2
 
 
 def test_doctor_says_what_would_load_and_why(work, pocl):

@@ -101,9 +101,12 @@ def test_a_range_that_the_groups_do_not_divide(work, intel, options, expected):
 def image_queries():
     for image in IMAGE_TYPES:
         queries = ["width(i)", "channel_data_type(i)"]
-        queries += ["height(i)", "dim(i).x", "dim(i).y"] * ("1d" not in image)
-        queries += ["depth(i)", "dim(i).z", "dim(i).w"] * ("3d" in image)
-        queries += ["array_size(i)"] * ("array" in image)
+        if "1d" not in image:
+            queries += ["height(i)", "dim(i).x", "dim(i).y"]
+        if "3d" in image:
+            queries += ["depth(i)", "dim(i).z", "dim(i).w"]
+        if "array" in image:
+            queries += ["array_size(i)"]
         body = "".join(f"*out++ = get_image_{query};" for query in queries)
         for access in ("read_only", "write_only"):
             yield f"kernel void {access}_{image}({access} {image} i, global int *out) {{{body}}}"

@@ -249,9 +249,12 @@ def image_program(image):
             f"  write_image{suffix}(image, {whole}, in[get_global_id(0)]);\n}}\n"
         )
     queries = ["width(image)", "channel_order(image)", "channel_data_type(image)"]
-    queries += ["height(image)", "dim(image).y"] * ("1d" not in image)
-    queries += ["depth(image)", "dim(image).z", "dim(image).w"] * ("3d" in image)
-    queries += ["array_size(image)"] * ("array" in image)
+    if "1d" not in image:
+        queries += ["height(image)", "dim(image).y"]
+    if "3d" in image:
+        queries += ["depth(image)", "dim(image).z", "dim(image).w"]
+    if "array" in image:
+        queries += ["array_size(image)"]
     for access in ("read_only", "write_only"):
         # Through a function that asks not to be inlined, which PTX cannot honour.
         text += f"__attribute__((noinline)) void ask_{access}({access} {image} image, "

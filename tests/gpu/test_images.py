@@ -24,9 +24,9 @@ COPIED = cl.mem_flags.COPY_HOST_PTR
 def formats(queue, image_type):
     """Each format that the device has, with its functions' suffix and its texel size."""
     kind = SHAPES[image_type][0]
-    for found in cl.get_supported_image_formats(
-        queue.context, cl.mem_flags.READ_WRITE, kind
-    ):
+    supported = cl.get_supported_image_formats(queue.context, cl.mem_flags.READ_WRITE, kind)
+    assert supported
+    for found in supported:
         channel = cl.channel_type.to_string(found.channel_data_type)
         suffix = {"SIGNED": "i", "UNSIGNED": "ui"}.get(channel.split("_")[0], "f")
         channels = {cl.channel_order.RA: 2, cl.channel_order.RG: 2}.get(found.channel_order)

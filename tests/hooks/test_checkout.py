@@ -205,6 +205,7 @@ def test_targets_none_needs_no_compiler_and_takes_no_bundle(work, cpu):
     hidden = "import sys; sys.modules['ziglang'] = sys.modules['nvidia'] = None"
     work.write({"hide/sitecustomize.py": hidden})
     settings = {"PYTHONPATH": work / "hide", "CLKERNELS_STRICT": 1}
+    settings["CLKERNELS_BUNDLES"] = "b.zip"
     wheel = build(work, "--wheel", CLKERNELS_TARGETS="none", **settings)
     assert work.artifacts(wheel) == []
     assert work.python(LOAD, PYTHONPATH=wheel) == ["source", 7]

@@ -21,7 +21,8 @@ queue = cl.CommandQueue(context := cl.create_some_context(False))
 def assert_tells_nothing(tmp_path, *files):
     everything = everything_in(*files)
     private = [tmp_path.name, "a-secret-value", "own-tmp", sys.prefix, f"{Path.home()}/"]
-    private += [socket.gethostname()] * (len(socket.gethostname()) > 7)
+    if len(socket.gethostname()) > 7:  # a shorter one occurs by chance
+        private.append(socket.gethostname())
     found = {text: everything.partition(text.encode())[2][:80] for text in private}
     assert {
         text: after for text, after in found.items() if text.encode() in everything
@@ -92,7 +93,7 @@ def test_a_checkout_after_an_editable_install(
     build(work, "--sdist", "--skip-dependency-check")
     with tarfile.open(work / "dist/pkg-1.tar.gz") as sdist:
         ours = [file.name for file in sdist if file.isfile() and "_clkernels" in file.name]
-    assert ours == ["pkg-1/src/pkg/_clkernels/__init__.py"] * has_run_init
+    assert ours == (["pkg-1/src/pkg/_clkernels/__init__.py"] if has_run_init else [])
     assert_tells_nothing(tmp_path, work / "dist")
 
 

@@ -37,7 +37,9 @@ def prefix(runtime, device=""):
         "rusticl": {"RUSTICL_ENABLE": "llvmpipe"},
     }[runtime.removeprefix("older-")]
     variables["OCL_ICD_VENDORS"] = f"{FOLDER / 'vendors' / runtime}/"
-    unshare = ["unshare", "--mount", "--net", *["--map-root-user"] * bool(os.getuid())]
+    unshare = ["unshare", "--mount", "--net"]
+    if os.getuid():
+        unshare.append("--map-root-user")
     root = str(FOLDER / RUNTIMES[runtime][0])
     return [
         *unshare,

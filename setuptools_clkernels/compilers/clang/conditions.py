@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ...runtime.expansion import directives
 from ...runtime.expansion.directives import BRANCHES, LITERAL, OPENS, Directive
-from ...runtime.options import PASTE
+from ...runtime.options import PASTE, can_be_pasted
 from ...symbols import closure
 
 _TOKEN = re.compile(r"\w+|##|%:%:")
@@ -95,15 +95,7 @@ def reach(
     reached = closure(start, bodies)
     while PASTE in reached:
         names = (name for name in (*pasted, *bodies) if name not in reached)
-        if not (spelled := [name for name in names if _is_spelled_by(name, reached)]):
+        if not (spelled := [name for name in names if can_be_pasted(name, reached)]):
             break
         reached |= closure(spelled, bodies)
     return reached
-
-
-def _is_spelled_by(name: str, pieces: Collection[str]) -> bool:
-    ends = [0]
-    for end in range(1, len(name) + 1):
-        if any(name[start:end] in pieces for start in ends):
-            ends.append(end)
-    return ends[-1] == len(name)

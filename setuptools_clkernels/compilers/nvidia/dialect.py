@@ -73,14 +73,13 @@ def requirements_of_capture(
 ) -> Requirements:
     """Work out what a capture requires of a device.
 
-    Those that clang's preprocessor finds, or where it cannot tell, this very driver.
-
+    That is what clang's preprocessor finds or, where it cannot tell, this very driver.
     Raises a kind of NoArtifact if not even that is enough, or if a late define is needed early.
     """
     environment = Environment(DIALECT, program.options)
     environment.definitions()  # it refuses a -D that may not mean what the author's did
-    other = {n: v for n, v in capture.macros.items() if v != environment.macros.get(n)}
-    macros = {n: v for n, v in {**environment.macros, **other}.items() if v is not None}
+    unusual = {n: v for n, v in capture.macros.items() if v != environment.macros.get(n)}
+    macros = {n: v for n, v in {**environment.macros, **unusual}.items() if v is not None}
     release = f"nvidia {capture.driver.partition('.')[0]}."
     front_end = front_end_for(
         replace(
@@ -98,7 +97,7 @@ def requirements_of_capture(
             raise
     else:
         is_understood = all(is_modelled(flag, DIALECT) for flag in program.options.flags)
-        if is_understood and all(map(FEATURE.fullmatch, other)):
+        if is_understood and all(map(FEATURE.fullmatch, unusual)):
             return required
     return Requirements(
         features=capture.features,

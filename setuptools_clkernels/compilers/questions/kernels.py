@@ -28,7 +28,10 @@ class _Parameter(NamedTuple):
 
 
 def empty_kernels(program: SourceProgram, driver: str, toolbox: Toolbox) -> str:
-    """Write their text. Raises NoArtifact if `driver`, as clang knows it, refuses the program."""
+    """Write empty kernels with the names and arguments of the program's.
+
+    Raises NoArtifact if `driver`, as clang knows it, refuses the program.
+    """
     dialect = drivers.OF_GPUS.get(driver) or drivers.widest(program.options)
     modelled_flags(program, dialect)
 

@@ -70,7 +70,7 @@ class _Expander:
         self.steps += len(tokens) + 1
         if self.steps > COMPUTED_INCLUDE_STEPS or len(active) > INCLUDE_DEPTH:
             raise SourceError(
-                "a computed #include has too many possible expansions; "
+                "an `#include MACRO` has too many possible expansions; "
                 "name the headers in #if branches instead"
             )
         result: list[str] = []

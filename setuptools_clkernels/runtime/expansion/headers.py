@@ -34,7 +34,7 @@ class File(NamedTuple):
 
 
 class Headers:
-    """Notes in `searches` what a user's machine must find, for the text to be the same.
+    """Reads a program's headers, and notes in `searches` what a user's machine must find.
 
     An `#include` that finds no text becomes an `#error`. Code exists only where that is
     skipped, so it does not matter what such a search finds elsewhere.

@@ -89,7 +89,7 @@ def reached_files(
 
 
 def _is_fallback(directive: Directive) -> bool:
-    """Tell whether a directive defines the operator itself.
+    """Tell whether a directive defines `__has_include` or its like.
 
     Such as `#define __has_include(x) 0`, for compilers that lack the operator.
     """

@@ -61,7 +61,7 @@ def _results(wave, unit, name, kinds, operands, modifiers):
 
 
 def _compute(wave, name, kinds, operands):
-    sources = operands[1:] + operands[:1] * (name == "fmac")
+    sources = [*operands[1:], operands[0]] if name == "fmac" else operands[1:]
     own = dict(enumerate([kinds[-1]] * len(sources)))
     own.update([(2, kinds[0])] if name == "mad" else filter(None, [OTHER_KINDS.get(name)]))
     values = OPERATIONS[name](*(wave.read(s, own[n]) for n, s in enumerate(sources)))
@@ -79,7 +79,7 @@ def _scalar(wave, name, kinds, operands, _modifiers):
     if name in ("movk", "addk", "mulk") or name.startswith("cmpk"):  # of 16 bits
         number = int(rest[0], 0)
         rest = [str((number ^ 0x8000) - 0x8000 if kinds[0] == "i32" else number)]
-        given = [first] * (name in ("addk", "mulk")) + rest
+        given = [first, *rest] if name in ("addk", "mulk") else rest
         return _results(wave, "s", name.replace("k", "", 1), kinds, [first, *given], "")
     if name.startswith("cmp_"):
         wave.condition = compare(name[4:], *(wave.read(o, kinds[0]) for o in operands))[0]
