@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -84,7 +85,9 @@ def run(arguments: argparse.Namespace) -> int:
         session = _record(arguments, profiles, folder)
         # Said now, since a batch system may kill this process with no notice.
         say(f"compiling {session.programs} programs; if that is cut short, {again}")
-        wheel = _pack(arguments, [folder], settings, _job_of(session))
+        job = _job_of(session)
+        os.environ.update(job.variables)  # the driver is to compile as it did for the job
+        wheel = _pack(arguments, [folder], settings, job)
     except BaseException:
         if any(folder.iterdir()):
             say(f"what was recorded is kept; to pack it, {again}")
@@ -104,6 +107,7 @@ def _record(
     say(f"running the command, and recording into {folder}")
     session = Session(folder, "pack")
     session.run(arguments.command, profiles, write=True)
+    check_name(arguments.name, session.runs[0].search_path)
     if session.was_interrupted:
         raise KeyboardInterrupt
     if session.failure:
@@ -112,14 +116,14 @@ def _record(
         raise ClKernelsError(f"there is no pack, since {session.gaps[0]}")
     if not session.programs:
         raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *session.skipped]))
-    check_name(arguments.name, session.runs[0].search_path)
     return session
 
 
 def _job_of(session: Session) -> JobFacts:
-    programs = [seen for run in session.runs for seen in run.programs]
+    devices = [d for run in session.runs for seen in run.programs for d in seen.devices]
     return JobFacts(
-        drivers={device.driver for seen in programs for device in seen.devices},
+        drivers={device.driver for device in devices},
+        variables=dict(pair for device in devices for pair in device.variables),
         ptx=session.ptx,
         skipped=session.skipped,
         packages=versions_of(session.runs[0].modules, session.runs[0].search_path),

@@ -65,7 +65,9 @@ def _changed_packages(index: Index) -> list[dict[str, str | None]]:
     """List the packages that a pack was made from, and that are here in another version."""
     changed = []
     for name, then in index.fields.get("made_from", {}).items():
-        installed = importlib.metadata.distributions(name=name)
+        # A pack that is named by its folder may be in another environment than this one.
+        path = [str(index.root.parent.parent), *sys.path]
+        installed = importlib.metadata.distributions(name=name, path=path)
         if (now := next((package.version for package in installed), None)) != then:
             changed.append({"name": name, "then": then, "now": now})
     return changed

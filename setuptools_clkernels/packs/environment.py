@@ -17,6 +17,8 @@ from pathlib import Path
 from ..errors import ClKernelsError
 from .wheel import MARK
 
+_OUTPUT = r"\.whl$|-recording-"
+
 
 def search_path_of(command: Sequence[str]) -> list[str]:
     """List the folders from which a command is likely to import, before it has run."""
@@ -24,7 +26,7 @@ def search_path_of(command: Sequence[str]) -> list[str]:
     # A script such as pytest lies beside its Python, and a shell finds one on PATH.
     beside = [Path(file).parent for file in map(shutil.which, command) if file]
     for python in {shutil.which("python", path=path) for path in (*beside, None)}:
-        if python and command:
+        if python:
             asking = [python, "-c", "import sys; print(*sys.path, sep='\\n')"]
             answer = subprocess.run(asking, capture_output=True, check=False)
             folders += os.fsdecode(answer.stdout).splitlines()
@@ -42,7 +44,7 @@ def check_name(name: str, search_path: list[str]) -> None:
     advice = f"take another, such as {name}_pack"
     specs = [PathFinder.find_spec(name, [folder]) for folder in search_path]
     if any(
-        spec and _has_code(spec) and not is_pack(spec)
+        spec and _has_content(spec) and not is_pack(spec)
         for spec in (*specs, importlib.util.find_spec(name))
     ):
         raise ClKernelsError(
@@ -75,10 +77,11 @@ def versions_of(modules: Collection[str], search_path: list[str]) -> dict[str, s
     return versions
 
 
-def _has_code(spec: ModuleSpec) -> bool:
-    """Tell a module from a mere folder of that name, such as the one for the wheel."""
-    folders = spec.submodule_search_locations or ()
-    return bool(spec.origin) or any(any(Path(folder).glob("*.py")) for folder in folders)
+def _has_content(spec: ModuleSpec) -> bool:
+    """Tell a module, or a folder of a job's data, from one that has only what `pack` wrote."""
+    folders = map(Path, spec.submodule_search_locations or ())
+    files = (file for folder in folders for file in folder.iterdir())
+    return bool(spec.origin) or any(not re.search(_OUTPUT, file.name) for file in files)
 
 
 def _is_from_this_plugin(installed: importlib.metadata.Distribution) -> bool:

@@ -29,6 +29,7 @@ class JobFacts(NamedTuple):
     """What a run of the command has shown, beyond its recording."""
 
     drivers: Collection[str] = ()  # that it built with
+    variables: Mapping[str, str] = {}  # those drivers', which the job may have set itself
     ptx: Mapping[str, str] = {}  # by program key: what NVIDIA's driver has made already
     skipped: Sequence[str] = ()  # each program that could not be recorded, and why
     packages: Mapping[str, str] = {}  # the versions of those that it imported

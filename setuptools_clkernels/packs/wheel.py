@@ -14,6 +14,7 @@ from ..build.distributions import this_platform
 from ..build.embed import FOLDER, RUNTIME, embed
 from ..build.run import Build
 from ..build.store import zipped
+from ..messages import say
 from ..runtime.cache import write_whole
 from ..runtime.source import digest
 
@@ -22,6 +23,9 @@ MARK = "# This package is a pack, made by `clkernels pack`."
 _START = f'''
 
 {MARK}
+import os
+
+
 def _patch() -> None:
     from .{FOLDER} import patch_pyopencl
 
@@ -32,7 +36,10 @@ def start() -> None:
     """Do nothing more than this import has done. A .start file must name a function."""
 
 
-when_imported(_patch)
+if os.environ.get("CLKERNELS_REPORT"):
+    _patch()  # the report starts now, since only forked workers may import pyopencl
+else:
+    when_imported(_patch)
 '''
 _METADATA = """\
 Metadata-Version: 2.1
@@ -78,6 +85,7 @@ def write_wheel(
     write_whole(wheel := into / f"{stem}-{version}-{tag}.whl", zipped(files))
     for file in set(earlier) - {wheel}:
         file.unlink()
+        say(f"removed the earlier pack {file}; with --version, each is kept")
     return wheel
 
 

@@ -32,8 +32,9 @@ _OTHER_BUILDS = (
     "Builds through OpenCL's C API, or through other bindings, cannot be prebuilt. For those, "
     "keep the driver's own cache: POCL_CACHE_DIR, CUDA_CACHE_PATH or NEO_CACHE_DIR"
 )
-# A terminal sends the first two to the command as well.
-_WAITED_OUT, _PASSED_ON = ("SIGINT", "SIGQUIT"), ("SIGTERM", "SIGHUP")
+# A terminal sends these to the command as well.
+_WAITED_OUT = ("SIGINT", "SIGQUIT")
+_PASSED_ON = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")  # as batch systems send
 
 
 @dataclass(frozen=True)

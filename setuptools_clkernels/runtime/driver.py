@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import os
+import re
 import struct
 import sys
 import tempfile
@@ -109,7 +111,7 @@ def load_binaries(
 
     Raises RefusedError unless the driver builds it and creates each of `kernels`.
     """
-    binaries = [_retargeted(*pair) for pair in zip(binaries, context.devices, strict=True)]
+    binaries = [_adapted(*pair) for pair in zip(binaries, context.devices, strict=True)]
     with _unpacking:
         return _load((context, context.devices, binaries), devices, flags, kernels)
 
@@ -207,7 +209,12 @@ def _library() -> ctypes.CDLL | None:
     return opencl
 
 
-def _retargeted(binary: bytes, device: cl.Device) -> bytes:
+def _adapted(binary: bytes, device: cl.Device) -> bytes:
+    """Make the edits to a binary's header that this device and process need."""
+    # With its cache off, PoCL deletes a program's folder at its release, and any other
+    # load that uses the folder then aborts. So each load gets a name of its own for it.
+    if binary.startswith(b"poclbin") and os.environ.get("POCL_KERNEL_CACHE", "1") != "1":
+        return re.sub(rb"(?<=/)[A-P]{16}", os.urandom(8).hex().encode(), binary, count=1)
     # PTX for a GPU before Volta would keep that GPU's thread scheduling on a later
     # one, where a source build lets the threads of a warp advance separately.
     major = ask_device(device).compute_capability.partition(".")[0]

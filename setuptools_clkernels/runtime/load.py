@@ -137,12 +137,6 @@ class Program(cl.Program):
     this text, these headers, these options and this device, pyopencl builds it.
     """
 
-    __init__ = patch.METHODS["__init__"]
-    compile = patch.METHODS["compile"]
-    get_info = patch.METHODS["get_info"]
-    get_build_info = patch.METHODS["get_build_info"]
-    source = patch.METHODS["source"]
-
     def build(
         self,
         options: str | Iterable[str] | None = None,
@@ -153,12 +147,9 @@ class Program(cl.Program):
         patch.build(self, options, devices, cache_dir, super().build, _find_text, _announce)
         return self
 
-    def __hash__(self) -> int:
-        # pyopencl hashes the OpenCL program, which `build` may replace.
-        patch.creator(self)()
-        record = patch.record_of(self)
-        record.first_hash = record.first_hash or hash(self.int_ptr)
-        return record.first_hash
+
+for _name, _method in patch.METHODS.items():
+    setattr(Program, _name, _method)
 
 
 # The way in by name.

@@ -116,11 +116,11 @@ def _can_spell(macro: str, words: set[str]) -> bool:
 
 def can_be_pasted(name: str, words: Collection[str]) -> bool:
     """Tell whether `##` can put a name together from `words`."""
-    # Any number can be a piece, as `__LINE__` and its like give numbers.
+    # Any number can be a piece, as `__LINE__` and UINT_MAX give numbers.
     ends = [0]  # of each start of the name that can be pasted
     for end in range(1, len(name) + 1):
         pieces = (name[start:end] for start in ends)
-        if any(piece in words or piece.isdecimal() for piece in pieces):
+        if any(piece in words or piece[0].isdecimal() for piece in pieces):
             ends.append(end)
     return ends[-1] == len(name)
 

@@ -207,6 +207,14 @@ def _is_spirv(given: object) -> bool:
     return isinstance(given, bytes) and given.startswith(_SPIRV_MAGIC)
 
 
+def _hash(self: cl.Program) -> int:
+    # pyopencl hashes the OpenCL program, which `build` may replace.
+    creator(self)()
+    record = record_of(self)
+    record.first_hash = record.first_hash or hash(self.int_ptr)
+    return record.first_hash
+
+
 def _get_info(self: cl.Program, arg: Any) -> object:
     creator(self)()
     is_of_text = arg == cl.program_info.SOURCE
@@ -230,6 +238,7 @@ def _compile(self: cl.Program, *given: Any, **named: Any) -> Any:
 # With these and `build`, a program that holds prebuilt code passes for a source build.
 METHODS: dict[str, Any] = {
     "__init__": _init,
+    "__hash__": _hash,
     "compile": _compile,
     "get_info": _get_info,
     "get_build_info": _get_build_info,

@@ -128,8 +128,8 @@ class _Report(Watcher):
 
     def after_build(self, program: object, origin: Origin | None, seconds: float) -> None:
         line = "prebuilt" if origin and origin.format != "source" else seconds
-        for file in filter(Path.exists, map(Path, self.files)):  # a parent may have ended
-            with contextlib.suppress(OSError), file.open("a") as counts:
+        for file in filter(os.path.exists, self.files):  # a parent may have ended
+            with contextlib.suppress(OSError), Path(file).open("a") as counts:
                 counts.write(f"{line}\n")
 
     def declared(self, loader: str, name: str, options: object, origin: Origin) -> None:
@@ -137,12 +137,13 @@ class _Report(Watcher):
             self.after_build(None, origin, 0)
 
     def _print(self, process: int) -> None:
-        if process == os.getpid() and (file := Path(self.file)).exists():  # not in a fork
-            lines = file.read_text("ascii").split()
-            file.unlink()
+        if process != os.getpid():
+            return  # a fork
+        with contextlib.suppress(OSError):
+            lines = Path(self.file).read_text("ascii").split()
+            Path(self.file).unlink()
             seconds = sum(float(line) for line in lines if line != "prebuilt")
             counts = f"{lines.count('prebuilt')} of {len(lines)} programs prebuilt"
-            print(
-                f"clkernels: {counts}, {seconds:.2f} s spent building the rest",
-                file=sys.stderr,
-            )
+            report = f"clkernels: {counts}, {seconds:.2f} s spent building the rest"
+            if lines or self.files == [self.file]:  # a child that built nothing is silent
+                print(report, file=sys.stderr)

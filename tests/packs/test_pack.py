@@ -2,16 +2,18 @@
 
 import json
 import multiprocessing
+import os
 import re
 import signal
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from benchmarks.support import CLKERNELS, environment_with
-from tests.support import FILL, PRELUDE, require_compiler
+from tests.support import FILL, PRELUDE, needs_the_drivers_world, require_compiler
 
 SCRIPT = f"""{PRELUDE}
 sys.excepthook = lambda *_: None
@@ -102,7 +104,8 @@ def test_packs_and_a_packages_own_loader_work_together(work, cpu):
     ]
     # A pack is made as well where one is installed, and replaces the earlier wheel.
     first = wheels(work)
-    work.cli("pack", "--name", "one", "--into", "dist", "--", python, "script.py", 1, 2)
+    output = work.cli("pack", "--name=one", "--into=dist", "--", python, "script.py", 1, 2)
+    assert "removed the earlier pack" in output
     assert len(wheels(work)) == 2 != len({*first, *wheels(work)})
     assert len(work.artifacts(wheels(work)[0])) == 2
 
@@ -191,10 +194,58 @@ def test_a_name_is_checked_against_the_jobs_own_python_before_it_runs(work):
     (site,) = (file.parent for file in work.root.glob("venv/**/outer.pth"))
     work.write({site / "pyFAI-1.dist-info/METADATA": "Name: pyFAI\nVersion: 1\n"})
     work.write({"jobs/kernels/sort.py": "", "jobs/job.py": "print('RAN')"})
-    for name, message in (("pyfai", "would uninstall pyFAI"), ("kernels", "of a module")):
+    work.write({"jobs/cl/sort.cl": ""})  # importlib.resources reaches such a folder
+    clashes = {"pyfai": "would uninstall pyFAI", "kernels": "a module", "cl": "a module"}
+    for name, message in clashes.items():
         arguments = "--name", name, "--into", "dist", "--", python, "jobs/job.py"
         output = work.cli("pack", *arguments, status=1)
         assert (message in output, "RAN" in output) == (True, False)
+    activated = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
+    arguments = "--name=pyfai", "--into=dist", "--recording=recorded"
+    assert "uninstall pyFAI" in work.cli("pack", *arguments, status=1, PATH=activated)
+
+
+@needs_the_drivers_world
+def test_a_job_may_set_its_drivers_variables_itself(work, pocl):
+    setting = "import os; os.environ['POCL_WORK_GROUP_METHOD'] = 'loops'\n"
+    work.write({"script.py": setting + SCRIPT})
+    assert "local: 1 of 1 programs prebuilt" in pack(work, 1)
+
+
+@needs_the_drivers_world
+def test_with_pocls_cache_off_one_load_outlives_another(work, pocl):
+    """Else a process aborts, if another releases the same program during its launch."""
+    pack(work, 1)
+    job = f"""{SCRIPT}
+import glob
+first, second = (cl.Program(context, {FILL!r}).build("-DVALUE=1") for _ in range(2))
+del first
+print("folders", len(glob.glob("pocl/*/*/program.bc")), "value", value_of(second.fill))
+"""
+    python = environment_with(work / "venv", wheels(work))
+    variables = {"POCL_KERNEL_CACHE": 0, "POCL_CACHE_DIR": "pocl", "CLKERNELS_REPORT": 1}
+    output = work.run(python, "-c", job, **variables)
+    assert output.startswith("folders 1 value 1\nclkernels: 2 of 2 programs prebuilt")
+
+
+def test_it_keeps_a_programs_hash_and_reports_when_only_workers_import_pyopencl(work, cpu):
+    pack(work, 1)
+    job = f"""
+import multiprocessing, warnings
+def build(value):
+    import pyopencl as cl
+    warnings.simplefilter("ignore")
+    program = cl.Program(cl.create_some_context(False), {FILL!r})
+    seen = {{program}}
+    return program.build(f"-DVALUE={{value}}") in seen
+if __name__ == "__main__":
+    with multiprocessing.Pool(2) as pool:
+        print(pool.map(build, [1, 8]), flush=True)
+"""
+    python = environment_with(work / "venv", wheels(work))
+    output = work.write({"job.py": job}).run(python, "job.py", CLKERNELS_REPORT=1)
+    assert "[True, True]\nclkernels: 1 of 2 programs prebuilt" in output
+    assert "0 of 0" not in output
 
 
 def test_doctor_knows_a_pack_that_is_off_and_packages_that_have_changed(work, cpu):
@@ -209,7 +260,8 @@ def test_doctor_knows_a_pack_that_is_off_and_packages_that_have_changed(work, cp
     work.write({f"{record}/METADATA": "Name: Helper\nVersion: 2\n"})
     output = work.cli("doctor", "fast", PYTHONPATH="own")
     assert ("have the job `import fast`" in output, "native" in output) == (True, False)
-    assert re.findall(r"(?m)^  (.*) here$", output) == ["Helper 1 is 2"]
+    for report in (output, work.cli("doctor", "own/fast")):
+        assert re.findall(r"(?m)^  (.*) here$", report) == ["Helper 1 is 2"]
 
     module, _, function = (work / "own/fast.start").read_text().strip().partition(":")
     for start in ("import fast", f"import {module}; {module}.{function}()"):
@@ -251,3 +303,11 @@ def test_a_batch_systems_signal_leaves_the_recording_and_its_name(work, cpu):
         128 + signal.SIGTERM,
         3,
     )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_so_does_its_warning_signal_while_the_command_runs(work, cpu):
+    warn = "import os, signal, time; os.kill(os.getppid(), signal.SIGUSR1); time.sleep(60)"
+    work.write({"script.py": SCRIPT + warn})
+    assert "what was recorded is kept" in pack(work, 1, status=130)
+    assert len(list(work.root.glob("dist/*/*.json"))) == 1

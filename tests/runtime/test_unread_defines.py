@@ -25,6 +25,7 @@ PASTE = "#define JOIN(a, b) a ## b\n"
         (PASTE + "JOIN(SIZE_, X)", "-DSIZE_X=1 -DSIZE_Y=2 -DMESH=3", "SIZE_X"),
         (PASTE + "JOIN(SIZE_, AXIS)", "-DAXIS=Y -DSIZE_Y=2 -DSIZE_Z=3", "AXIS SIZE_Y"),
         (PASTE + "JOIN(AT, __LINE__)", "-DAT2=1", "AT2"),
+        (PASTE + "JOIN(T_, UINT_MAX)", "-DT_0xffffffffU=1", "T_0xffffffffU"),
         ("J(A, B)", "-DJ(x,y)=x##y -DAB=1", "AB J(x,y)"),
         ("#define J(a, b) a %:%: b\nJ(A, B)", "-DAB=1", "AB"),
         ("#define J(a, b) a ??=??= b\nJ(A, B)", "-DAB=1", "AB"),
