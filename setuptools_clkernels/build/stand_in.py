@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     import pyopencl as cl
-    from pyopencl import Program as Program
+    Program = cl.Program
 
 class ClKernelsError(Exception): ...
 class DamagedDataWarning(UserWarning): ...

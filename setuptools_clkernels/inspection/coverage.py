@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..compilers import COMPILERS
 from ..config.targets import Target, fitting_targets
 from ..project.programs import label
-from ..project.recordings import LOCAL, MAIN_PATH, Recording
+from ..project.recordings import LOCAL, MAIN, Recording
 from ..recorder.observation import Observation
 from ..recorder.profiles import Profile, load_profiles, vendors
 from ..recorder.seen import Seen
@@ -190,7 +190,7 @@ class _Judge:
                 return match.record.key == recording.program("").key
             return has_same_headers(match.searches, recording.find)
 
-        text = Text(recording.files[MAIN_PATH], recording.find)
+        text = Text(recording.files[MAIN], recording.find)
         request = Request(text, recording.options, self.devices, cache=self.cache)
         if matching := list(filter(has_the_headers, matches(self.index, request))):
             return request, matching

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from ..project.names import kernel_names
 from ..project.programs import label
-from ..project.recordings import MAIN_PATH, Recording
+from ..project.recordings import MAIN, Recording
 from ..runtime.late import value_of
-from ..runtime.options import Options
+from ..runtime.options import Options, words_in
 from ..runtime.store import Index, ProgramRecord
 
 _LEAST_LIKENESS = 0.6
@@ -112,7 +112,7 @@ class Nearest:
             return f"nothing like it is prebuilt; {remedy.text}"
         record, known = best
         return describe_texts(
-            record, known.lines, missed.lines, options, recording.files[MAIN_PATH], remedy
+            record, known.lines, missed.lines, options, recording.files[MAIN], remedy
         )
 
     def variant(self, name: str, options: Options) -> ProgramRecord:
@@ -155,7 +155,8 @@ def describe_texts(
         [line for line in side if not _defines([line]).keys() & changes]
         for side in (removed, added)
     )
-    changes |= option_changes(record.options, options)
+    words = words_in("\n".join([*known, *lines]))  # an unread define is no difference
+    changes |= option_changes(record.options.read_by(words), options.read_by(words))
     if changes and not (removed or added):
         if not new.keys() <= _defines(lines_of(main_text)).keys():  # a header sets one
             remedy = remedy._replace(may_be_late=False)
@@ -204,9 +205,8 @@ def _advice(
 
 
 def _sentence(name: str, changes: Mapping[str, tuple[str, str]], remedy: str) -> str:
-    return (
-        f"the nearest prebuilt program is {name}: {', '.join(_phrases(changes))}; {remedy}"
-    )
+    differences = ", ".join(_phrases(changes))
+    return f"the nearest prebuilt program is {name}: {differences}; {remedy}"
 
 
 def _phrases(changes: Mapping[str, tuple[str, str]]) -> list[str]:

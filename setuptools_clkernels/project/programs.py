@@ -12,7 +12,7 @@ from ..config.targets import Target
 from ..late_defines.slots import LateDefines
 from ..runtime.expansion import includes
 from ..runtime.options import Options
-from ..runtime.source import MAIN, HeaderSearches, SourceFile, content_key
+from ..runtime.source import MAIN_NAME, HeaderSearches, SourceFile, content_key
 from ..runtime.store import Launch
 
 _T = TypeVar("_T")
@@ -95,12 +95,12 @@ class SourceProgram:
 
         def author_place(place: re.Match[str]) -> str:
             name, line = place[1], int(place[2])
-            if name != MAIN:
+            if name != MAIN_NAME:
                 return f"{self.headers[name]}:{line}"
             start, path = max(s for s in self.source_starts if s[0] <= max(line, 1))
             return f"{path}:{line - start + 1}"
 
-        names = "|".join(map(re.escape, [MAIN, *self.headers]))
+        names = "|".join(map(re.escape, [MAIN_NAME, *self.headers]))
         return re.sub(rf"(?<!\S)({names}):(\d+)", author_place, log)
 
 

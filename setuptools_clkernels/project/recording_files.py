@@ -20,7 +20,7 @@ from ..runtime.source import read_source, text_digest
 from ..runtime.store import Launch
 from .names import plain_name
 from .programs import SourceProgram
-from .recordings import ANY_TARGET, LOCAL, MAIN_PATH, Recording
+from .recordings import ANY_TARGET, LOCAL, MAIN, Recording
 
 FORMAT_VERSION = 3
 SUFFIX = ".program.json"
@@ -77,13 +77,12 @@ def load_all(folder: Path) -> list[Stored]:
 def write(file: Path, recording: Recording) -> None:
     """Write `file` last, so that a recording never names a part that is not there."""
     parts = [
-        (_part_name(part), part)
-        for part in map(_guarded, _parts(recording.files[MAIN_PATH]))
+        (_part_name(part), part) for part in map(_guarded, _parts(recording.files[MAIN]))
     ]
     headers = {
-        path: _guarded(text) for path, text in recording.files.items() if path != MAIN_PATH
+        path: _guarded(text) for path, text in recording.files.items() if path != MAIN
     }
-    names = {MAIN_PATH: MAIN_PATH, **_header_names(headers)}
+    names = {MAIN: MAIN, **_header_names(headers)}
     for name, text in (*parts, *((names[path], text) for path, text in headers.items())):
         _write(file.parent / name, text)
     includes = {
@@ -162,8 +161,7 @@ def _load(file: Path, texts: dict[str, str]) -> Stored:
         parts, included = fields["source"], fields["includes"]
         if isinstance(parts, str):  # version 1 has the text in one file
             included = {
-                MAIN_PATH if name == parts else name: value
-                for name, value in included.items()
+                MAIN if name == parts else name: value for name, value in included.items()
             }
             parts = [parts]
         headers = [
@@ -177,7 +175,7 @@ def _load(file: Path, texts: dict[str, str]) -> Stored:
         recording = Recording(
             options=flags.overridden_by(from_defines(fields["defines"])),
             files={
-                MAIN_PATH: "".join(map(texts.__getitem__, parts)),
+                MAIN: "".join(map(texts.__getitem__, parts)),
                 **{n: texts[n] for n in headers},
             },
             includes=included,

@@ -23,7 +23,7 @@ from ..runtime.source import (
 from ..runtime.store import Launch
 from .programs import SourceProgram
 
-MAIN_PATH = ""  # the program's own text, among a recording's files
+MAIN = ""  # the program's own text, among a recording's files
 LOCAL = "local"  # the profile of a recording made without --as
 ANY_TARGET = "*"
 _READS_FILE_NAME = r"__(?:BASE_)?FILE__|__builtin_FILE"
@@ -32,7 +32,7 @@ _READS_FILE_NAME = r"__(?:BASE_)?FILE__|__builtin_FILE"
 @dataclass(frozen=True)
 class Recording:
     options: Options
-    files: Mapping[str, str]  # MAIN_PATH, or a header's path -> text
+    files: Mapping[str, str]  # MAIN, or a header's path -> text
     includes: Mapping[str, Mapping[str, str]]  # file -> header as spelled -> file
     launches: frozenset[Launch] = frozenset()
     # Each with the targets that fit it.
@@ -49,9 +49,7 @@ class Recording:
 
     @cached_property
     def expansion(self) -> Expansion:
-        return expand(
-            [SourceFile(MAIN_PATH, self.files[MAIN_PATH])], self.options, self.find
-        )
+        return expand([SourceFile(MAIN, self.files[MAIN])], self.options, self.find)
 
     @property
     def key(self) -> str:
@@ -59,11 +57,11 @@ class Recording:
 
         Two texts that expand alike are two recordings: the loader finds each by its own.
         """
-        texts = self.files[MAIN_PATH], self.expansion.text
+        texts = self.files[MAIN], self.expansion.text
         return text_digest("".join(content_key(text, self.options) for text in texts))
 
     def program(self, name: str, late_names: Sequence[str] = ()) -> SourceProgram:
-        main = [SourceFile(MAIN_PATH, self.files[MAIN_PATH])]
+        main = [SourceFile(MAIN, self.files[MAIN])]
         fits = frozenset(target for targets in self.profiles.values() for target in targets)
         return replace(
             SourceProgram.of(name, main, self.options, self.expansion, self.launches),
@@ -103,12 +101,12 @@ class Recording:
         includes = {
             name: by_spelling
             for name, by_spelling in self.includes.items()
-            if name == MAIN_PATH or name in headers
+            if name == MAIN or name in headers
         }
         named = {name for by_spelling in includes.values() for name in by_spelling.values()}
         files = {
-            name: text if name == MAIN_PATH or name in headers else LEFT_OUT
+            name: text if name == MAIN or name in headers else LEFT_OUT
             for name, text in self.files.items()
-            if name == MAIN_PATH or name in named
+            if name == MAIN or name in named
         }
         return replace(self, files=files, includes=includes)

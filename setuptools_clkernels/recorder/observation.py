@@ -130,7 +130,10 @@ def observe(
 
 def _why_nothing(command: Sequence[str], events: Sequence[Mapping[str, Any]]) -> str:
     if any("is_beside_the_profile" in event for event in events):
-        return "it chose the local device, and not the profile's; check PYOPENCL_CTX"
+        return (
+            "it chose the local device, and not the profile's; check PYOPENCL_CTX. "
+            "Code that always runs on a CPU gains only from a pack, or from `warm`"
+        )
     if any("pyopencl" in event.get("modules", ()) for event in events):
         return f"it imported pyopencl, and made no program from source. {_OTHER_BUILDS}"
     has_python = events or re.search(r"python|tox", " ".join(command))

@@ -20,7 +20,7 @@ from .options import Options
 MIB = 1 << 20
 SOURCE_BYTES = 16 * MIB
 
-MAIN = "source"  # what `#line` calls the joined sources
+MAIN_NAME = "source"  # what `#line` calls the joined sources
 # A text that starts so holds each header once, and includes itself to reach them.
 SHARED_START = "#ifdef __clkernels_header\n"
 OWN_FILE = "__clkernels_own_file"  # the macro by which it does
@@ -246,4 +246,4 @@ def compilable(text: str, options: Options, folder: Path, *, is_cwd: bool = Fals
         copy = folder / "program.h"
         copy.write_bytes(f"{text}\n\n".encode())
         head += f'#define {OWN_FILE} "{copy.name if is_cwd else copy.as_posix()}"\n'
-    return f'{head}#line 1 "{MAIN}"\n{text}\n\n'
+    return f'{head}#line 1 "{MAIN_NAME}"\n{text}\n\n'

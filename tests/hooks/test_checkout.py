@@ -162,8 +162,11 @@ def test_a_package_that_was_built_without_the_plugin_says_so(checkout):
 def test_our_files_pass_the_usual_gates(checkout):
     require_module("ruff"), require_module("check_wheel_contents")
     file = "src/pkg/_clkernels/__init__.py"
+    # `init --release-only` writes it as a module, to which ruff applies more rules.
+    files = file, "as_a_module/_clkernels.py"
+    checkout.write({files[1]: (checkout / file).read_bytes()})
     for command in (["check"], ["format", "--check"]):
-        checkout.run(sys.executable, "-m", "ruff", *command, "--isolated", file)
+        checkout.run(sys.executable, "-m", "ruff", *command, "--isolated", *files)
     wheel = build(checkout, "--wheel", "--skip-dependency-check", CLKERNELS_TARGETS="spirv")
     assert "OK" in checkout.run(sys.executable, "-m", "check_wheel_contents", wheel)
 

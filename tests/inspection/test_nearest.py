@@ -10,7 +10,7 @@ from setuptools_clkernels.runtime.store import Index
 def recording(number, size):
     lines = (f"x[{n}] += SIZE * own_{'ab'[number % 2]}{number};" for n in range(9))
     text = "\n".join(["kernel void k(global int *x) {", *lines, "}"])
-    return Recording(Options.of([("SIZE", str(size))]), {"": text}, {})
+    return Recording(Options.of([("SIZE", str(size)), ("MESH", str(size))]), {"": text}, {})
 
 
 def test_a_miss_is_held_against_a_few_programs_and_still_finds_its_own(work, monkeypatch):
@@ -23,5 +23,5 @@ def test_a_miss_is_held_against_a_few_programs_and_still_finds_its_own(work, mon
     )
     for number in range(500):
         reason = finder.explain(recording(number, 2), nearest.Remedy("record it", True))
-        assert f"is k{number}: SIZE is 2 here and 1 there" in reason
+        assert f"is k{number}: SIZE is 2 here and 1 there;" in reason
     assert 500 <= len(compared) <= 500 * 10

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...project.declarations import pyopencl_headers
 from ...project.programs import SourceProgram
-from ...project.recordings import MAIN_PATH, Recording
+from ...project.recordings import MAIN, Recording
 from ...runtime.errors import SourceError
 from ...runtime.expansion import directives
 from ...runtime.source import read_source
@@ -39,7 +39,7 @@ def without_unread_headers(recording: Recording, toolbox: Toolbox) -> Recording:
     private = {
         name
         for name, text in recording.files.items()
-        if name != MAIN_PATH and text not in _texts_of_pyopencl()
+        if name != MAIN and text not in _texts_of_pyopencl()
     }
     if not private or not any(map(_may_skip_a_header, recording.files.values())):
         return recording

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ..errors import SourceError
 from ..options import Options
 from ..source import (
-    MAIN,
+    MAIN_NAME,
     OWN_FILE,
     SHARED_START,
     SOURCE_BYTES,
@@ -126,7 +126,7 @@ class _Inliner:
         self.macro_reads_line = False
         self.defines = " ".join(value for _, value in options.defines)
         for name, value in options.defines:
-            self._define(f"{name} {value}", "", f'\n#line 1 "{MAIN}"\n')
+            self._define(f"{name} {value}", "", f'\n#line 1 "{MAIN_NAME}"\n')
 
     def run(self, sources: Sequence[File]) -> Expansion:
         self._write_program(sources)
@@ -144,7 +144,7 @@ class _Inliner:
         line = 1
         for source in sources:
             self.restores_macros |= "pop_macro" in source.scan.code + self.defines
-            self._copy(source, source.scan.directives, MAIN, line)
+            self._copy(source, source.scan.directives, MAIN_NAME, line)
             self._emit("\n")
             line += source.text.count("\n") + 1
 
@@ -322,7 +322,7 @@ class _Inliner:
         return ""
 
     def _label(self, header: File, name: str) -> None:
-        is_taken = name == MAIN or name in self.paths
+        is_taken = name == MAIN_NAME or name in self.paths
         label = f"{name}~{len(self.labels)}" if is_taken else name
         self.labels[header.path] = label, len(self.labels)
         self.paths[label] = header.path
@@ -351,7 +351,7 @@ class _Sharer(_Inliner):
         self.reached: list[File] = []
 
     def _write_program(self, sources: Sequence[File]) -> None:
-        self._emit(f'{SHARED_START}#else\n#line 1 "{MAIN}"\n')
+        self._emit(f'{SHARED_START}#else\n#line 1 "{MAIN_NAME}"\n')
         super()._write_program(sources)
         self._emit("\n#endif\n#ifdef __clkernels_header\n#if 0")
         for header in self.reached:  # it grows meanwhile
