@@ -29,7 +29,10 @@ def test_careless_kernels_on_a_cpu(intel):
         runner.verdicts, "careless", folder, names, seconds=200, CLKERNELS_FORMATS="spirv"
     )
     assert [case for case, verdict in found if verdict == "wrong"] == []
-    assert Counter(verdict for _, verdict in found)["cases passed"] > 100
+    counts = Counter(verdict for _, verdict in found)
+    assert counts["cases passed"] > 100
+    # Each program ran, and some did so with a value that the build never saw.
+    assert counts["programs as spirv"] == len(names) > counts["requests with no artifact"]
 
 
 def image_sizes(folder):

@@ -145,7 +145,7 @@ def test_random_vector_kernels_give_what_source_gives(intel):
         runner.verdicts, "vectors", folder, names, CLKERNELS_FORMATS="spirv"
     )
     assert not failure(verdicts)
-    assert "no case ran" in failure([("vectors0", "programs with no artifact")])
+    assert "no case ran" in failure([("vectors0", "requests with no artifact")])
 
 
 def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):

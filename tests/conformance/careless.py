@@ -264,10 +264,11 @@ def write_project(folder, programs):
 
 
 def late_values(entry):
-    return {"N": random.Random(entry.name).choice(OTHER_VALUES)}
+    """A new value, and then the known one, for a program that must know it to compile."""
+    return [{"N": random.Random(entry.name).choice(OTHER_VALUES)}, {"N": KNOWN_VALUE}]
 
 
-def check(entry, program, queue):
+def check(entry, program, queue, **defines):
     ints, reals = _inputs()
     # A driver optimises SPIR-V itself, and does with a cast what it does from source: its
     # value out of range follows the work-group's size, and a constant's may cost the kernel.
@@ -278,7 +279,7 @@ def check(entry, program, queue):
     oracles = ["careless", "careful"]
     if queue.device.platform.name != "NVIDIA CUDA":
         oracles.reverse()
-    from_source = cache(partial(_source_build, entry, queue.context))
+    from_source = cache(partial(_source_build, entry, defines, queue.context))
     for name in entry.kernels:
         if leaves_casts_open and "CAST_CONSTANT" in _text_of(name, entry):
             continue
@@ -300,10 +301,10 @@ def _text_of(kernel, entry):
     return entry.text.partition(f" {kernel}(")[2].partition("kernel void")[0]
 
 
-def _source_build(entry, context, kind):
+def _source_build(entry, defines, context, kind):
     with tempfile.TemporaryDirectory() as folder:
         _write_headers(Path(folder))
-        options = ["-I", folder, f"-DN={late_values(entry)['N']}", f"-D{kind.upper()}"]
+        options = ["-I", folder, f"-DN={defines['N']}", f"-D{kind.upper()}"]
         return cl.Program(context, entry.text).build(options)
 
 

@@ -21,15 +21,17 @@ def verdicts(suite, folder, names):
 
 
 def each_verdict(suite, folder, names):
-    late_values = getattr(SUITES[suite], "late_values", lambda _entry: {})
+    late_values = getattr(SUITES[suite], "late_values", lambda _entry: [{}])
     loader = support.import_loader(folder)
     queue = cl.CommandQueue(loader.default_context())
     for entry in (entry for entry in corpus_load.entries(folder) if entry.name in names):
-        try:
-            program = loader.load_program(entry.name, defines=late_values(entry))
-        except loader.NoArtifactError:
-            yield entry.name, "programs with no artifact"
-            continue
-        yield entry.name, f"programs as {loader.origin(program).format}"
-        for case, verdict in SUITES[suite].check(entry, program, queue):
-            yield f"{entry.name}: {case}", verdict
+        for defines in late_values(entry):
+            try:
+                program = loader.load_program(entry.name, defines=defines)
+            except loader.NoArtifactError:
+                yield entry.name, "requests with no artifact"
+                continue
+            yield entry.name, f"programs as {loader.origin(program).format}"
+            for case, verdict in SUITES[suite].check(entry, program, queue, **defines):
+                yield f"{entry.name}: {case}", verdict
+            break

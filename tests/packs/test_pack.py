@@ -307,7 +307,14 @@ def test_a_batch_systems_signal_leaves_the_recording_and_its_name(work, cpu):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_so_does_its_warning_signal_while_the_command_runs(work, cpu):
-    warn = "import os, signal, time; os.kill(os.getppid(), signal.SIGUSR1); time.sleep(60)"
+    warn = """
+import signal, time
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit("the job was warned"))
+os.kill(os.getppid(), signal.SIGUSR1)
+time.sleep(60)
+"""
     work.write({"script.py": SCRIPT + warn})
-    assert "what was recorded is kept" in pack(work, 1, status=130)
+    output = pack(work, 1, status=130)
+    assert "the job was warned" in output
+    assert "what was recorded is kept" in output
     assert len(list(work.root.glob("dist/*/*.json"))) == 1
