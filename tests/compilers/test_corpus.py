@@ -20,10 +20,14 @@ from tests.support import require, require_compiler
 EVERY = 1 if os.environ.get("CLKERNELS_TEST_EXHAUSTIVE") else 3
 
 
-def compiled(work, targets, every=EVERY):
+def sample():
+    return corpus.entries()[::EVERY]
+
+
+def compiled(work, targets):
     """For each artifact of a sample: its corpus entry, its record and its code."""
     require_compiler(targets)
-    entries = {entry.name: entry for entry in corpus.entries()[::every]}
+    entries = {entry.name: entry for entry in sample()}
     corpus.write_project(work.root, list(entries.values()))
     work.build(targets)
     index = work.index()
@@ -39,12 +43,12 @@ def compiled(work, targets, every=EVERY):
 
 def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
-    folder = corpus_load.prepare("spirv")
+    folder = corpus_load.prepare("spirv", f"one-in-{EVERY}", sample)
     index = Index(folder / "_clkernels")
     modules = [
         index.read(a.digest) for record in index.programs() for a in record.artifacts
     ]
-    assert len(modules) >= 72
+    assert len(modules) >= len(sample()) - 1 > 20
     for module in modules:
         assert module[4:8] == b"\0\0\1\0"  # version 1.0
         subprocess.run([spirv_val, "--target-env", "spv1.0", "-"], input=module, check=True)
@@ -56,8 +60,9 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
 
 
 def test_nvidia_gives_a_cubin_and_ptx_for_each(work):
-    made = compiled(work, "nvidia:sm_90,nvidia:ptx", every=1)
-    assert Counter(artifact.format for _, artifact, _ in made) == {"native": 73, "ptx": 73}
+    made = compiled(work, "nvidia:sm_90,nvidia:ptx")
+    formats = Counter(artifact.format for _, artifact, _ in made)
+    assert formats == {"native": len(sample()), "ptx": len(sample())}
 
 
 def test_intel_gives_zebin(work):
@@ -105,7 +110,7 @@ def ask_a_driver_for_argument_names():
     import pyopencl as cl
 
     context, names = cl.create_some_context(interactive=False), {}
-    for entry in corpus.entries()[::EVERY]:
+    for entry in sample():
         program = cl.Program(context, entry.text).build(
             [*entry.options, "-cl-kernel-arg-info"]
         )

@@ -141,7 +141,7 @@ def differences_on_this_driver(family, folder):
         is_right = follows_the_specification(case, arguments, found)
         return is_right | (bool(library) and nvidia_departs(case, arguments))
 
-    batches = sampled_batches(family, is_whole=bool(folder))
+    batches = sampled_batches(family)
     assert batches
     for batch in batches:
         if folder:
@@ -154,11 +154,11 @@ def differences_on_this_driver(family, folder):
     return lines
 
 
-def sampled_batches(family, is_whole=True):
+def sampled_batches(family):
     """Conversions are thousands: every scalar form, and the odd width."""
 
     def keep(case):
-        if not (is_whole or is_sampled(case)):
+        if not is_sampled(case):
             return False
         if "storage" in family or "pointers" in family:
             return True
