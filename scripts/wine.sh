@@ -31,8 +31,10 @@ forward_to_wines_opencl() {
     done
     echo clCreateCommandQueueWithProperties
   } >"$work/forward.def"
-  "$tools/python" -m ziglang cc -shared -target x86_64-windows-gnu -o "$work/forward.dll" \
-    "$root/scripts/wine_opencl.c" "$work/forward.def"
+  printf '%s\n' "LIBRARY opencl.dll" EXPORTS clCreateCommandQueue >"$work/opencl.def"
+  "$tools/python" -m ziglang dlltool -m i386:x86-64 -d "$work/opencl.def" -l "$work/opencl.lib"
+  "$tools/python" -m ziglang cc -O2 -shared -nostdlib -target x86_64-windows-gnu \
+    -o "$work/forward.dll" "$root/scripts/wine_opencl.c" "$work/forward.def" "$work/opencl.lib"
   rm "$loader" # it may be a link into uv's cache
   cp "$work/forward.dll" "$loader"
 }
