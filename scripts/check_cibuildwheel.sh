@@ -28,7 +28,7 @@ wheels=$work/project/wheels
 pip wheel -qq --no-deps --wheel-dir "$wheels" "$root"
 pip download -qq --python-version 3.11 --only-binary :all: --dest "$wheels" \
   "$(echo "$wheels"/setuptools_clkernels-*.whl)[nvidia]" \
-  setuptools pytest pocl-binary-distribution
+  setuptools pytest pocl-binary-distribution intel-opencl-rt intel-cmplr-lib-rt
 
 cd "$work/project"
 plugin=$(basename "$wheels"/setuptools_clkernels-*)
