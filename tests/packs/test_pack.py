@@ -13,7 +13,13 @@ from pathlib import Path
 import pytest
 
 from benchmarks.support import CLKERNELS, environment_with
-from tests.support import FILL, PRELUDE, needs_the_drivers_world, require_compiler
+from tests.support import (
+    FILL,
+    PRELUDE,
+    needs_posix,
+    needs_the_drivers_world,
+    require_compiler,
+)
 
 SCRIPT = f"""{PRELUDE}
 sys.excepthook = lambda *_: None
@@ -287,7 +293,7 @@ if __name__ == "__main__":
     )
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@needs_posix
 def test_a_batch_systems_signal_leaves_the_recording_and_its_name(work, cpu):
     command = [*CLKERNELS, "pack", "--name=fast", "--into=dist", "--"]
     command += [sys.executable, "script.py", "1", "2", "3"]
@@ -305,7 +311,7 @@ def test_a_batch_systems_signal_leaves_the_recording_and_its_name(work, cpu):
     )
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@needs_posix
 def test_so_does_its_warning_signal_while_the_command_runs(work, cpu):
     warn = """
 import signal, time
