@@ -20,7 +20,7 @@ from ..errors import ClKernelsError, ConfigError
 from ..inspection.coverage import WHAT_IS_TIMED, coverage
 from ..inspection.packages import open_index
 from ..messages import say
-from ..packs.environment import check_name, search_path_of, versions_of
+from ..packs.environment import RECORDING_INFIX, check_name, search_path_of, versions_of
 from ..packs.making import JobFacts, compile_recordings, summary
 from ..packs.wheel import write_wheel
 from ..recorder.profiles import Profile
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
         _pack(arguments, arguments.recording, settings, JobFacts())
         return 0
     folder = Path(
-        tempfile.mkdtemp(prefix=f"{arguments.name}-recording-", dir=arguments.into)
+        tempfile.mkdtemp(prefix=arguments.name + RECORDING_INFIX, dir=arguments.into)
     )
     again = f"give --recording {shlex.quote(str(folder))} in place of the command"
     try:

@@ -17,7 +17,8 @@ from pathlib import Path
 from ..errors import ClKernelsError
 from .wheel import MARK
 
-_OUTPUT = r"\.whl$|-recording-"
+RECORDING_INFIX = "-recording-"  # in the name of the folder into which `pack` records
+_OUTPUT = rf"\.whl$|{RECORDING_INFIX}"
 
 
 def search_path_of(command: Sequence[str]) -> list[str]:
