@@ -23,7 +23,7 @@ from ..runtime.children import ChildError
 from ..runtime.choose import Request, allowed_formats, candidates
 from ..runtime.device import Device
 from ..runtime.errors import NO_DEVICE_REMEDY, SourceError
-from ..runtime.options import parse, words_in
+from ..runtime.options import Options, parse, words_in
 from ..runtime.shared import Origin
 from ..runtime.source import code_of
 from ..runtime.store import Index, ProgramRecord
@@ -86,14 +86,12 @@ def _compilers() -> list[dict[str, str | None]]:
     return compilers
 
 
-def _device(
-    device: Device, index: Index | None, switched_off: str | None
-) -> dict[str, Any]:
+def _device(device: Device, index: Index | None, off: str | None) -> dict[str, Any]:
+    """Describe a device, and what it would load. `off` is why it would load nothing."""
     programs = []
     if index:
         for record in sorted(index.programs(), key=lambda r: (r.names, r.options)):
-            reason = switched_off or _added_options(index, record)
-            origin = Origin.missed(reason) if reason else _origin(index, record, device)
+            origin = Origin.missed(off) if off else _origin(index, record, device)
             programs.append(
                 {
                     "program": label(record.names[0], record.options),
@@ -110,23 +108,26 @@ def _device(
 
 
 def _origin(index: Index, record: ProgramRecord, device: Device) -> Origin:
-    """Choose as the loader would in this environment, short of calling the driver."""
-    request = Request(record, record.options, [device], allowed_formats(), code_cache())
+    """Choose as the loader would in this environment, short of reading any code."""
+    try:
+        added, _ = parse(os.environ.get("PYOPENCL_BUILD_OPTIONS", ""))
+    except SourceError as error:
+        return Origin.missed(f"pyopencl adds build options, and {error}")
+    name, options = record.names[0], record.options.overridden_by(added)
+    program = index.declaration(name) if name in index.kernels else record
+    if program is record and _is_another_program(index, record, options):
+        return Origin.missed("PYOPENCL_BUILD_OPTIONS changes its options")
+    request = Request(program, options, [device], allowed_formats(), code_cache())
     fitting, passed_over = candidates(index, request)
     if fitting:
         return fitting[0].origin(passed_over)
     return Origin("source", None, tuple(passed_over))
 
 
-def _added_options(index: Index, record: ProgramRecord) -> str | None:
-    """Say whether PYOPENCL_BUILD_OPTIONS makes another program of this one."""
-    try:
-        added, _ = parse(os.environ.get("PYOPENCL_BUILD_OPTIONS", ""))
-    except SourceError as error:
-        return f"pyopencl adds build options, and {error}"
-    if (options := record.options.overridden_by(added)) == record.options:
-        return None
+def _is_another_program(index: Index, record: ProgramRecord, options: Options) -> bool:
+    """Tell whether `options` differ from the record's in more than late or unread defines."""
+    if options == record.options:
+        return False
     words = words_in(code_of(index.read(record.text).decode())[0])
-    if options.read_by(words) == record.options.read_by(words):
-        return None
-    return "PYOPENCL_BUILD_OPTIONS changes its options"
+    words -= dict(record.slots).keys()
+    return options.read_by(words) != record.options.read_by(words)

@@ -16,7 +16,7 @@ import numpy as np
 import pyopencl as cl
 
 from . import driver
-from .errors import RefusedError
+from .errors import ClKernelsError
 from .options import Options
 from .store import Launch
 
@@ -46,7 +46,7 @@ def main(**tasks: Callable[..., object]) -> None:
     result = refusal = None
     try:
         result = tasks[name](*contexts, **arguments)
-    except (RefusedError, cl.Error) as error:
+    except (ClKernelsError, cl.Error) as error:
         if isinstance(error, cl.Error) and error.code not in VERDICTS:
             raise
         refusal = build_log(error)

@@ -123,7 +123,7 @@ def matches(index: Index, request: Request) -> Iterator[Match]:
     """Find the programs that differ from the request in late or unread defines at most."""
     program = request.program
     if isinstance(program, ProgramRecord):
-        yield Match(program, program.slots)
+        yield Match(program, _given_slots(program, "", request.options))
     elif isinstance(program, Declaration):
         yield from _by_declaration(index, program, request.options)
     else:
@@ -182,8 +182,8 @@ def _given_slots(record: ProgramRecord, text: str, options: Options) -> list[Slo
 
 def _rank(match: Match, request: Request) -> Choice:
     """Choose among the artifacts of one program, and among the cache's entries for it."""
-    if variable := _variable_naming_a_define(match.record, request):
-        return Choice([], [("prebuilt code", f"{variable} names a define that differs")])
+    if variable := _variable_reading_more(match.record, request):
+        return Choice([], [("prebuilt code", f"{variable} reads other defines or headers")])
     usable, passed_over = _usable_by_each_device(match, request)
     fitting = [
         *_of_binaries(usable, match),
@@ -214,11 +214,15 @@ def _order(candidate: Candidate) -> int:
     return FORMATS.index("spirv" if is_of_spirv else candidate.format)
 
 
-def _variable_naming_a_define(record: ProgramRecord, request: Request) -> str | None:
-    """Find a driver's variable, such as POCL_EXTRA_BUILD_FLAGS, that reads for the program."""
+def _variable_reading_more(record: ProgramRecord, request: Request) -> str | None:
+    """Find a driver's variable that adds headers, or that names a define which differs.
+
+    POCL_EXTRA_BUILD_FLAGS can do both, and the build saw neither.
+    """
     differing = set(record.options.defines) ^ set(request.options.defines)
     for variable, value in request.devices[0].variables:
-        if any(name.partition("(")[0] in value for name, _ in differing):
+        adds_headers = any(word.startswith(("-I", "-i")) for word in value.split())
+        if adds_headers or any(name.partition("(")[0] in value for name, _ in differing):
             return variable
     return None
 

@@ -23,8 +23,11 @@ _DRIVERS = {
 # a build means, unseen by pyopencl. Rusticl's show in its devices' descriptions.
 _VARIABLES = {
     "pocl": ("POCL_",),
-    # NEOReadDebugKeys changes nothing by itself. The last two are among the keys it reads.
-    "intel": ("CL_CONFIG_", "IGC_", "NEO_", "INJECTAPIBUILD", "INJECTINTERNALBUILD"),
+    "intel": (
+        *("CL_CONFIG_", "OPENCL_PROGRAM_", "OCLBACKEND_", "DISABLE_INFER_AS"),
+        # NEOReadDebugKeys changes nothing by itself. The last two are among its keys.
+        *("IGC_", "NEO_", "INJECTAPIBUILD", "INJECTINTERNALBUILD"),
+    ),
     "amd": ("AMD_OCL_", "AMD_COMGR_", "GPU_ENABLE_WAVE32_MODE", "GPU_ENABLE_WGP_MODE"),
 }
 # These change no code, or show in the device's description.

@@ -305,7 +305,7 @@ def origin_of(built: cl.Program | cl.Kernel) -> Origin:
         raise ValueError("this program has not been built; call its build() first")
     origin = shared.origins.get(program.int_ptr)
     # A driver reuses handles, so the entry may be that of an earlier program.
-    if patch.source_of(program) or program.get_info(cl.program_info.SOURCE):
+    if patch.has_text(program) or program.get_info(cl.program_info.SOURCE):
         return origin if origin and origin.format == "source" else Origin("source")
     if origin is None:
         raise ValueError("this program was made from a binary that no loader gave")

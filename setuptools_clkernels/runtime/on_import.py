@@ -17,7 +17,8 @@ def when_imported(action: "Callable[[], object]") -> None:
 
     An action that fails is logged, and leaves pyopencl as it is.
     """
-    if _is_pyopencl(sys.modules.get("pyopencl")):
+    # Another thread may be halfway through pyopencl, and an import waits for that.
+    if sys.modules.get("pyopencl") and _is_pyopencl(__import__("pyopencl")):
         _call_safely(action)
     else:
         sys.meta_path.insert(0, _Finder(action))
@@ -51,15 +52,19 @@ class _Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name != "pyopencl" or not self.is_waiting:
             return None
-        is_behind = False
-        for finder in list(sys.meta_path):
-            if is_behind and hasattr(finder, "find_spec"):
-                spec: Any = finder.find_spec(name, path, target)
-                if spec:
-                    spec.loader = spec.loader and _Loader(spec.loader, self)
-                    return spec
-            is_behind = is_behind or finder is self
-        return None
+        # Another import hook may ask every finder, and so this one again.
+        self.is_waiting = is_behind = False
+        try:
+            for finder in list(sys.meta_path):
+                if is_behind and hasattr(finder, "find_spec"):
+                    spec: Any = finder.find_spec(name, path, target)
+                    if spec:
+                        spec.loader = spec.loader and _Loader(spec.loader, self)
+                        return spec
+                is_behind = is_behind or finder is self
+            return None
+        finally:
+            self.is_waiting = True
 
 
 class _Loader:
@@ -69,7 +74,7 @@ class _Loader:
         self.plain, self.finder = plain, finder
 
     def __getattr__(self, name: str) -> "Any":
-        return getattr(self.plain, name)
+        return getattr(vars(self).get("plain"), name)  # a copy has none at first
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self.plain

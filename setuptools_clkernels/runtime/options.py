@@ -19,6 +19,9 @@ _READ_BY_DRIVERS = (
     r"(_|cl_|CLK?_|POCL_|LLVM_|CLANG_|FP_FAST_|atom).*|.*_t|(un)?signed|const|void|bool"
     r"|(u?(char|short|int|long)|half|float|double)\d*|kernel|global|local|constant"
 )
+# What a driver's macros can give to `##`: a number, as `__LINE__` does, a literal's suffix,
+# a type, or PoCL's name for a built-in.
+_PIECES = r"\d.*|[UL]+|(un)?signed|char|short|int|long|_cl_.*"
 
 
 class Options(NamedTuple):
@@ -52,12 +55,6 @@ class Options(NamedTuple):
     def signature(self) -> str:
         """Give the options as compact JSON."""
         return json.dumps(self, separators=(",", ":"))
-
-    @property
-    def standard(self) -> str | None:
-        """Give the language version asked for, such as `CL1.2`."""
-        asked = (flag[8:] for flag in self.flags if flag.startswith("-cl-std="))
-        return next(asked, None)
 
     def define_arguments(self) -> list[str]:
         """Give a `-D` for each define that every driver's option parser leaves intact."""
@@ -103,6 +100,7 @@ def parse(text: str) -> tuple[Options, list[str]]:
 def words_in(code: str) -> set[str]:
     """Return the names and numbers in `code`, and PASTE if it has that operator."""
     code = code.replace("%:", "#").replace("??=", "#")
+    code = re.sub(r"__U?INT\w{1,3}_C\b", PASTE, code)  # these macros of clang's paste
     return set(re.findall(r"(?a)\w+|##", code))
 
 
@@ -116,11 +114,10 @@ def _can_spell(macro: str, words: set[str]) -> bool:
 
 def can_be_pasted(name: str, words: Collection[str]) -> bool:
     """Tell whether `##` can put a name together from `words`."""
-    # Any number can be a piece, as `__LINE__` and UINT_MAX give numbers.
     ends = [0]  # of each start of the name that can be pasted
     for end in range(1, len(name) + 1):
         pieces = (name[start:end] for start in ends)
-        if any(piece in words or piece[0].isdecimal() for piece in pieces):
+        if any(piece in words or re.fullmatch(_PIECES, piece) for piece in pieces):
             ends.append(end)
     return ends[-1] == len(name)
 

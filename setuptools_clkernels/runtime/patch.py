@@ -58,6 +58,11 @@ def source_of(program: object) -> tuple[cl.Context, str | bytes] | None:
     )
 
 
+def has_text(program: object) -> bool:
+    """Tell whether a program was made from source, even if pyopencl's cache then served it."""
+    return bool(vars(program).get("_source") or source_of(program))
+
+
 def add_finder(finder: Finder) -> None:
     """Have `finder` asked for prebuilt code at each build of any pyopencl.Program."""
     shared.finders.append(finder)

@@ -33,10 +33,12 @@ HeaderSearches = Sequence[tuple[int, str, int, str]]
 ANY_FILE = -1  # in place of a number, for a header whose text does not count
 
 _TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
-_SPLICE_OR_TRIGRAPH = r"(?:\\|\?\?/)[ \t]*\n|\?\?[=/'()!<>-]"
-# As in clang, a literal that is left open takes the rest of its line.
+_SPLICE_OR_TRIGRAPH = r"(?:\\|\?\?/)[ \t\f\v]*\n|\?\?[=/'()!<>-]"
+# As in clang, a literal that is left open takes the rest of its line. So does a directive
+# whose text is prose, where `kernels/*.cl` starts no comment.
 _COMMENT_OR_LITERAL = (
     r"""//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"?|'[^'\n]*'?|#[ \t]*include[ \t]*<[^>\n]*"""
+    r"|(?m:^)[ \t]*#[ \t]*(?:warning|pragma[ \t]+mark)\b[^\n]*"
 )
 _ROOT = r"(?:[A-Za-z]:)?[\\/]"
 FOLDER_IN_A_LINE = (

@@ -109,9 +109,7 @@ class _Warming:
         tempfile.TemporaryFile(dir=self.cache.folder).close()  # fail now, not after a build
         pool = ThreadPoolExecutor(processes)
         try:
-            # The longest first, so that no core starts on one when the others are done.
-            ordered = sorted(wanted, key=self._length_of, reverse=True)
-            futures = [pool.submit(self._build, *job) for job in ordered]
+            futures = [pool.submit(self._build, *job) for job in wanted]
             _show(f"warming: 0 of {len(wanted)}")
             for count, future in enumerate(as_completed(futures), 1):
                 future.result()
@@ -124,11 +122,6 @@ class _Warming:
             self.children.stop()
             pool.shutdown(cancel_futures=True)
             _show("\n")
-
-    def _length_of(self, job: _Job) -> int:
-        with contextlib.suppress(DamagedDataError):  # `_build` reports that
-            return len(self.index.read(job[0].text))
-        return 0
 
     def _build(self, record: ProgramRecord, device: Device) -> _Failure | None:
         name, options, shapes = record.names[0], record.options, record.launches

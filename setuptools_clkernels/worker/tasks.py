@@ -12,8 +12,8 @@ import pyopencl as cl
 
 from ..runtime import child, driver
 from ..runtime.driver import IP_VERSION_INTEL, describe, raw_info
-from ..runtime.errors import NO_DEVICE_REMEDY, RefusedError
 from ..runtime.options import Options
+from ..runtime.public import default_context
 from ..runtime.source import compilable
 
 _KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
@@ -38,18 +38,11 @@ def list_devices() -> object:
 
 
 def default_device() -> object:
-    return driver.describe(_default_context().devices[0]).to_json()
+    return driver.describe(default_context().devices[0]).to_json()
 
 
 def device_profile() -> object:
-    return _profile_of(_default_context())
-
-
-def _default_context() -> cl.Context:
-    try:
-        return cl.create_some_context(interactive=False)
-    except (cl.Error, RuntimeError) as error:
-        raise RefusedError(f"no device can be used ({error}). {NO_DEVICE_REMEDY}") from None
+    return _profile_of(default_context())
 
 
 def compile_to_ptx(context: cl.Context, sources: Sequence[Any]) -> object:

@@ -134,6 +134,14 @@ def test_a_patched_miss_keeps_its_reason_when_pyopencl_has_it_cached(work, intel
         assert of_program.startswith("source\n  passed over prebuilt code: no program")
 
 
+def test_a_plain_build_from_pyopencls_cache_is_source(work, intel):
+    work.declare().install("")
+    code = (
+        "answer(origin(cl.Program(default_context(), 'kernel void k() {}').build()).format)"
+    )
+    assert [work.python(code), work.python(code)] == ["source", "source"]
+
+
 def test_options_from_a_generator_and_a_look_before_building(work):
     found = work.python(
         BUILD

@@ -3,9 +3,12 @@
 import os
 import shutil
 import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 
+from setuptools_clkernels.runtime.cache import cache_root
 from tests.support import FILL, Workspace, everything_in, needs_posix
 
 LOAD = "answer(outcome(load_kernel('fill')))"
@@ -128,6 +131,48 @@ def test_an_import_in_another_thread_misses_no_finder(work, cpu):
         print([*seen, *finders][: len(expected)] == expected)
     """
     assert work.run(sys.executable, "-c", code).split() == ["True"]
+
+
+OTHER_IMPORTERS = {
+    "a hook that asks every finder": """
+        class Hook:
+            def find_spec(self, *asked):
+                specs = (f.find_spec(*asked) for f in sys.meta_path if f is not self)
+                return next(filter(None, specs), None)
+        sys.meta_path.insert(0, Hook())
+        patch_pyopencl()
+    """,
+    "a copy of the spec": """
+        patch_pyopencl()
+        copy.copy(importlib.util.find_spec("pyopencl").loader)
+    """,
+    "a thread that is halfway": """
+        is_halfway = threading.Event()
+        def hold(event, details):
+            if event == "import" and details[0] == "pyopencl._cl":
+                is_halfway.set()
+                time.sleep(0.2)
+        sys.addaudithook(hold)
+        threading.Thread(target=__import__, args=["pyopencl"]).start()
+        is_halfway.wait()
+        patch_pyopencl()
+    """,
+}
+
+
+def test_pyopencl_is_patched_whoever_else_has_a_hand_in_its_import(work, intel):
+    work.declare().install("host")
+    head = "import copy, importlib.util, sys, threading, time\n"
+    head += "from pkg._clkernels import origin, patch_pyopencl\n"
+    tail = f"import pyopencl as cl; print(origin({BUILD}).format)"
+    for name, code in OTHER_IMPORTERS.items():
+        script = head + textwrap.dedent(code) + tail
+        assert work.run(sys.executable, "-c", script).split() == ["native"], name
+
+
+def test_a_tilde_in_the_caches_variable_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("CLKERNELS_CACHE_DIR", "~/kernels")
+    assert cache_root() == Path.home() / "kernels"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from tests.support import ROOT, everything_in
+from tests.support import FILL, ROOT, everything_in, needs_the_drivers_world
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 IS_NAN = """
@@ -28,11 +28,20 @@ def doctors_format(work, **variables):
     return device["programs"][0]["format"]
 
 
-def test_host_code_serves_only_under_the_values_that_made_it(work, intel):
-    work.declare("", "", IS_NAN).install("host", **FAST)
-    assert work.python(LOAD, **FAST) == ["native", 0]
+@pytest.mark.parametrize(
+    ("name", "fast", "exact"),
+    [
+        ("CL_CONFIG_USE_FAST_RELAXED_MATH", "true", "false"),
+        ("OPENCL_PROGRAM_COMPILE_OPTIONS", "-cl-fast-relaxed-math", "-w"),
+    ],
+)
+def test_host_code_serves_only_under_the_values_that_made_it(
+    work, intel, name, fast, exact
+):
+    work.declare("", "", IS_NAN).install("host", **{name: fast})
+    assert work.python(LOAD, **{name: fast}) == ["native", 0]
     assert work.python(LOAD) == ["source", 1]
-    assert work.python(LOAD, CL_CONFIG_USE_FAST_RELAXED_MATH="false") == ["source", 1]
+    assert work.python(LOAD, **{name: exact}) == ["source", 1]
     work.install("host")  # the build's cache holds the other code
     assert work.python(LOAD) == ["native", 1]
 
@@ -71,6 +80,24 @@ def test_the_loader_and_doctor_go_by_the_drivers_prefix(work, pocl, variables, e
     work.declare().install("host")
     assert work.python(LOAD, **variables) == [expected, 7]
     assert doctors_format(work, **variables) == expected
+
+
+def test_doctor_follows_added_options_to_another_variant_or_a_late_value(work, intel):
+    kernel = "matrix = { VALUE = [7, 8] }\ndefines = { N = 1 }\nlate-defines = ['N']"
+    work.declare("", kernel, FILL.replace("VALUE", "VALUE + N")).install("spirv")
+    variables = {"PYOPENCL_BUILD_OPTIONS": "-DVALUE=8 -DN=20", "PYOPENCL_NO_CACHE": 1}
+    assert work.python(LOAD, **variables) == ["spirv", 28]
+    assert doctors_format(work, **variables) == "spirv"
+
+
+@needs_the_drivers_world
+def test_a_variable_that_adds_headers_means_source(work, pocl, tmp_path):
+    (tmp_path / "site.h").write_text("")
+    source = f'#if __has_include("site.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n{FILL}'
+    flags = {"POCL_EXTRA_BUILD_FLAGS": f"-I{tmp_path}"}
+    work.declare("", "", source).install("host", **flags)
+    code = "answer(outcome(Program(default_context(), open('cl/fill.cl').read()).build().fill))"
+    assert work.python(code, **flags) == ["source", 2]
 
 
 def test_a_variables_value_stays_out_of_the_wheel(work, pocl):

@@ -1,7 +1,6 @@
 """`warm`, on real drivers."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -106,22 +105,6 @@ def test_a_crash_of_the_driver_is_counted_and_a_damaged_entry_is_built_again(
     entry.write_bytes(entry.read_bytes()[:-9])
     assert "1 built" in out.run(*WARM)
     assert out.python(LOAD) == ["cache", 7]
-
-
-def test_the_longest_program_is_built_first(work, intel, tmp_path):
-    statements = {"a": 1, "b": 3, "c": 2}
-    for name, count in statements.items():
-        body = "out[get_global_id(0)] *= 3; " * count
-        work.write(
-            {f"{name}.cl": f"kernel void kernel_{name}(global int *out) {{ {body} }}"}
-        )
-    declared = "\n".join(f"kernels.{name} = '{name}.cl'" for name in statements)
-    work.write({"pyproject.toml": f"[tool.clkernels]\n{declared}"})
-    work.install("")
-    work.run(*WARM, "--jobs=1")
-    entries = sorted((tmp_path / "cache/code-1").iterdir(), key=os.path.getmtime)
-    kernels = [re.search(rb"kernel_(.)", entry.read_bytes())[1] for entry in entries]
-    assert kernels == [b"b", b"c", b"a"]
 
 
 def test_a_cache_that_cannot_be_used_is_an_error(work, cpu):

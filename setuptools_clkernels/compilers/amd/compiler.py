@@ -72,11 +72,7 @@ class Amd(Compiler):
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
         processor = target.architecture
         of_processor = dialect(processor)
-        flags = [
-            flag
-            for flag in modelled_flags(program, of_processor)
-            if flag.startswith("-cl-")
-        ]
+        flags = modelled_flags(program, of_processor)
         # Version 5 is what the drivers make themselves; a generic target needs 6.
         version = 6 if processor.endswith("-generic") else 5
         common = [*of_processor.arguments, "-O3", f"-mcode-object-version={version}"]

@@ -53,6 +53,12 @@ _ALWAYS_THERE = {
 _OF_ONE_VENDOR = re.compile(r"__(?:builtin_)?(amdgcn|nvvm)_\w+")
 
 
+def standard_in(options: Options) -> str | None:
+    """Return the language version that `options` ask for, such as `CL1.2`."""
+    asked = (flag for flag in options.flags if flag.startswith("-cl-std="))
+    return next(asked, "").removeprefix("-cl-std=") or None
+
+
 class Check(IntEnum):
     """What it takes to be sure of a macro on the user's device, from least to most."""
 
@@ -102,7 +108,7 @@ class Environment:
 
     def __init__(self, dialect: Dialect, options: Options) -> None:
         self.dialect, self.options = dialect, options
-        self.standard = options.standard or DEFAULT
+        self.standard = standard_in(options) or DEFAULT
         self.tables = [t for t in dialect.tables if self.standard in t.standards]
         if not self.tables:
             raise NotTried(f"the driver refuses -cl-std={self.standard}")
@@ -169,7 +175,7 @@ class Environment:
             return VaryingMacro(
                 Check.VERSION, [f" {version}" for version in DEVICE_VERSIONS]
             )
-        if name in (DEVICE_VERSION, LANGUAGE_VERSION) and self.options.standard:
+        if name in (DEVICE_VERSION, LANGUAGE_VERSION) and standard_in(self.options):
             return None
         values: list[str | None] = [f" {n}" for n in _RANGES.get(name, ())] or [ANY_VALUE]
         if OPERATOR.fullmatch(name) and name.startswith("__") and seen != {None}:
@@ -215,7 +221,7 @@ class Environment:
         if len(versions) == 1:
             return name == DEVICE_VERSION
         names = (DEVICE_VERSION, LANGUAGE_VERSION, "__NV_CL_C_VERSION")
-        return name in names and not self.options.standard
+        return name in names and not standard_in(self.options)
 
     def _varies_by_build(self, name: str) -> bool:
         cause = _SET_BY_OPTIONS.get(name)

@@ -17,7 +17,7 @@ from ...runtime.store import Requirements, encode
 from ..base import CompileError, NoArtifact, NotTried
 from . import dependence, meaning, overloads
 from .conditions import reach, tokens
-from .dialects import Dialect, Environment
+from .dialects import Dialect, Environment, standard_in
 from .llvm_ir import with_helpers_inlined
 from .tool import (
     LIBRARY,
@@ -60,8 +60,8 @@ def is_modelled(flag: str, dialect: Dialect) -> bool:
     return flag in MODELLED_FLAGS or bool(re.fullmatch(dialect.flags, flag))
 
 
-def modelled_flags(program: SourceProgram, dialect: Dialect) -> Sequence[str]:
-    """Return the program's flags. Raises NotTried if the dialect cannot follow one of them."""
+def modelled_flags(program: SourceProgram, dialect: Dialect) -> list[str]:
+    """Return the program's `-cl-` flags. Raises NotTried for any that the dialect cannot follow."""
     for flag in program.options.flags:
         if flag in dialect.refused_flags:
             raise NotTried(f"the driver refuses the option {flag}")
@@ -70,7 +70,7 @@ def modelled_flags(program: SourceProgram, dialect: Dialect) -> Sequence[str]:
                 f"the option {flag} is not modelled for this target; "
                 "drop it, narrow the kernel's targets, or for nvidia make a capture"
             )
-    return program.options.flags
+    return [flag for flag in program.options.flags if flag.startswith("-cl-")]
 
 
 class FrontEnd:
@@ -225,7 +225,7 @@ class FrontEnd:
 
     def _arguments(self, declarations: str = "") -> list[str]:
         """Return clang's arguments, with our headers before the program and out of its reach."""
-        standard = self.program.options.standard or self.dialect.default_standard
+        standard = standard_in(self.program.options) or self.dialect.default_standard
         common = [*language(self.environment.features), *self.dialect.arguments]
         common += [
             "-nogpulib",

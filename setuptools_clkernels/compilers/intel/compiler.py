@@ -85,7 +85,8 @@ class Intel(Compiler):
             releases=["intel 26.27"],
             macros=partial(self._macros, ip_version),
         )
-        options = [*program.options.define_arguments(), *modelled_flags(program, dialect)]
+        modelled_flags(program, dialect)
+        options = [*program.options.define_arguments(), *program.options.flags]
         command = ["compile", "-file", "program.cl", "-device", ip_version]
         command += ["--format", "zebin", "-output", "program", "-output_no_suffix"]
         command += ["-options", " ".join(options)] if options else []

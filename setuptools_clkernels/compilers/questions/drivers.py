@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...runtime.options import SOURCE_ONLY_FLAG, Options
 from ..amd.compiler import dialect as amd_dialect
-from ..clang.dialects import Dialect
+from ..clang.dialects import Dialect, standard_in
 from ..clang.front_end import is_modelled
 from ..clang.macro_tables import DEFAULT, table
 from ..nvidia.dialect import DIALECT
@@ -22,7 +22,7 @@ OF_GPUS = {
 
 def widest(options: Options) -> Dialect:
     """Return a dialect that stands for any other driver. PoCL takes a text as OpenCL C 3.0."""
-    macros = _INTEL_CPU.standards.get(options.standard or "CL3.0", {})
+    macros = _INTEL_CPU.standards.get(standard_in(options) or "CL3.0", {})
     return Dialect("widest", _SPIR, [_INTEL_CPU, _INTEL_GPU], (), "CL3.0", lambda _: macros)
 
 
@@ -30,7 +30,8 @@ def all_for(options: Options) -> list[Dialect]:
     """List the dialects that have the standard which `options` ask for."""
     intel_cpu = Dialect("intel-cpu", _SPIR, [_INTEL_CPU], ())
     dialects = [intel_cpu, *OF_GPUS.values(), widest(options)]
-    return [d for d in dialects if (options.standard or DEFAULT) in d.tables[0].standards]
+    standard = standard_in(options) or DEFAULT
+    return [d for d in dialects if standard in d.tables[0].standards]
 
 
 def option_limit(flag: str) -> str | None:

@@ -33,9 +33,7 @@ class Spirv(Compiler):
         return [request]
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        flags = [
-            flag for flag in modelled_flags(program, DIALECT) if flag.startswith("-cl-")
-        ]
+        flags = modelled_flags(program, DIALECT)
         with self.toolbox.scratch() as folder:
             front_end = FrontEnd(self.clang, program, DIALECT, folder)
             requires = front_end.requirements()
@@ -81,6 +79,6 @@ def _for_the_driver(flags: list[str]) -> list[str]:
     A module does not tell a driver that. Intel's GPUs go by -cl-std, and its CPUs by a flag.
     """
     kept = Options.of(flags=[f"-cl-std={DIALECT.default_standard}", *flags])
-    if str(kept.standard).startswith("CL1"):
+    if any(flag.startswith("-cl-std=CL1") for flag in kept.flags):
         kept = kept.overridden_by(Options(flags=("-cl-uniform-work-group-size",)))
     return [flag for flag in kept.flags if not flag.startswith(_FRONT_END_ONLY)]

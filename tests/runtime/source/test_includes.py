@@ -84,6 +84,7 @@ HEADERS = {
         '#ifdef DEVICE\n#include "a.h"\n#else\n#include "b.h"\n#endif\n__LINE__',
         '#if 0\n#include "missing.h"\n#endif\n__LINE__',
         '// #include "a.h"\n/*\n#include "a.h"\n*/ "#include <c.h>"\n#include "b.h" // c',
+        '#warning from cl/*.cl\n#include "a.h"\n/* c */',
         '/* x */ # /* y\n */ inc\\\nlude "a.h"\n%:include "b.h"\n__LINE__',
         '#if __has_include("a.h") && !__has_include(<no.h>)\nyes\n#endif',
         '#ifdef DEVICE\n#define H "a.h"\n#else\n#define H <c.h>\n#endif\n#include H\n__LINE__',
