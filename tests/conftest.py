@@ -32,6 +32,7 @@ def _own_caches(tmp_path_factory):
         for name in ("PYOPENCL_CTX", "PYOPENCL_BUILD_OPTIONS", "CIBUILDWHEEL"):
             patch.delenv(name, raising=False)
         patch.setenv("CLKERNELS_CACHE_DIR", str(shared / "clkernels-cache"))
+        patch.setattr(Workspace, "build_cache", shared / "clkernels-cache")
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         patch.setenv("PYTHONUTF8", "1")
         patch.setenv("OPENBLAS_NUM_THREADS", "1")  # or they spin as NumPy is imported
@@ -84,8 +85,9 @@ def use_driver(monkeypatch):
 
 @pytest.fixture
 def cpu(use_driver, request):
-    """Any driver that works. Tests of packaging take the one that compiles soonest."""
-    use_driver("quickest" if request.path.parent.name in ("build", "hooks") else "cpu")
+    """Any driver that works. Tests that start many commands take the quickest."""
+    is_slow = request.path.parent.name in ("build", "hooks", "recorder")
+    use_driver("quickest" if is_slow else "cpu")
 
 
 @pytest.fixture

@@ -151,6 +151,10 @@ def require_compiler(target):
 
 
 class Workspace:
+    build_cache = (
+        ""  # for `install`, even in a test that gives the loader a cache of its own
+    )
+
     def __init__(self, root):
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
@@ -209,6 +213,7 @@ class Workspace:
         """Build a wheel of the package `name`, and unpack it here as an installer would."""
         if targets is not None:
             options["CLKERNELS_TARGETS"] = targets or "none"
+        options.setdefault("CLKERNELS_CACHE_DIR", self.build_cache)
         self.write({f"{name}/__init__.py": ""})
         shutil.rmtree(self / name / "_clkernels", ignore_errors=True)
         with tempfile.TemporaryDirectory() as scratch:

@@ -62,7 +62,7 @@ def files(work):
     return {f.name: f.read_bytes() for f in (work / "rec").rglob("*") if f.is_file()}
 
 
-def test_each_program_is_compiled_for_the_devices_that_build_it(work):
+def test_each_program_is_compiled_for_the_devices_that_build_it(work, pocl):
     require_compiler("nvidia"), require_compiler("amd"), require_compiler("intel")
     work.write(
         {"script.py": SCRIPT.replace("LOCAL={", "LOCAL={device.max_work_group_size + ")}
