@@ -59,9 +59,7 @@ def test_a_load_of_native_code_and_a_miss_write_nothing(work, intel):
         answer([origin(built).format for built in (load_kernel("fill"), {BUILD}, other)])
     """
     assert work.python(code) == ["native", "native", "source"]
-    assert sorted(path.name for path in (work.root.parent / "cache").iterdir()) == [
-        "builds-1"
-    ]
+    assert not (work.root.parent / "cache").exists()
     assert b"secret" not in everything_in(work.root.parent / "cache")
 
 
