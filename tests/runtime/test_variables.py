@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from setuptools_clkernels.runtime.device import variables_of
 from tests.support import FILL, ROOT, everything_in, needs_the_drivers_world
 
 LOAD = "answer(outcome(load_kernel('fill')))"
@@ -98,6 +99,12 @@ def test_a_variable_that_adds_headers_means_source(work, pocl, tmp_path):
     work.declare("", "", source).install("host", **flags)
     code = "answer(outcome(Program(default_context(), open('cl/fill.cl').read()).build().fill))"
     assert work.python(code, **flags) == ["source", 2]
+
+
+def test_of_nvidias_variables_only_those_of_its_opencl_count(monkeypatch):
+    monkeypatch.setenv("NVCL_DISABLE_PIC", "1")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert variables_of("nvidia") == (("NVCL_DISABLE_PIC", "1"),)
 
 
 def test_a_variables_value_stays_out_of_the_wheel(work, pocl):
