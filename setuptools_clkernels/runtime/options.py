@@ -100,7 +100,7 @@ def parse(text: str) -> tuple[Options, list[str]]:
 def words_in(code: str) -> set[str]:
     """Return the names and numbers in `code`, and PASTE if it has that operator."""
     code = code.replace("%:", "#").replace("??=", "#")
-    code = re.sub(r"__U?INT\w{1,3}_C\b", PASTE, code)  # these macros of clang's paste
+    code = re.sub(r"__U?INT\w{1,3}_C\b", r"\g<0>##", code)  # clang's, which paste
     return set(re.findall(r"(?a)\w+|##", code))
 
 

@@ -32,6 +32,7 @@ PASTE = "#define JOIN(a, b) a ## b\n"
         (PASTE + "JOIN(T_, UINT_MAX)", "-DT_0xffffffffU=1", "T_0xffffffffU"),
         (PASTE + "JOIN(W_, __INT16_TYPE__)", "-DW_short=1 -DW_other=1", "W_short"),
         (PASTE + "JOIN(W_, sin)", "-DW__cl_sin=1", "W__cl_sin"),
+        ("int x = MY__INT8_C;", "-DMY__INT8_C=1", "MY__INT8_C"),
         ("__UINT32_C(N)", "-DNU=1 -DMU=1", "NU"),
         ("J(A, B)", "-DJ(x,y)=x##y -DAB=1", "AB J(x,y)"),
         ("#define J(a, b) a %:%: b\nJ(A, B)", "-DAB=1", "AB"),
