@@ -151,9 +151,8 @@ def require_compiler(target):
 
 
 class Workspace:
-    build_cache = (
-        ""  # for `install`, even in a test that gives the loader a cache of its own
-    )
+    # For `install`, even in a test that gives the loader a cache of its own.
+    build_cache = ""
 
     def __init__(self, root):
         self.root = root

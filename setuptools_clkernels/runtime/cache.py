@@ -74,9 +74,6 @@ class Cache:
                 (self.folder / name).unlink(missing_ok=True)
 
 
-_cache_in = cache(Cache)  # one for a folder, as it counts what is added
-
-
 def write_whole(file: Path, data: bytes) -> None:
     """Write a file so that an interruption leaves the old one or the new one."""
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +95,7 @@ def code_cache() -> Cache | None:
     """Return the loader's cache, or None if pyopencl's switch turns caches off."""
     switch = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
     is_on = switch in ("", "0", "n", "no", "f", "false", "off")
-    return _cache_in(cache_root() / "code-1", CODE_BYTES) if is_on else None
+    return _code_cache_in(cache_root()) if is_on else None
 
 
 def code_key(content: object, device: Device, *, for_image: bool = False) -> str:
@@ -115,6 +112,11 @@ def _usual_root() -> Path:
         if (folder := Path(user_cache_dir("clkernels"))).is_absolute():
             return folder
     return Path(os.devnull, "no-home")
+
+
+@cache
+def _code_cache_in(root: Path) -> Cache:
+    return Cache(root / "code-1", CODE_BYTES)
 
 
 @cache

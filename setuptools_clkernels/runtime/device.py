@@ -23,7 +23,7 @@ _DRIVERS = {
 # a build means, unseen by pyopencl. Rusticl's show in its devices' descriptions.
 _VARIABLES = {
     "pocl": ("POCL_",),
-    "nvidia": ("NVCL_",),  # undocumented, and some name a step of the compiler
+    "nvidia": ("NVCL_",),  # some of them name a step of the compiler
     "intel": (
         *("CL_CONFIG_", "OPENCL_PROGRAM_", "OCLBACKEND_", "DISABLE_INFER_AS"),
         # NEOReadDebugKeys changes nothing by itself. The last two are among its keys.

@@ -6,6 +6,7 @@ from ...config.targets import Target
 from ...project.programs import SourceProgram
 from ...runtime.options import Options
 from ..base import Compiled, Compiler
+from ..clang.dialects import standard_in
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import with_only_kernels_visible
 from ..clang.tool import UNOPTIMISED, Clang, Stages, linking
@@ -79,6 +80,6 @@ def _for_the_driver(flags: list[str]) -> list[str]:
     A module does not tell a driver that. Intel's GPUs go by -cl-std, and its CPUs by a flag.
     """
     kept = Options.of(flags=[f"-cl-std={DIALECT.default_standard}", *flags])
-    if any(flag.startswith("-cl-std=CL1") for flag in kept.flags):
+    if str(standard_in(kept)).startswith("CL1"):
         kept = kept.overridden_by(Options(flags=("-cl-uniform-work-group-size",)))
     return [flag for flag in kept.flags if not flag.startswith(_FRONT_END_ONLY)]
