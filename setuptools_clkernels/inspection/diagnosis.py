@@ -86,12 +86,12 @@ def _compilers() -> list[dict[str, str | None]]:
     return compilers
 
 
-def _device(device: Device, index: Index | None, off: str | None) -> dict[str, Any]:
-    """Describe a device, and what it would load. `off` is why it would load nothing."""
+def _device(device: Device, index: Index | None, why_off: str | None) -> dict[str, Any]:
+    """Describe a device, and what it would load. `why_off` is why it would load nothing."""
     programs = []
     if index:
         for record in sorted(index.programs(), key=lambda r: (r.names, r.options)):
-            origin = Origin.missed(off) if off else _origin(index, record, device)
+            origin = Origin.missed(why_off) if why_off else _origin(index, record, device)
             programs.append(
                 {
                     "program": label(record.names[0], record.options),

@@ -50,18 +50,17 @@ class _Finder:
         self.is_waiting = True
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != "pyopencl" or not self.is_waiting:
+        if name != "pyopencl" or not self.is_waiting or self not in sys.meta_path:
             return None
         # Another import hook may ask every finder, and so this one again.
-        self.is_waiting = is_behind = False
+        self.is_waiting = False
         try:
-            for finder in list(sys.meta_path):
-                if is_behind and hasattr(finder, "find_spec"):
+            for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+                if hasattr(finder, "find_spec"):
                     spec: Any = finder.find_spec(name, path, target)
                     if spec:
                         spec.loader = spec.loader and _Loader(spec.loader, self)
                         return spec
-                is_behind = is_behind or finder is self
             return None
         finally:
             self.is_waiting = True
