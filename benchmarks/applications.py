@@ -125,12 +125,13 @@ def measure_one(name, folder, scratch):
         for side in ("plain", "ours"):
             arguments = name, folder if side == "ours" else None, scratch / f"{side}.npz"
             for state in ("cold", "warm"):
-                found = timed_process(
+                measured = timed_process(
                     *arguments, caches=scratch / f"{name}-{side}-{number}"
                 )
-                runs.setdefault((side, state), []).append(found)
+                runs.setdefault((side, state), []).append(measured)
     times = {
-        key: [median(run[n] for run in own) for n in (0, 1, 3)] for key, own in runs.items()
+        key: [median(run[n] for run in repeats) for n in (0, 1, 3)]
+        for key, repeats in runs.items()
     }
     formats = runs["ours", "cold"][0][2]
     counts = len(formats) - formats.count("source"), len(formats)
@@ -145,12 +146,12 @@ def measure(folders):
             (report,) = json.loads((folder / "coverage.json").read_bytes())[
                 "profiles"
             ].values()
-            for key, own in times.items():
+            for key, seconds in times.items():
                 totals[key] = list(
-                    map(sum, zip(own, totals.get(key, [0, 0, 0]), strict=True))
+                    map(sum, zip(seconds, totals.get(key, [0, 0, 0]), strict=True))
                 )
-            found = "{} of {}".format(*counts), "{prebuilt} of {programs}".format(**report)
-            rows.append([name, *_columns(times), *found, f"{largest:.0e}"])
+            hits = "{} of {}".format(*counts), "{prebuilt} of {programs}".format(**report)
+            rows.append([name, *_columns(times), *hits, f"{largest:.0e}"])
             bars.append((name, times["plain", "cold"][0], times["ours", "cold"][0]))
     rows.append(["all", *_columns(totals), "", "", ""])
     header = ["package", "plain", "prebuilt", "sooner", "build time gone", "whole process"]

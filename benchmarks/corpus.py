@@ -46,13 +46,13 @@ def without_includes(text: str) -> str:
 
 
 def entries() -> list[Entry]:
-    found = []
+    programs = []
     for listed in json.loads(Path(__file__).with_name("corpus.json").read_bytes()):
         text = read(listed["package"], listed["version"], listed["files"])
         if listed.get("strip_includes"):
             text = without_includes(text)
-        found.append(Entry(listed["name"], text, listed["options"], listed["kernels"]))
-    return found
+        programs.append(Entry(listed["name"], text, listed["options"], listed["kernels"]))
+    return programs
 
 
 def bitonic() -> Entry:

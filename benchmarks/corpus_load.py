@@ -102,4 +102,4 @@ def measure(folder):
     print_table(["caches", "until", "pyopencl", "prebuilt", "sooner"], rows)
     print(f"Not timed, as the driver refuses their source: {len(refused)} programs")
     everything = in_fresh_process(load_all, folder, False).values()
-    print("Formats of all:", dict(Counter(found[2] for found in everything)), end="\n\n")
+    print("Formats of all:", dict(Counter(loaded[2] for loaded in everything)), end="\n\n")

@@ -65,7 +65,8 @@ def starting(python):
 def measure(wheels):
     with tempfile.TemporaryDirectory() as scratch:
         pythons = [
-            environment_with(Path(scratch, str(len(own))), own) for own in ([], wheels)
+            environment_with(Path(scratch, str(len(packs))), packs)
+            for packs in ([], wheels)
         ]
         starts = [list(map(starting, pythons)) for _ in range(STARTS)]
         misses = [
@@ -78,9 +79,9 @@ def measure(wheels):
     rows = [
         [
             name,
-            *(ms(median(side)) for side in zip(*own, strict=True)),
-            ms(median(b - a for a, b in own)),
+            *(ms(median(side)) for side in zip(*turns, strict=True)),
+            ms(median(b - a for a, b in turns)),
         ]
-        for name, own in pairs.items()
+        for name, turns in pairs.items()
     ]
     print_table(["what", "no pack", "three packs", "later by"], rows)

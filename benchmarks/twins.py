@@ -108,15 +108,15 @@ class Twins:
 
         def checksums(one):
             self.enqueue(timed, one, *shape)
-            found = [_checksum(cl, timed, buffer) for buffer in buffers]
+            sums = [_checksum(cl, timed, buffer) for buffer in buffers]
             copy(buffers, saved)
-            return found
+            return sums
 
         copy(saved, buffers)
-        expected, *found = map(checksums, kernels)
+        expected, *others = map(checksums, kernels)
         affordable = int(SECONDS_FOR_TURNS / max(turn(0)[0], SHORTEST))
         turns = [turn(n) for n in range(min(max(affordable, FEWEST_TURNS), MOST_TURNS))]
-        return turns, [own == expected for own in found]
+        return turns, [other == expected for other in others]
 
 
 def _checksum(cl, queue, buffer):
@@ -129,7 +129,7 @@ def _checksum(cl, queue, buffer):
 
 def report(timings_of_packages):
     """A table from the slowest kernel to the fastest, and their mean."""
-    found = []
+    timed = []
     for package, timings in timings_of_packages.items():
         for kernel, program, turns, (is_same, repeats) in timings:
             seconds = median(plain for plain, _, _ in turns)
@@ -139,8 +139,8 @@ def report(timings_of_packages):
             row += [f"{low:.2f} to {high:.2f}", f"{control:.3f}x"]
             row.append("equal" if is_same else "differ" if repeats else "vary anyway")
             if seconds >= SHORTEST:
-                found.append((speed, control, row))
-    speeds, controls, rows = zip(*sorted(found), strict=True)
+                timed.append((speed, control, row))
+    speeds, controls, rows = zip(*sorted(timed), strict=True)
     header = ["package", "kernel", "program", "source", "speed", "quartiles"]
     print_table([*header, "source again", "buffers"], rows)
     for name, ratios in ("prebuilt", speeds), ("source again", controls):

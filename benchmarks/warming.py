@@ -56,7 +56,7 @@ def measure(folder):
         ]
     seconds = [median(turn[side][0] for turn in turns) for side in range(len(sides))]
     rows = [
-        [name, ms(own), f"{seconds[0] / own:.1f}x", formats]
-        for name, own, (_, formats) in zip(sides, seconds, turns[-1], strict=True)
+        [name, ms(taken), f"{seconds[0] / taken:.1f}x", formats]
+        for name, taken, (_, formats) in zip(sides, seconds, turns[-1], strict=True)
     ]
     print_table(["first start", "takes", "sooner", "formats"], rows)

@@ -81,15 +81,15 @@ def pyfai(size):
             0.1, middle, middle, detector=detector, wavelength=1e-10
         )
         methods = [("bbox", "csr"), ("bbox", "lut"), ("no", "histogram")]
-        found = [
+        results = [
             integrator.integrate1d(image, bins, method=(*m, "opencl")) for m in methods
         ]
-        found.append(
+        results.append(
             integrator.integrate2d(image, bins, 36, method=("bbox", "csr", "opencl"))
         )
         clipping = {"method": ("no", "csr", "opencl"), "error_model": "azimuthal"}
-        found.append(integrator.sigma_clip(image, npt=bins, **clipping))
-        return [result.intensity for result in found]
+        results.append(integrator.sigma_clip(image, npt=bins, **clipping))
+        return [result.intensity for result in results]
 
     return work
 
@@ -128,8 +128,8 @@ def pyclesperanto(size):
         )
         labels = cle.connected_components_labeling_box(cle.threshold_otsu(flat))
         grown = cle.dilate_labels(cle.exclude_labels_on_edges(labels), radius=2)
-        found = [flat, grown, cle.detect_label_edges(grown), cle.sobel(image)]
-        return [cle.pull(result) for result in found]
+        results = [flat, grown, cle.detect_label_edges(grown), cle.sobel(image)]
+        return [cle.pull(result) for result in results]
 
     return work
 

@@ -55,11 +55,11 @@ class Workload(NamedTuple):
 
 def programs():
     used = {workload.program for workload in workloads(256)}
-    own = [
+    written_here = [
         corpus.Entry("bessel", _BESSEL, [], []),
         corpus.Entry("philox", _PHILOX, [], []),
     ]
-    return [entry for entry in [*corpus.entries(), *own] if entry.name in used]
+    return [entry for entry in [*corpus.entries(), *written_here] if entry.name in used]
 
 
 def workloads(n):
