@@ -109,6 +109,21 @@ def test_requirements_on_the_driver_itself():
     assert select([worse], d.RADEON_UNDER_RUSTICL).rejected[0][1] == "it is slow there"
 
 
+@pytest.mark.parametrize(
+    ("flags", "fits"),
+    [
+        ("-w", True),
+        ("-w -I site", False),
+        ("-include site.h", False),
+        ("-imacros x.h", False),
+    ],
+)
+def test_no_code_serves_under_a_variable_that_adds_headers(flags, fits):
+    device = d.POCL._replace(variables=(("POCL_EXTRA_BUILD_FLAGS", flags),))
+    made = artifact("host", identity=device.identity, variables=device.variable_digests)
+    assert select([made], device).fitting == ([made] if fits else [])
+
+
 def test_what_a_later_release_wrote_is_passed_over_with_a_reason():
     fields = stored_fields(artifact("spirv", "spirv")) | {"remark": "ignored"}
     assert select([Artifact.from_json(fields)], d.ARC_A770).fitting
