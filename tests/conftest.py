@@ -31,8 +31,8 @@ def _own_caches(tmp_path_factory):
             patch.delenv(f"CLKERNELS_{name}", raising=False)
         for name in ("PYOPENCL_CTX", "PYOPENCL_BUILD_OPTIONS", "CIBUILDWHEEL"):
             patch.delenv(name, raising=False)
-        patch.setenv("CLKERNELS_CACHE_DIR", str(shared / "clkernels-cache"))
         patch.setattr(Workspace, "build_cache", shared / "clkernels-cache")
+        patch.setenv("CLKERNELS_CACHE_DIR", str(Workspace.build_cache))
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         patch.setenv("PYTHONUTF8", "1")
         patch.setenv("OPENBLAS_NUM_THREADS", "1")  # or they spin as NumPy is imported

@@ -97,9 +97,7 @@ def test_an_option_that_is_not_modelled_means_no_artifact(work):
     assert work.targets() == []
 
 
-@pytest.mark.parametrize(
-    "target", ["spirv", "nvidia:sm_90", "nvidia:ptx", "amd:gfx1100", "intel:tgllp"]
-)
+@pytest.mark.parametrize("target", [*OFFLINE, "nvidia:ptx"])
 def test_output_is_the_same_from_any_folder(tmp_path, target):
     require_compiler(target)
     outputs = []
