@@ -7,7 +7,7 @@ import warnings
 
 DEFAULT = ("first_result", "kernels")
 OTHERS = (
-    *("corpus_load", "warming", "loader", "scaling"),
+    *("corpus_load", "warming", "loader", "scaling", "spirv"),
     *("applications", "launches", "held_out"),
     *("packs", "idle_packs", "ready_pack"),
 )

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import os
 import re
-import struct
 import sys
 import tempfile
 import threading
@@ -28,9 +27,6 @@ _QUERIED_FEATURES = {
     "endian_little": "__ENDIAN_LITTLE__",
     "double_fp_config": "cl_khr_fp64",
 }
-# SPIR-V's notes on overflow: an extension, and a decoration for each kind of integer.
-_OP_EXTENSION, _WRAP_EXTENSION = 10, b"SPV_KHR_no_integer_wrap_decoration"
-_OP_DECORATE, _NO_WRAP = 71, (struct.pack("<I", 4469), struct.pack("<I", 4470))
 
 # PoCL unpacks a binary into a folder that all loads of it share.
 _unpacking = threading.Lock()
@@ -124,8 +120,6 @@ def load_spirv(
     kernels: Sequence[str],
 ) -> cl.Program:
     """Make a program from a module. Raises RefusedError as `load_binaries` does."""
-    if not all(takes_wrap_notes(ask_device(device)) for device in devices):
-        module = without_wrap_notes(module)
     program = _load((context, module), devices, flags, kernels)
     patch.complete(program, context)
     return program
@@ -148,29 +142,6 @@ def was_recompiled(program: cl.Program, devices: Sequence[cl.Device]) -> bool:
         for device in devices
         if ask_device(device).driver == "intel"
     )
-
-
-def takes_wrap_notes(device: Device) -> bool:
-    """Tell whether a device is to get SPIR-V with its notes on overflow."""
-    # Intel's CPU driver does not list the extension, yet without the notes it runs
-    # `for (int i = 0; i <= n; i++)` past its end.
-    listed = "cl_khr_spirv_no_integer_wrap_decoration" in device.features
-    return listed or device.driver == "intel"
-
-
-def without_wrap_notes(module: bytes) -> bytes:
-    """Take the notes on overflow out of a module."""
-    position = 20  # the length of the header
-    kept = [module[:position]]
-    while position < len(module):
-        opcode, words = struct.unpack_from("<HH", module, position)
-        instruction = module[position : position + 4 * max(words, 1)]
-        position += len(instruction)
-        is_extension = opcode == _OP_EXTENSION and _WRAP_EXTENSION in instruction
-        is_note = opcode == _OP_DECORATE and instruction[8:12] in _NO_WRAP
-        if not (is_extension or is_note):
-            kept.append(instruction)
-    return b"".join(kept)
 
 
 def program_handle_of(kernel: cl.Kernel) -> int:

@@ -1,14 +1,12 @@
 """Plain programs that LLVM's back end, or a driver, gets wrong in SPIR-V."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from benchmarks import corpus_load, support
-from setuptools_clkernels.compilers.spirv.module import WRAP_EXTENSION
-from setuptools_clkernels.runtime import driver
-from setuptools_clkernels.runtime.device import Device
 from tests.conformance import runner, vectors
 from tests.conformance.__main__ import failure
 from tests.gpu.programs import IMAGE_TYPES
@@ -29,6 +27,9 @@ kernel void fill(global int *out) {
 BODIES = {
     "for (int i = 0; i <= n; i++) result += i * i ^ 3": 41,
     "result = wide(n)": 4,
+    '_Pragma("unroll") for (int i = 0; i < 3; i++) result += n': 12,
+    '_Pragma("unroll 3") while (n--) { if (n & 1) continue; result += n; }': 2,
+    '_Pragma("nounroll") do result += n; while (n--)': 10,
     "const sampler_t s = CLK_FILTER_NEAREST; sampler_t t = CLK_FILTER_LINEAR; result = 5": 5,
     "local int *none = NULL; result = (out != NULL) + 2 * (none == (void *)0)": 3,
     "result = (uchar)((ulong)n & 236) == n": 1,
@@ -42,6 +43,20 @@ BODIES = {
 }
 
 
+POINTERS_INTO_CONSTANTS = """
+typedef struct { char a; int b[3]; } Pair;
+constant int taps[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+constant Pair pair = {1, {10, 20, 30}};
+constant int *constant centre = taps + 2;
+constant int *constant member = &pair.b[1];
+constant char *constant letters = &"abc"[1];
+kernel void fill(global int *out) {
+  int one = get_local_size(0) - 3;
+  out[get_global_id(0)] = VALUE;
+}
+"""
+
+
 def stored_module(work):
     (record,) = work.index().programs()
     return work.index().read(record.artifacts[0].digest)
@@ -49,7 +64,8 @@ def stored_module(work):
 
 def assert_valid(module):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
-    subprocess.run([spirv_val, "--target-env", "spv1.0", "-"], input=module, check=True)
+    version = f"spv1.{module[5]}"  # as the header has it
+    subprocess.run([spirv_val, "--target-env", version, "-"], input=module, check=True)
 
 
 @pytest.mark.parametrize(("body", "expected"), BODIES.items())
@@ -61,6 +77,39 @@ def test_it_is_valid_and_gives_what_source_gives(work, intel, body, expected):
             "answer(outcome(load_kernel('fill')))", CLKERNELS_FORMATS=formats
         )
         assert found == [formats, expected]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [("centre[-one] + 10 * centre[one]", 42), ("member[one]", 30), ("letters[one]", 99)],
+)
+def test_a_constant_pointer_keeps_its_offset(work, intel, value, expected):
+    source = POINTERS_INTO_CONSTANTS.replace("VALUE", value)
+    work.declare("", "", source).build("spirv")
+    assert_valid(stored_module(work))
+    found = work.python("answer(outcome(load_kernel('fill')))", CLKERNELS_FORMATS="spirv")
+    assert found == ["spirv", expected]
+
+
+@pytest.mark.parametrize(
+    ("hint", "control"),
+    [
+        # As SPIR-V's "Loop Control" numbers them.
+        ("#pragma unroll", "1"),
+        ("#pragma unroll 4", "256 4"),
+        ("#pragma nounroll", "2"),
+        ("__attribute__((opencl_unroll_hint(2)))", "256 2"),
+    ],
+)
+def test_a_hint_on_unrolling_reaches_its_own_loop(compiled, hint, control):
+    inner = f"\n{hint}\nfor (int j = 0; j < 7; j++) result += j"
+    text = KERNEL.replace("BODY", f"for (int i = 0; i < n; i++) {inner}")
+    module = compiled(text, "spirv").code
+    assert_valid(module)
+    listing = subprocess.check_output(["spirv-dis", "-"], input=module).decode()
+    hints = re.findall(r"OpSLessThan \S+ \S+ (\S+)\s+OpLoopControlINTEL (.*)", listing)
+    assert hints == [("%uint_7", control)]
+    assert listing.count("OpLoopControlINTEL") == 1
 
 
 def test_the_atomics_of_opencl_c_2_give_no_artifact(work):
@@ -146,21 +195,6 @@ def test_random_vector_kernels_give_what_source_gives(intel):
     )
     assert not failure(verdicts)
     assert "no case ran" in failure([("vectors0", "requests with no artifact")])
-
-
-def test_a_driver_that_lacks_the_extension_gets_plain_spirv(work):
-    work.declare(source=KERNEL.replace("BODY", "result = n + 1")).build("spirv")
-    module, name = stored_module(work), WRAP_EXTENSION.encode()
-    lacking = Device("OpenCLOn12", "OpenCL 3.0", "a GPU", "OpenCL 3.0", "1", is_gpu=True)
-    having = lacking._replace(features={"cl_khr_spirv_no_integer_wrap_decoration"})
-    assert [driver.takes_wrap_notes(device) for device in (having, lacking)] == [
-        True,
-        False,
-    ]
-    assert name in module
-    plain = driver.without_wrap_notes(module)
-    assert name not in plain
-    assert_valid(plain)
 
 
 @pytest.mark.parametrize(

@@ -20,19 +20,22 @@ LOAD = "answer(outcome(load_kernel('fill')))"
 @pytest.mark.parametrize(("body", "expected"), BODIES.items())
 def test_the_programs_that_llvm_gets_wrong(work, body, expected):
     work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
-    assert work.python(LOAD, prefix=RUSTICL) == [
-        "source" if "NULL" in body else "spirv",
-        expected,
-    ]
+    would_crash = "NULL" in body or "unroll" in body
+    found = work.python(LOAD, prefix=RUSTICL, CLKERNELS_FORMATS="spirv,source")
+    assert found == ["source" if would_crash else "spirv", expected]
 
 
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [("result = convert_char_sat(n * 100)", 127), ("float x = n; result = x * x + 1", 17)],
-)
-def test_it_gets_source_where_ours_is_worse(work, body, expected):
+def test_it_gets_spirv_only_on_request(work):
+    work.declare().build("spirv")
+    assert work.python(LOAD, prefix=RUSTICL) == ["source", 7]
+    assert work.python(LOAD, prefix=RUSTICL, CLKERNELS_FORMATS="spirv") == ["spirv", 7]
+
+
+def test_it_gets_source_where_a_conversion_would_crash_it(work):
+    body = "result = convert_char_sat(n * 100)"
     work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
-    assert work.python(LOAD, prefix=RUSTICL) == ["source", expected]
+    found = work.python(LOAD, prefix=RUSTICL, CLKERNELS_FORMATS="spirv,source")
+    assert found == ["source", 127]
 
 
 def test_a_program_that_has_no_module_is_served_by_warm(work, tmp_path):

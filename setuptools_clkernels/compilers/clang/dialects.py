@@ -94,7 +94,9 @@ class Dialect:
     flags: str = ""  # a pattern for options of its own
     own_builtins: str = ""  # the word in the names of clang's built-ins for its GPUs
     refused_flags: Collection[str] = ()
-    refuses: str = ""  # a pattern for warnings of clang's that are errors there
+    # Errors of our clang that the drivers' older compilers only warn of, by their -W names.
+    tolerated_errors: Collection[str] = ("incompatible-pointer-types",)
+    refused_warnings: Collection[str] = ()  # and warnings that a driver treats as errors
     choices: DriverChoices = DriverChoices()  # noqa: RUF009  (a tuple)
 
     @cached_property

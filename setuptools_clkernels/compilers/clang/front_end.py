@@ -53,6 +53,14 @@ MODELLED_FLAGS = frozenset(
     )
 )
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
+# clang's groups of warnings about features from newer versions of C. Some of those, such
+# as binary literals, are old extensions too, so the message decides.
+_NEWER_C = ("c23-extensions", "c2y-extensions", "bit-int-extension")
+_TOO_NEW = re.compile(
+    r"(?m)^(\S.*: )warning: (.*(?:label (?:followed by|at end of)|omitting the parameter name"
+    r"|\[\[\]\] attributes|'_BitInt'|#elifn?def|octal integer literals|'_Countof'"
+    r"|delimited escape|named universal).*)"
+)
 
 
 def is_modelled(flag: str, dialect: Dialect) -> bool:
@@ -120,7 +128,9 @@ class FrontEnd:
     def stages(self, arguments: Sequence[str], *, is_final: bool = True) -> Stages:
         """Run the first two stages of every back end: clang's plain IR, and OpenCL's meaning.
 
-        `is_final`: no driver will optimise the code once it has its late defines.
+        `is_final` is false if the driver will optimise the code, as it does SPIR-V. It then
+        treats the code much as it treats source, so the second stage only guards divisions.
+        The other edits would make the driver's code worse.
         Raises CompileError if clang finds fault with the text.
         """
         self.check_late_defines()
@@ -163,12 +173,13 @@ class FrontEnd:
 
     def _translate(self, prefix: str, arguments: Sequence[str], is_final: bool) -> Stages:
         first = f"{prefix}1-front-end.ll"
-        plain_ir = [*meaning.ARGUMENTS, *UNOPTIMISED, "-S", "-emit-llvm", "-o", first]
+        plain_ir = [*UNOPTIMISED, "-S", "-emit-llvm", "-o", first]
+        if is_final:
+            plain_ir += meaning.ARGUMENTS
         self._compile([*arguments, *plain_ir], is_final)
         stages = Stages(self.clang, self.folder / first)
-        stages.edit(
-            f"{prefix}2-meaning.ll", partial(meaning.state_meaning, self.dialect.choices)
-        )
+        edit = meaning.state_meaning if is_final else meaning.guard_divisions
+        stages.edit(f"{prefix}2-meaning.ll", partial(edit, self.dialect.choices))
         return stages
 
     def errors(self, before: str = "", *, may_hide: bool = False) -> str:
@@ -194,25 +205,27 @@ class FrontEnd:
         def refusal(log: str) -> NoArtifact:
             return CompileError(short_log(log)) if source_errors(log) else unfinished(log)
 
-        flags = self.program.options.flags
-        # Drivers built on older clangs only warn of what this one calls errors.
-        warnings = ["-Wno-everything"]
-        if "-Werror" in flags and "-w" not in flags:
-            warnings = ["-Werror", "-Wno-unused-command-line-argument"]
-        if self.dialect.refuses:
-            warnings += ["-Wc23-extensions", "-Wbit-int-extension"]
-            warnings += ["-Wno-error=c23-extensions"]
         late = calls.for_clang(self.program.late_types, is_final=is_final)
-        command = [*self._arguments(self.hidden_overloads + late), *arguments, *warnings]
+        command = [*self._arguments(self.hidden_overloads + late), *arguments]
+        command += [*self._warning_flags(), "-ferror-limit=5", "program.cl"]
         self._write({"program.cl": self._text})
-        log = self.clang.run(
-            [*command, "-ferror-limit=5", "program.cl"], self.folder, refusal=refusal
-        )
-        pattern = rf"^(\S.*: )warning: (.*(?:{self.dialect.refuses}).*)"
-        if self.dialect.refuses and (warning := re.search(pattern, log, re.MULTILINE)):
-            raise CompileError(
-                f"{warning[1]}the driver's compiler lacks this: {warning[2]}"
-            )
+        log = self.clang.run(command, self.folder, refusal=refusal)
+        if warning := _TOO_NEW.search(log):
+            place, message = warning.groups()
+            raise CompileError(f"{place}the driver's compiler lacks this: {message}")
+
+    def _warning_flags(self) -> list[str]:
+        """Return the flags that make clang refuse the texts that the driver refuses."""
+        flags = self.program.options.flags
+        warnings = ["-Wno-unused-command-line-argument"]
+        if "-Werror" in flags and "-w" not in flags:
+            warnings.append("-Werror")
+        else:
+            warnings += (f"-Wno-error={name}" for name in self.dialect.tolerated_errors)
+        warnings += (f"-Werror={name}" for name in self.dialect.refused_warnings)
+        for name in _NEWER_C:
+            warnings += [f"-W{name}", f"-Wno-error={name}"]
+        return warnings
 
     @cached_property
     def _text(self) -> str:

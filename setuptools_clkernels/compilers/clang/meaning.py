@@ -50,8 +50,6 @@ def state_meaning(choices: DriverChoices, module: str) -> str:
     Raises UnsupportedError for such an instruction in a form that it does not know.
     """
     edits: dict[str, str | Callable[[re.Match[str]], str]] = {
-        # An exact division is that of two pointers' difference, by a size.
-        r"^  (%\S+) = ([us]div|[us]rem) (?!exact)(.*)": partial(_guarded_division, choices),
         # clang's flag misses a result that is never returned, and what a goto jumps past.
         _VARIABLE: r"\g<0>\n  store \g<type> zeroinitializer, ptr\g<space> \g<name>",
         # Literals such as 1 / 0, and lanes that a vector lacks.
@@ -62,9 +60,17 @@ def state_meaning(choices: DriverChoices, module: str) -> str:
         r"^(  %\S+ = load .*), !range !\d+, !noundef !\d+": r"\1",
         r"^(  %\S+ =) trunc (i8 \S+) to i1\b": r"\1 icmp ne \2, 0",
     }
+    module = guard_divisions(choices, module)
     for pattern, edit in edits.items():
         module = re.sub(pattern, edit, module, flags=re.MULTILINE)
     return define_casts(choices, module)
+
+
+def guard_divisions(choices: DriverChoices, module: str) -> str:
+    """Give each integer division in the IR a value, even for a divisor of zero."""
+    # An exact division is that of two pointers' difference, by a size.
+    division = r"(?m)^  (%\S+) = ([us]div|[us]rem) (?!exact)(.*)"
+    return re.sub(division, partial(_guarded_division, choices), module)
 
 
 def define_casts(choices: DriverChoices, module: str) -> str:

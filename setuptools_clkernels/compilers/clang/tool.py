@@ -137,8 +137,13 @@ def unfinished(log: str) -> UnsupportedError:
 
 
 def short_log(log: str) -> str:
+    """Shorten a compiler's log to 20 lines, starting at its first error."""
     lines = [line for line in log.splitlines() if not line.endswith(" generated.")]
-    return "\n".join(line[:300] for line in lines[:20])
+    errors = (
+        number for number, line in enumerate(lines) if re.search(r"\berror\b ?:", line)
+    )
+    first = next(errors, 0)
+    return "\n".join(line[:300] for line in lines[first : first + 20])
 
 
 def package_file(package: str, *parts: str) -> Path | None:

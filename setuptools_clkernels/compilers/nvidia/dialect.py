@@ -48,8 +48,7 @@ DIALECT = Dialect(
     flags=r"-cl-opt-disable|-cl-nv-(verbose|maxrregcount=\d{1,3}|opt-level=[0-4])",
     own_builtins="nvvm",
     refused_flags=["-cl-uniform-work-group-size"],
-    refuses=r"label (followed by|at end of)|omitting the parameter name|\[\[\]\] attributes"
-    r"|'_BitInt'|#elifn?def",
+    tolerated_errors=("implicit-int", "int-conversion", "incompatible-pointer-types"),
     choices=DriverChoices(narrowest_cast=16, sets_all_bits_on_division_by_zero=True),
 )
 

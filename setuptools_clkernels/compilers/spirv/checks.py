@@ -39,8 +39,6 @@ _CAPABILITIES: dict[int, tuple[str, ...]] = {
 _POINTER_BYTES = 8
 _FUNCTION_STORAGE = 7
 
-_POINTER_TO_INTEGER = 117
-
 
 def read_interface(module: bytes) -> tuple[list[str], list[str]]:
     """Read a module's kernels, and the features that it needs.
@@ -121,13 +119,13 @@ def _mistranslated(what: str) -> UnsupportedError:
     return UnsupportedError(f"it has {what}, which LLVM's SPIR-V back end mistranslates")
 
 
-def rusticl_drawback(ir: str, module: bytes) -> str | None:
-    """Say why Mesa's Rusticl 25 should get source in place of this module."""
+def rusticl_crash(ir: str, module: bytes) -> str | None:
+    """Say why Mesa's Rusticl 25 would crash on this module, if it would."""
     if re.search(r"^define [^@]*@_Z\d+convert_\w+_sat", ir, re.MULTILINE):
         return "the driver crashes on our saturating conversions"
-    for opcode, operands in instructions(module):
-        if opcode == Op.SPEC_CONSTANT_OP and operands[2] == _POINTER_TO_INTEGER:
-            return "the driver crashes on our comparisons with a null pointer"
-    if re.search(r"^declare [^@]*@llvm\.fmuladd", ir, re.MULTILINE):
-        return "the driver runs our a * b + c as an exact fma, many times slower"
+    for opcode, _operands in instructions(module):
+        if opcode == Op.SPEC_CONSTANT_OP:
+            return "the driver crashes on constant addresses, such as a null pointer"
+        if opcode == Op.LOOP_CONTROL_INTEL:
+            return "the driver crashes on hints on unrolling"
     return None

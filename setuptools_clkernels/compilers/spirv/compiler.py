@@ -11,7 +11,8 @@ from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import with_only_kernels_visible
 from ..clang.tool import UNOPTIMISED, Clang, Stages, linking
 from ..toolbox import Toolbox
-from .checks import check_layout, read_interface, rusticl_drawback
+from . import unrolling
+from .checks import check_layout, read_interface, rusticl_crash
 from .corrections import correct, prepare
 from .dialect import DIALECT
 from .module import WRAP_EXTENSION
@@ -45,19 +46,20 @@ class Spirv(Compiler):
             stages = front_end.stages([*_TARGET, *flags, *library], is_final=False)
             _keep_what_kernels_reach(stages)
             stages.edit("6-prepared.ll", prepare)
+            stages.edit("7-marked.ll", unrolling.mark_loops)
             ir = stages.text
-            # The loader takes this extension out again for a driver that lacks it.
-            stages.run(
-                "7-program.spv",
-                [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}", "-c"],
-            )
+            back_end = [*_TARGET, "-mllvm", f"--spirv-ext=+{WRAP_EXTENSION}", "-c"]
+            if unrolling.has_unroll_count(ir):
+                back_end += ["-target", "spirv64v1.4", "-Wno-override-module"]
+            stages.run("8-program.spv", back_end)
             module = correct(stages.last.read_bytes())
         check_layout(module)
         kernels, needed = read_interface(module)
+        module = unrolling.state_hints(module)
         features = {**requires.features, **dict.fromkeys(needed, True)}
         features.setdefault("__EMBEDDED_PROFILE__", False)  # it may lack Int64
         features["__ENDIAN_LITTLE__"] = True
-        reason = rusticl_drawback(ir, module)
+        reason = rusticl_crash(ir, module)
         not_for = {"rusticl": reason} if reason else {}
         requires = requires._replace(features=features, not_for=not_for)
         return Compiled(target, "spirv", module, kernels, requires, _for_the_driver(flags))

@@ -11,6 +11,7 @@ from .module import ALIGNMENT, Instruction, Op, assemble, header, instructions, 
 _ID_BOUND = 3  # its place in the header
 _FLOAT16_BUFFER = 8
 _TYPES = (Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_VECTOR, Op.TYPE_POINTER)
+_BYTE = Instruction(Op.TYPE_INT, (8, 0))
 
 # OpenCL.std's vloadn to vstorea_halfn_r, with the place of their pointer operand.
 _VLOADN, _VSTOREN = 171, 172
@@ -28,8 +29,6 @@ _MISTRANSLATED = re.compile(
 )
 _TRUNCATION = re.compile(r"^  %(\S+) = (trunc .*)$", re.MULTILINE)
 _NARROWED = re.compile(r"trunc .* to (i\d+|<\d+ x i\d+>)")
-# clang sets each variable to 0 at first, and SPIR-V has no null sampler.
-_NULL_SAMPLER = 'target("spirv.Sampler") zeroinitializer'
 _GENERIC_NULL = re.compile(
     r"addrspacecast \(ptr addrspace\(4\) null to ptr(?: addrspace\(\d\))?\)"
 )
@@ -38,7 +37,7 @@ _Operands = tuple[int, ...]
 
 
 def prepare(ir: str) -> str:
-    """Respell three forms in LLVM IR for the back end, each within one instruction.
+    """Respell two forms in LLVM IR for the back end, each within one instruction.
 
     Raises UnsupportedError for a call of which the back end would make wrong code.
     """
@@ -50,21 +49,9 @@ def prepare(ir: str) -> str:
     # clang makes each null pointer from a generic one, which OpenCL C 1.2 lacks.
     lines = (
         line if ' c"' in line else _GENERIC_NULL.sub("null", line)
-        for line in _without_null_samplers(ir).split("\n")
+        for line in ir.split("\n")
     )
     return _TRUNCATION.sub(_shielded, "\n".join(lines))
-
-
-def _without_null_samplers(ir: str) -> str:
-    """Drop the 0 that clang gives each sampler variable at first.
-
-    A variable gets its 0 by a store, or if it is `const`, by a copy of a constant.
-    """
-    null = re.escape(_NULL_SAMPLER)
-    constant = rf"^(@__const\.\S+) = .* constant {null}, .*\n"
-    for name in re.findall(constant, ir, re.MULTILINE):
-        ir = re.sub(rf"(?m)^  call void @llvm\.memcpy.* {re.escape(name)}, .*\n", "", ir)
-    return re.sub(rf"(?m){constant}|^  store {null}, .*\n", "", ir)
 
 
 def _shielded(truncation: re.Match[str]) -> str:
@@ -121,6 +108,8 @@ class _Corrector:
             operands = (*operands[:2], _alignment(operands[2]))
         elif opcode == Op.EXT_INST and operands[3] in _POINTER_AT:
             operands = self._with_element_pointer(operands)
+        elif opcode == Op.SPEC_CONSTANT_OP and operands[2] == Op.IN_BOUNDS_PTR_ACCESS_CHAIN:
+            operands = self._with_byte_offset(operands)
         elif opcode == Op.IMAGE_QUERY_FORMAT:
             opcode, operands = Op.I_ADD, self._as_channel_type(*operands)
         in_function = self.functions or opcode == Op.FUNCTION
@@ -135,6 +124,23 @@ class _Corrector:
         )
         self.functions.append(Instruction(Op.IMAGE_QUERY_FORMAT, (kind, raw, image)))
         return kind, result, raw, first
+
+    def _with_byte_offset(self, operands: _Operands) -> _Operands:
+        """Make a constant address count in bytes, by first casting its base to bytes.
+
+        clang gives `taps + 2` as an offset in bytes. The back end uses that offset as an
+        index into the array or struct.
+        """
+        kind, result, operation, base, *indices = operands
+        _storage, pointee = self.types[kind].operands
+        if self.types.get(pointee) != _BYTE or len(indices) != 2:
+            raise UnsupportedError("it has a constant address of an unknown form")
+        _zero, offset = indices
+        cast = self._new_id()
+        self.declarations.append(
+            Instruction(Op.SPEC_CONSTANT_OP, (kind, cast, Op.BITCAST, base))
+        )
+        return kind, result, operation, cast, offset
 
     def _with_element_pointer(self, operands: _Operands) -> _Operands:
         """Give a vector load or store a pointer to one element.

@@ -38,4 +38,7 @@ DIALECT = Dialect(
     releases=["intel ", "rusticl "],
     macros=_macros,
     differs_by_release=RESERVED,
+    # Intel's CPU driver is the strictest.
+    tolerated_errors=(),
+    refused_warnings=("zero-length-array",),
 )

@@ -30,11 +30,17 @@ class Op(IntEnum):
     CONSTANT_NULL = 46
     SPEC_CONSTANT_OP = 52
     FUNCTION = 54
+    FUNCTION_CALL = 57
     VARIABLE = 59
+    IN_BOUNDS_PTR_ACCESS_CHAIN = 70
     DECORATE = 71
     IMAGE_QUERY_FORMAT = 101
     BITCAST = 124
     I_ADD = 128
+    LABEL = 248
+    BRANCH = 249
+    BRANCH_CONDITIONAL = 250
+    LOOP_CONTROL_INTEL = 5887
 
 
 class Instruction(NamedTuple):
@@ -63,3 +69,9 @@ def assemble(head: Sequence[int], body: Iterable[Instruction]) -> bytes:
 
 def text(words: Sequence[int]) -> str:
     return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode()
+
+
+def words_of(string: str) -> tuple[int, ...]:
+    """Encode a string as the operands of an instruction. It ends with at least one NUL."""
+    count = len(string) // 4 + 1
+    return struct.unpack(f"<{count}I", string.encode().ljust(4 * count, b"\0"))
