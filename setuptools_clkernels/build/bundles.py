@@ -33,11 +33,22 @@ _ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
 
 
 def is_faulty(artifact: Artifact) -> bool:
-    """Tell whether the release that made an artifact is known to compile its kind wrongly."""
-    if artifact.producer == "0.3.0":
-        return bool(artifact.requires.late)
-    is_by_clang = artifact.vendor in ("spirv", "nvidia", "amd")
-    return is_by_clang and artifact.producer in ("0.1.0", "0.2.0")
+    """Tell whether the release that made an artifact is known to get its kind wrong."""
+    vendor = artifact.vendor
+    if artifact.producer in ("0.1.0", "0.2.0"):
+        return True
+    if artifact.producer not in ("0.3.0", "0.4.0"):
+        return False
+    # That release did not note the driver's variables, and was unsound with late defines.
+    if artifact.producer == "0.3.0" and (
+        vendor in ("host", "intel") or artifact.requires.late
+    ):
+        return True
+    if vendor == "host":  # both missed the settings in the files of Intel's drivers
+        return artifact.requires.identity.get("platform", "").startswith("Intel")
+    if vendor == "nvidia":  # their ptxas had a bug for Blackwell
+        return int(artifact.requires.architecture.removeprefix("sm_")) >= 100
+    return vendor == "spirv"  # a constant pointer lost its offset
 
 
 class Bundled(NamedTuple):

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import json
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from ...config.targets import Target
 from ...project.captures import Capture
@@ -15,19 +14,14 @@ from ...runtime.source import MIB
 from ...runtime.store import Requirements, encode
 from ..base import Compiled, CompileError, Compiler, MissingToolError
 from ..clang.front_end import FrontEnd, modelled_flags
-from ..clang.tool import UNOPTIMISED, Clang, executable, linking, package_file, short_log
+from ..clang.tool import UNOPTIMISED, Clang, linking, short_log
 from ..toolbox import Toolbox, whole_elf
 from . import flags, ir, ptx
+from .assemblers import ASSEMBLERS, CUDA_12, Assembler
 from .dialect import DIALECT, TARGET, requirements_of_capture
 from .registers import Assembly, assemble_within_limits, with_limits_as_in
 
 DEFAULT_ARCHITECTURES = (60, 61, 70, 75, 80, 86, 89, 90, 100, 120)
-# Each architecture that ptxas knows, with the oldest CUDA whose driver loads its cubin.
-_MIN_CUDA = {
-    **dict.fromkeys((50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90), (12, 0)),
-    **dict.fromkeys((100, 101, 120), (12, 8)),
-    **dict.fromkeys((103, 121), (12, 9)),
-}
 # The versions that shipped PTX may claim, each with the CUDA that takes it. clang writes
 # the first, and the driver sometimes a hint that needs the second.
 _PTX_VERSIONS = {"6.3": (10, 0), "8.3": (12, 3)}
@@ -41,31 +35,27 @@ class Nvidia(Compiler):
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.clang = Clang(toolbox)
-        ptxas = package_file("nvidia", "cuda_nvcc", "bin", executable("ptxas"))
-        libdevice = package_file("nvidia", "cuda_nvcc/nvvm/libdevice/libdevice.10.bc")
-        if not (ptxas and libdevice):
-            raise MissingToolError(
-                "ptxas is missing; require `setuptools-clkernels[nvidia]`, or use a "
-                "bundle where NVIDIA has no wheel, as on macOS"
-            )
-        self.ptxas, self.libdevice = ptxas, libdevice
-        nvcc = importlib.metadata.version("nvidia-cuda-nvcc-cu12")
-        self.version = f"{self.clang.version}, ptxas {nvcc}"
+        self._find = cache(Assembler.find)
+        ptxas, version = self._find(CUDA_12)
+        self.libdevice = ptxas.parents[1] / "nvvm" / "libdevice" / "libdevice.10.bc"
+        self.version = f"{self.clang.version}, ptxas {version}"
 
     def expand(self, request: Target) -> list[Target]:
         names = (*(f"sm_{number}" for number in DEFAULT_ARCHITECTURES), "ptx")
         return [request] if request.architecture else list(map(request.at, names))
 
     def check(self, target: Target) -> None:
-        known = [
-            target.at(name) for name in (*(f"sm_{n}" for n in sorted(_MIN_CUDA)), "ptx")
-        ]
-        if target not in known:
+        if target.architecture == "ptx":
+            return
+        if target.architecture not in ASSEMBLERS:
+            known = map(target.at, [*ASSEMBLERS, "ptx"])
             raise MissingToolError(f"ptxas does not know it; use {', '.join(known)}")
+        self._find(ASSEMBLERS[target.architecture])
 
     def fingerprint(self, program: SourceProgram, target: Target) -> object:
         capture = self.toolbox.captures.get(program.key)
-        return [self.version, capture and capture.digest]
+        _, ptxas_version = self._find(ASSEMBLERS.get(target.architecture, CUDA_12))
+        return [self.version, ptxas_version, capture and capture.digest]
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
         options, note = program.options.flags, ""
@@ -133,12 +123,12 @@ class Nvidia(Compiler):
                 code = with_limits_as_in(log, code)
             code = ptx.with_header(code, version, architecture)
             # This only reads the code, and refuses what is newer than its header claims.
-            self._ptxas(["-arch=compute_90"], code)
+            self._ptxas(CUDA_12, ["-arch=compute_90"], code)
             for_driver = flags.for_the_driver(options)
             kind, data = "ptx", code.encode() + b"\0"
         else:
             architecture, for_driver = target.architecture, []
-            min_cuda = _MIN_CUDA[int(architecture.removeprefix("sm_"))]
+            min_cuda = ASSEMBLERS[architecture].min_cuda
             kind, data = (
                 "native",
                 self._native(code, architecture, options, may_limit).cubin,
@@ -150,8 +140,10 @@ class Nvidia(Compiler):
     def _native(
         self, code: str, gpu: str, options: Sequence[str], may_limit: bool
     ) -> Assembly:
-        code, arguments = ptx.with_header(code, "8.8", gpu), flags.for_ptxas(options)
-        run = partial(self._ptxas, [f"-arch={gpu}", *arguments])
+        assembler = ASSEMBLERS[gpu]
+        code = ptx.with_header(code, assembler.ptx_version, gpu)
+        arguments = flags.for_ptxas(options)
+        run = partial(self._ptxas, assembler, [f"-arch={gpu}", *arguments])
 
         def assemble() -> bytes:
             cubin, log = assemble_within_limits(code, run) if may_limit else run(code)
@@ -163,7 +155,7 @@ class Nvidia(Compiler):
         log, _, cubin = both.partition(b"\0")
         return Assembly(cubin, log.decode())
 
-    def _ptxas(self, arguments: Sequence[str], code: str) -> Assembly:
+    def _ptxas(self, assembler: Assembler, arguments: Sequence[str], code: str) -> Assembly:
         def refusal(log: str) -> CompileError:
             log = re.sub(r"6-header\.ptx, line \d+; ", "", log)
             return CompileError(short_log(re.sub(r"(?m)^(ptxas info| ).*\n?", "", log)))
@@ -172,5 +164,6 @@ class Nvidia(Compiler):
             (folder / "6-header.ptx").write_bytes(code.encode())
             (cubin := folder / "7-program.cubin").touch()
             command = [*arguments, "-v", "6-header.ptx", "-o", cubin.name]
-            log = self.toolbox.check([self.ptxas, *command], folder, refusal)
+            ptxas, _ = self._find(assembler)
+            log = self.toolbox.check([ptxas, *command], folder, refusal)
             return Assembly(cubin.read_bytes(), log)
