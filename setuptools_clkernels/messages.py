@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 def say(message: str) -> None:
@@ -11,3 +13,20 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
+
+
+@dataclass(frozen=True)
+class Remarks:
+    """What a step has to tell the user. Those of several steps are joined with `+`."""
+
+    warnings: Sequence[str] = ()  # `strict` makes these errors
+    notes: Sequence[str] = ()
+
+    def __add__(self, other: Remarks) -> Remarks:
+        return Remarks([*self.warnings, *other.warnings], [*self.notes, *other.notes])
+
+    def print(self) -> None:
+        for warning in self.warnings:
+            warn(warning)
+        for note in self.notes:
+            say(note)

@@ -5,7 +5,14 @@ from functools import cache
 import pytest
 
 from tests import drivers
-from tests.support import ROOT, Workspace, program_of, require, require_compiler
+from tests.support import (
+    ALL_FORMATS,
+    ROOT,
+    Workspace,
+    program_of,
+    require,
+    require_compiler,
+)
 
 
 def pytest_sessionfinish(session):
@@ -35,6 +42,8 @@ def _own_caches(tmp_path_factory):
         patch.setenv("CLKERNELS_CACHE_DIR", str(Workspace.build_cache))
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         patch.setenv("PYTHONUTF8", "1")
+        # Intel's CPU driver logs every build, and tests compare what a command prints.
+        patch.setenv("PYTHONWARNINGS", "ignore:Non-empty compiler output")
         patch.setenv("OPENBLAS_NUM_THREADS", "1")  # or they spin as NumPy is imported
         patch.setenv("POCL_KERNELLIB_NAME", "sse2")  # or `host` builds for each kind of CPU
         yield
@@ -98,3 +107,9 @@ def pocl(use_driver):
 @pytest.fixture
 def intel(use_driver):
     use_driver("intel")
+
+
+@pytest.fixture
+def spirv(intel, monkeypatch):
+    """Intel's CPU driver, which takes SPIR-V but by default gets none."""
+    monkeypatch.setenv("CLKERNELS_FORMATS", ALL_FORMATS)

@@ -23,31 +23,17 @@ from elftools.elf.elffile import ELFFile
 
 ROOT = Path(__file__).parents[1]
 FILL = "kernel void fill(global int *out) { out[get_global_id(0)] = VALUE; }\n"
+ALL_FORMATS = "native,cache,ptx,spirv,source"
+
+SCRIPTS = ROOT / "tests" / "scripts"
 
 # Goes before the code that a test runs against a built loader.
-PRELUDE = """
+PRELUDE = f"""
 import json, os, sys, warnings
 import numpy as np, pyopencl as cl
-
-def value_of(kernel, device=None):
-    queue = cl.CommandQueue(kernel.context, device or kernel.context.devices[0])
-    result = np.zeros(4, np.int32)
-    buffer = cl.Buffer(kernel.context, cl.mem_flags.WRITE_ONLY, result.nbytes)
-    kernel(queue, (4,), (4,), buffer)
-    cl.enqueue_copy(queue, result, buffer)
-    return int(result[3])
-
-def outcome(kernel):
-    return [origin(kernel).format, value_of(kernel)]
-
-def answer(*values):
-    print("ANSWER", json.dumps(values[0] if len(values) == 1 else values))
-"""
-_BUILD_WHEEL = """
-import sys, setuptools
-name, scratch = sys.argv[1:]
-commands = ["egg_info", "-e", scratch, "build", "-b", f"{scratch}/b", "bdist_wheel", "-d", scratch]
-setuptools.setup(name=name, version="1", packages=[name], script_args=["-q", *commands])
+sys.path.append({str(SCRIPTS)!r})
+from prelude import answer, value_of
+outcome = lambda kernel: [origin(kernel).format, value_of(kernel)]
 """
 
 CRASH = "import os; os.abort()"
@@ -64,6 +50,11 @@ needs_utf8_pth = pytest.mark.skipif(
     sys.platform == "win32" and sys.version_info < (3, 13),
     reason="this Python cannot read a .pth file that names the tests' folder",
 )
+
+
+def script(name):
+    """The text of a Python file in tests/scripts, where ruff sees it."""
+    return (SCRIPTS / f"{name}.py").read_text("utf-8")
 
 
 def require_module(name):
@@ -116,16 +107,19 @@ def everything_in(*paths):
     )
 
 
-def select(artifacts, device, *formats):
-    """What the loader would make of these artifacts: those that fit, and reasons."""
-    from setuptools_clkernels.runtime.choose import Request, candidates
+def select(artifacts, device, formats=None):
+    """The artifacts that fit, and reasons for the rest. By default all formats are named."""
+    from setuptools_clkernels.runtime.find import FORMATS, Module, rank
     from setuptools_clkernels.runtime.options import Options
-    from setuptools_clkernels.runtime.store import ProgramRecord
+    from setuptools_clkernels.runtime.store import StoredProgram
 
-    record = ProgramRecord("", ["k"], Options(), "", artifacts)
-    choice = candidates(None, Request(record, Options(), [device], *formats))
-    fitting = [candidate.artifacts[0] for candidate in choice.fitting]
-    return SimpleNamespace(fitting=fitting, rejected=choice.passed_over)
+    program = StoredProgram("", ["k"], Options(), "", artifacts)
+    found = rank(program, [], [device], FORMATS if formats is None else formats, None)
+    fitting = [
+        one.artifact if isinstance(one, Module) else one.artifacts[0]
+        for one in found.candidates
+    ]
+    return SimpleNamespace(fitting=fitting, rejected=found.passed_over)
 
 
 def registers_of(cubin):
@@ -139,7 +133,7 @@ def registers_of(cubin):
 
 def require_compiler(target):
     from setuptools_clkernels.compilers import COMPILERS
-    from setuptools_clkernels.compilers.base import MissingToolError
+    from setuptools_clkernels.compilers.errors import MissingToolError
     from setuptools_clkernels.compilers.toolbox import Toolbox
     from setuptools_clkernels.config import Project, Settings
 
@@ -216,14 +210,15 @@ class Workspace:
         self.write({f"{name}/__init__.py": ""})
         shutil.rmtree(self / name / "_clkernels", ignore_errors=True)
         with tempfile.TemporaryDirectory() as scratch:
-            output = self.run(sys.executable, "-c", _BUILD_WHEEL, name, scratch, **options)
+            command = [sys.executable, "-c", script("build_wheel"), name, scratch]
+            output = self.run(*command, **options)
             shutil.unpack_archive(next(Path(scratch).glob("*.whl")), self.root, "zip")
         return output
 
     def python(self, code, interpreter=sys.executable, package="pkg", prefix=(), **options):
         """What `code` gave to answer(), run with the loader's names imported."""
-        script = f"{PRELUDE}from {package}._clkernels import *\n{textwrap.dedent(code)}"
-        output = self.run(*prefix, interpreter, "-c", script, **options)
+        text = f"{PRELUDE}from {package}._clkernels import *\n{textwrap.dedent(code)}"
+        output = self.run(*prefix, interpreter, "-c", text, **options)
         return json.loads(output.rpartition("ANSWER ")[2].splitlines()[0])
 
     def artifacts(self, subject="pkg"):
@@ -239,29 +234,28 @@ class Workspace:
 
     def forge(self, change):
         """Rewrite each artifact and its code, with hashes that match."""
-        from setuptools_clkernels.build.store import pack, stored_fields
-        from setuptools_clkernels.runtime.source import digest
-        from setuptools_clkernels.runtime.store import encode
+        from setuptools_clkernels.build.store import compress, program_fields
+        from setuptools_clkernels.runtime.digests import digest, encode
 
         index = self.index()
 
         def store(data):
-            (index.root / "objects" / digest(pack(data))).write_bytes(pack(data))
-            return digest(pack(data))
+            name = digest(compress(data))
+            (index.root / "objects" / name).write_bytes(compress(data))
+            return name
 
-        declaration = index.declaration("fill")
-        ((signature, name),) = declaration.variants.items()
-        record = index.program(name)
+        name = self.program_object()
+        program = index.program(name)
         changed = (
-            change(artifact, index.read(artifact.digest)) for artifact in record.artifacts
+            change(artifact, index.read(artifact.digest)) for artifact in program.artifacts
         )
         artifacts = [artifact._replace(digest=store(code)) for artifact, code in changed]
-        forged = store(encode(stored_fields(record._replace(artifacts=artifacts))))
-        declared = store(
-            encode(stored_fields(declaration._replace(variants={signature: forged})))
-        )
+        forged = store(encode(program_fields(program._replace(artifacts=artifacts))))
         file = index.root / "index.json"
-        text = (
-            file.read_text().replace(name, forged).replace(index.kernels["fill"], declared)
-        )
-        file.write_text(text)
+        file.write_text(file.read_text().replace(name, forged))
+
+    def program_object(self):
+        """The name of the object that holds the package's only program."""
+        listings = self.index().fields["programs"].values()
+        (name,) = {listing[0] for listed in listings for listing in listed}
+        return name

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import re
 import sysconfig
+from collections.abc import Collection
 from pathlib import Path
 
 from packaging.tags import platform_tags
 
 from ..config import Settings
-from ..messages import warn
+from ..messages import Remarks, warn
 from ..project.inputs import Inputs
 from ..pyproject import read_build_requirements
-from .run import Build
 
 
 def sdist_files(inputs: Inputs) -> list[str]:
@@ -44,18 +44,18 @@ def sdist_files(inputs: Inputs) -> list[str]:
     return [path for path in inputs.files if path not in outside]
 
 
-def platform_tag(settings: Settings, built: Build) -> str | None:
-    """Return the wheel's platform tag, or None where it stays `any`.
-
-    Warns of a tag that PyPI refuses.
-    """
-    tag = _chosen_tag(settings, built)
-    if tag and tag.startswith("linux_"):
-        warn(
-            f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` out "
-            "of the targets, or set tool.clkernels.platform-tag"
-        )
-    return tag
+def platform_tag(
+    settings: Settings, vendors: Collection[str]
+) -> tuple[str | None, Remarks]:
+    """Return the tag of a wheel with code for `vendors`, or None if it stays `any`."""
+    tag = _chosen_tag(settings, vendors)
+    if not (tag and tag.startswith("linux_")):
+        return tag, Remarks()
+    warning = (
+        f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` out "
+        "of the targets, or set tool.clkernels.platform-tag"
+    )
+    return tag, Remarks([warning])
 
 
 def this_platform() -> str:
@@ -64,13 +64,15 @@ def this_platform() -> str:
     return re.sub(r"^macosx_(?!10_)(\d+)_\d+", r"macosx_\1_0", tag)
 
 
-def _chosen_tag(settings: Settings, built: Build) -> str | None:
+def _chosen_tag(settings: Settings, vendors: Collection[str]) -> str | None:
     if isinstance(settings.platform_tag, str):
         return settings.platform_tag
     # cibuildwheel refuses `any` wheels.
     in_cibuildwheel = os.environ.get("CIBUILDWHEEL") == "1"
     wanted = settings.platform_tag
-    if not ("host" in built.vendors or in_cibuildwheel if wanted is None else wanted):
+    if wanted is None:
+        wanted = "host" in vendors or in_cibuildwheel
+    if not wanted:
         return None
     tag = this_platform()
     if tag.startswith("linux_") and in_cibuildwheel:

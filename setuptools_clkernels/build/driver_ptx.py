@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from ..compilers.base import MissingToolError, NoArtifact
 from ..compilers.clang import macro_tables
 from ..compilers.clang.front_end import FrontEnd
 from ..compilers.clang.tool import Clang, short_log
+from ..compilers.errors import MissingToolError, NoArtifact
 from ..compilers.nvidia import dialect
 from ..compilers.nvidia.dialect import DIALECT
 from ..compilers.toolbox import Toolbox
@@ -24,12 +24,12 @@ from ..processes import was_killed
 from ..project import captures
 from ..project.captures import Capture, DamagedCaptureError
 from ..project.programs import SourceProgram
-from ..runtime.children import ChildError
 from ..runtime.device import Device
 from ..runtime.options import SOURCE_ONLY_FLAG
+from ..runtime.runner import ChildError
 from ..worker import client
-from .jobs import narrow
 from .parallel import in_parallel, worker_count
+from .planning import narrow
 
 # Starting the driver takes longer than most programs do.
 _MOST_IN_A_PROCESS = 16
@@ -47,7 +47,9 @@ class Summary:
 def nvidia_gpu() -> Device | None:
     """Find an NVIDIA GPU here. Raises ChildError if a driver crashes or hangs."""
     devices = client.list_devices()
-    return next((d for d in devices if d.driver == "nvidia" and d.is_gpu), None)
+    gpus = (device for device in devices if device.driver == "nvidia" and device.is_gpu)
+    # A capture serves users who set no variable of the driver, so it is made with none.
+    return next((gpu._replace(variables=()) for gpu in gpus), None)
 
 
 def lacking(project: Project, programs: Sequence[SourceProgram], folder: Path) -> list[str]:
@@ -120,7 +122,7 @@ def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list
 
         def given_for(program: SourceProgram) -> _Pair:
             @cache
-            def obstacle(names: slots.Names) -> NoArtifact | None:
+            def failure(names: slots.Names) -> NoArtifact | None:
                 with toolbox.scratch() as scratch:
                     template = program.template(names)
                     try:
@@ -131,7 +133,7 @@ def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list
                         return error
                 return None
 
-            names = slots.open_names(program.late, obstacle)[0] if program.late else ()
+            names = slots.open_names(program.late, failure)[0] if program.late else ()
             return program.template(names), program
 
         try:

@@ -13,7 +13,7 @@ from ..errors import BuildError
 from ..project.inputs import Inputs, declared_inputs
 from ..runtime.expansion.declared import PYOPENCL_HEADERS
 from ..runtime.store import INDEX_FILE, OBJECTS
-from .store import in_checkout, store_files
+from .store import checkout_of, store_files
 
 FOLDER = "_clkernels"
 BUILT = ".built"  # inside it, beside a committed __init__.py
@@ -131,6 +131,6 @@ def install_editable(project: Project, package: Path) -> list[Path]:
     """Give the folder `package` a loader that reads the checkout, and list its files."""
     if is_release_only(package):
         return []
-    checkout = in_checkout(project.root, folder_in_checkout(package), is_editable=True)
-    store = store_files(declared_inputs(project), {}, {}, checkout)
+    checkout = checkout_of(project.root, folder_in_checkout(package), is_editable=True)
+    store = store_files(declared_inputs(project), {}, {}, checkout=checkout)
     return embed(package, store, in_place=True)

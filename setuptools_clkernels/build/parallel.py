@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ..errors import ConfigError
 from ..messages import say
-from ..runtime.children import usable_cores
+from ..runtime.runner import usable_cores
 
 _SECONDS_BETWEEN_LINES = 10
 _In = TypeVar("_In")

@@ -1,6 +1,9 @@
 # Written by `clkernels init`. Commit it, and do not edit it.
-# fmt: off
-"""Builds OpenCL programs from source. A prebuilt wheel has a loader in its place."""
+"""Stands in for the loader of prebuilt OpenCL code, which replaces it in a wheel.
+
+It has the same names as that loader, and builds every program from source. In a
+checkout it uses the real loader if it can: see the end of this file.
+"""
 
 from __future__ import annotations
 
@@ -8,70 +11,193 @@ import functools
 import importlib.util
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    import pyopencl as cl
-    Program = cl.Program
+    from collections.abc import Mapping
 
-class ClKernelsError(Exception): ...
-class DamagedDataWarning(UserWarning): ...
-DamagedDataError = NoArtifactError = NoDeviceError = ClKernelsError
-SourceError = UnknownKernelError = ClKernelsError
+    import pyopencl as cl
+    from pyopencl import Program
+
+__all__ = [
+    "ClKernelsError",
+    "DamagedDataError",
+    "DamagedDataWarning",
+    "NoArtifactError",
+    "NoDeviceError",
+    "Origin",
+    "Program",
+    "SourceError",
+    "UnknownKernelError",
+    "default_context",
+    "load_kernel",
+    "load_program",
+    "origin",
+    "patch_pyopencl",
+    "warm",
+]
+
+
+class ClKernelsError(Exception):
+    """The base class of the loader's errors."""
+
+
+class DamagedDataError(ClKernelsError):
+    """A stored file is missing or damaged."""
+
+
+class NoArtifactError(ClKernelsError):
+    """Nothing prebuilt fits, and CLKERNELS_FORMATS forbids a source build."""
+
+
+class NoDeviceError(ClKernelsError):
+    """This machine has no usable OpenCL device."""
+
+
+class SourceError(ClKernelsError):
+    """A source file, a define or a build option is not usable."""
+
+
+class UnknownKernelError(ClKernelsError, KeyError):
+    """No declaration or kernel function has the name asked for."""
+
+
+class DamagedDataWarning(UserWarning):
+    """A damaged file was skipped. The result is still right."""
+
 
 class Origin(NamedTuple):
-    format: str = "source"
+    """Where a program's code came from, and why nothing better was used."""
+
+    format: str
     target: str | None = None
     passed_over: tuple[tuple[str, str], ...] = ()
     from_driver: bool = True
 
-class _Warmed(NamedTuple):
+    def __str__(self) -> str:
+        reasons = [f"  passed over {what}: {why}" for what, why in self.passed_over]
+        return "\n".join([self.format, *reasons])
+
+
+class Warmed(NamedTuple):
+    """What `warm` did."""
+
     built: int
     cached: int
     native: int
     failed: tuple[tuple[str, str], ...]
 
-def origin(built: cl.Program | cl.Kernel) -> Origin:
-    return Origin(passed_over=(("prebuilt code", _why),))
 
-def patch_pyopencl() -> None: ...
+def load_program(
+    name: str,
+    context: cl.Context | None = None,
+    *,
+    defines: Mapping[str, str | bool | int | float] | None = None,
+) -> cl.Program:
+    """Return a program from `[tool.clkernels.kernels]`. This needs the loader."""
+    raise ClKernelsError(_why_no_loader())
+
+
+def load_kernel(
+    name: str,
+    context: cl.Context | None = None,
+    *,
+    defines: Mapping[str, str | bool | int | float] | None = None,
+    entry: str | None = None,
+) -> cl.Kernel:
+    """Return a kernel from `[tool.clkernels.kernels]`. This needs the loader."""
+    raise ClKernelsError(_why_no_loader())
+
 
 @functools.lru_cache
 def default_context() -> cl.Context:
+    """Return the context that is used when none is given."""
     import pyopencl
-    return pyopencl.create_some_context(interactive=False)
 
-def load_program(name: str, *context: Any, **options: Any) -> cl.Program:
-    raise ClKernelsError(_why)
+    try:
+        return pyopencl.create_some_context(interactive=False)
+    except (pyopencl.Error, RuntimeError) as error:
+        raise NoDeviceError(f"No OpenCL device can be used ({error}).") from None
 
-def load_kernel(name: str, *context: Any, **options: Any) -> cl.Kernel:
-    raise ClKernelsError(_why)
 
-def warm(*context: Any, **options: Any) -> _Warmed:
-    raise ClKernelsError(_why)
+def origin(built: cl.Program | cl.Kernel) -> Origin:
+    """Tell where the code of a program or a kernel came from."""
+    return Origin("source", None, (("prebuilt code", _why_no_loader()),))
 
-def _import_when_asked(name: str) -> Any:
-    if name != "Program":
-        raise AttributeError(name)
-    return importlib.import_module(_source_of_program).Program
 
-_public = ["Program", *(name for name in dir() if name[0] != "_")]
-globals().update(__all__=_public, __getattr__=_import_when_asked)
-_source_of_program = "pyopencl"
-_why = "this package was built without setuptools-clkernels"
+def patch_pyopencl() -> None:
+    """Let `pyopencl.Program` find prebuilt code. Without the loader there is none."""
+
+
+def warm(
+    context: cl.Context | None = None,
+    *,
+    jobs: int | None = None,
+    for_image: bool = False,
+) -> Warmed:
+    """Compile the package's programs ahead of time. This needs the loader."""
+    raise ClKernelsError(_why_no_loader())
+
+
+def _why_no_loader() -> str:
+    if _is_in_a_checkout():
+        return "this checkout is not built: run `pip install -e .`"
+    return "this package was built without setuptools-clkernels"
+
+
+def _is_in_a_checkout() -> bool:
+    """Tell whether this is `_clkernels/__init__.py` in a checkout."""
+    file = Path(__file__).absolute()
+    if file.name != "__init__.py":
+        return False
+    site_packages = file.parent
+    for _ in __name__.split("."):
+        site_packages = site_packages.parent
+    return not any(site_packages.glob("*.dist-info"))
+
+
+def _find_loader() -> bool:
+    """Add the real loader's modules to this package, and tell whether that worked."""
+    if sys.hexversion < 0x030A0000 or not _is_in_a_checkout():
+        return False
+    # An editable install writes the loader into this folder, which git ignores.
+    built = Path(__file__).absolute().with_name(".built")
+    if (built / "public.py").exists():
+        sys.modules[__name__].__path__.append(str(built))
+        return True
+    if importlib.util.find_spec("setuptools_clkernels"):
+        plugin = importlib.import_module("setuptools_clkernels.hooks.checkout")
+        plugin.serve(__name__)
+        return True
+    return False
+
+
 if __name__ == "__main__":
-    sys.exit(_why)
+    sys.exit(_why_no_loader())
 
-# In a checkout, take the loader from a development build, or else from the plugin.
-_folder = Path(__file__).absolute().parent
-_is_installed = any(_folder.parents[__name__.count(".")].glob("*.dist-info"))
-if "__path__" in globals() and sys.version_info >= (3, 10) and not _is_installed:
-    _why = "this checkout is not built: run `pip install -e .`"
-    if (_folder / ".built/public.py").exists():
-        globals()["__path__"].append(str(_folder / ".built"))
-    elif importlib.util.find_spec("setuptools_clkernels"):
-        importlib.import_module("setuptools_clkernels.hooks.checkout").serve(__name__)
-    if len(globals()["__path__"]) > 1:
-        _source_of_program = f"{__name__}.public"
-        _loader = importlib.import_module(_source_of_program)
-        globals().update({name: getattr(_loader, name) for name in _loader.__all__})
+if not TYPE_CHECKING:
+    _has_loader = _find_loader()
+    if _has_loader:
+        from .public import (
+            ClKernelsError,
+            DamagedDataError,
+            DamagedDataWarning,
+            NoArtifactError,
+            NoDeviceError,
+            Origin,
+            SourceError,
+            UnknownKernelError,
+            default_context,
+            load_kernel,
+            load_program,
+            origin,
+            patch_pyopencl,
+            warm,
+        )
+
+    def __getattr__(name: str) -> object:
+        """Provide `Program` on demand, since it needs pyopencl to be imported."""
+        if name != "Program":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = f"{__name__}.public" if _has_loader else "pyopencl"
+        return importlib.import_module(module).Program

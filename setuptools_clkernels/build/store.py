@@ -7,205 +7,211 @@ import os
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..project.declarations import Declared
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
-from ..pyproject import read_table
-from ..runtime.checkout import settings_stamp, stamp
-from ..runtime.late import blank_out
-from ..runtime.source import FOLDER_MARK, HeaderSearches, digest
+from ..runtime.checkout import declarations_digest
+from ..runtime.digests import digest, encode, text_digest
+from ..runtime.expansion.headers import LEFT_OUT
+from ..runtime.find import TextKey, lookup_key
 from ..runtime.store import (
     FORMAT_VERSION,
     INDEX_FILE,
     OBJECTS,
-    STORED_AS,
     Artifact,
+    Checkout,
     Declaration,
-    ProgramRecord,
-    encode,
+    Listing,
+    StoredProgram,
 )
-from .listings import listings_of, spellings, words_of
 
 
-class Packed(NamedTuple):
-    """An artifact with its compressed code."""
+class Code(NamedTuple):
+    """An artifact's description, with the content of its object."""
 
     artifact: Artifact
-    data: bytes
+    data: bytes  # compressed
 
 
-def pack(data: bytes, *, compress: bool = True) -> bytes:
-    return zlib.compress(data, zlib.Z_DEFAULT_COMPRESSION if compress else 0)
+def compress(data: bytes, *, only_framing: bool = False) -> bytes:
+    """Make the content of an object. With `only_framing`, the data stays as large as it is."""
+    return zlib.compress(data, 0 if only_framing else zlib.Z_DEFAULT_COMPRESSION)
 
 
-def stored_fields(entry: Artifact | ProgramRecord | Declaration) -> dict[str, Any]:
-    """Return an entry's fields as a store has them."""
-    fields = {STORED_AS.get(name, name): value for name, value in entry._asdict().items()}
-    if isinstance(entry, Artifact):
-        fields["requires"] = {k: v for k, v in entry.requires._asdict().items() if v}
-    elif isinstance(entry, ProgramRecord):
-        fields["artifacts"] = list(map(stored_fields, entry.artifacts))
-    return fields
+def artifact_fields(artifact: Artifact) -> dict[str, Any]:
+    """Return an artifact as a store's JSON has it."""
+    requires = {name: value for name, value in artifact.requires._asdict().items() if value}
+    return {**artifact._asdict(), "requires": requires}
 
 
-def in_checkout(root: Path, folder: Path, *, is_editable: bool) -> dict[str, object]:
-    """Give what leads from a store in `folder` to its project, with no path of this machine."""
-    relative = Path(os.path.relpath(root, folder.resolve())).as_posix()
-    return {
-        "checkout": [relative, settings_stamp(read_table(root))],
-        "editable": is_editable,
-    }
+def program_fields(program: StoredProgram) -> dict[str, Any]:
+    """Return a program as a store's JSON has it."""
+    return {**program._asdict(), "artifacts": list(map(artifact_fields, program.artifacts))}
+
+
+def checkout_of(root: Path, store_folder: Path | None, *, is_editable: bool) -> Checkout:
+    """Describe the way from a store to the project in `root`.
+
+    For a store in a folder, that is a relative path, which tells nothing of this machine.
+    `store_folder` is None for a store that exists only in memory.
+    """
+    path = os.path.relpath(root, store_folder.resolve()) if store_folder else root
+    pyproject = (root / "pyproject.toml").read_bytes()
+    declarations = declarations_digest(pyproject)
+    return Checkout(Path(path).as_posix(), digest(pyproject), declarations, is_editable)
 
 
 def store_files(
     inputs: Inputs,
-    built: Mapping[str, Sequence[Packed]],
+    artifacts: Mapping[str, Sequence[Code]],
     left_out: Mapping[str, Mapping[str, str]],
-    more_fields: Mapping[str, object] = {},
+    *,
+    checkout: Checkout | None = None,
+    made_from: Mapping[str, str] | None = None,
 ) -> dict[str, bytes]:
-    """Return the store's files by path.
+    """Return the store's files by path. `artifacts` and `left_out` are by program key.
 
-    `built` has each program's artifacts by its key, and `left_out` why it has no more.
-    `more_fields` go into the index. With those of `in_checkout`, the loader follows edits.
+    With `checkout`, the loader follows edits to the project's files. `made_from` has the
+    versions of the packages that a pack was recorded from.
     """
-    writer = _Writer(inputs, built)
-    is_development = "checkout" in more_fields or "project" in more_fields
-    listings = listings_of(inputs.programs)
-    for program in inputs.programs:
+    programs = inputs.programs
+    late_names = sorted({name for p in programs if p.late for name, _ in p.late.slots})
+    writer = _Writer(late_names)
+    for program in programs:
         writer.add_program(
-            program, listings.searches[program], left_out.get(program.key, {})
+            program, artifacts.get(program.key, ()), left_out.get(program.key, {})
         )
+    kernels = {name: writer.add_declaration(one) for name, one in inputs.declared.items()}
+    has_computed_include = any(map(_has_computed_include, inputs.declared.values()))
     index = {
         "version": FORMAT_VERSION,
-        "kernels": {
-            name: writer.add_declaration(declared, has_stamps=is_development)
-            for name, declared in inputs.declared.items()
-        },
-        "programs": {
-            key: [writer.records[program.key] for program in programs]
-            for key, programs in listings.by_key.items()
-        },
-        "shapes": {
-            key: writer.serving_other_values(programs)
-            for key, programs in listings.by_blanked_key.items()
-        },
-        "words": {key: writer.add_words(words) for key, words in listings.words.items()},
-        "late": sorted({program.late.names for program in inputs.programs if program.late}),
-        "folder_marks": any(FOLDER_MARK in program.text for program in inputs.programs),
-        # The loader must then write headers into texts itself.
-        "expands": is_development
-        or any(map(_has_computed_include, inputs.declared.values())),
-        "project": None,
-        **more_fields,
+        "kernels": kernels,
+        "programs": writer.listings,
+        "late": late_names,
+        "folder_marks": any(program.has_folder_marks for program in programs),
+        "expands": bool(checkout) or has_computed_include,
+        "checkout": checkout,
+        "made_from": made_from,
     }
     return dict(sorted({**writer.files, INDEX_FILE: encode(index)}.items()))
 
 
 class _Writer:
-    """Collects a store's objects. Its methods that add one return the object's name."""
+    """Collects a store's objects and listings. Methods that add an object return its name."""
 
-    def __init__(self, inputs: Inputs, built: Mapping[str, Sequence[Packed]]) -> None:
-        self.root, self.built = inputs.project.root, built
-        self.programs = {program.key: program for program in inputs.programs}
+    def __init__(self, late_names: Sequence[str]) -> None:
+        self.late_names = late_names
         self.files: dict[str, bytes] = {}
-        self.records: dict[str, str] = {}  # by program key
+        self.listings: dict[str, list[Listing]] = defaultdict(list)  # by lookup key
         self._texts: dict[str, str] = {}
+        self._offered: set[object] = set()
 
-    def add(self, packed: bytes) -> str:
-        name = digest(packed)
-        self.files[f"{OBJECTS}/{name}"] = packed
+    def add(self, compressed: bytes) -> str:
+        name = digest(compressed)
+        self.files[f"{OBJECTS}/{name}"] = compressed
         return name
+
+    def add_json(self, value: object) -> str:
+        return self.add(compress(encode(value)))
 
     def add_text(self, text: str) -> str:
         if text not in self._texts:  # the variants of a matrix share one
-            self._texts[text] = self.add(pack(text.encode()))
+            self._texts[text] = self.add(compress(text.encode()))
         return self._texts[text]
 
-    def add_words(self, words: Iterable[str]) -> str:
-        return self.add_text(" ".join(sorted(words)))
-
     def add_program(
-        self,
-        program: SourceProgram,
-        searches_by_key: Mapping[str, HeaderSearches],
-        left_out: Mapping[str, str],
+        self, program: SourceProgram, codes: Sequence[Code], left_out: Mapping[str, str]
     ) -> None:
-        made = self.built.get(program.key, ())
-        for packed in made:
-            self.add(packed.data)
-        record = ProgramRecord(
-            program.key,
-            program.names,
-            program.options,
-            self.add_text(program.text),
-            sorted((packed.artifact for packed in made), key=_order),
-            searches_by_key,
-            program.late.slots if program.late else (),
-            left_out,
-            sorted(program.launches),
+        """Add a program with its code, and list it under each text that leads to it."""
+        for code in codes:
+            self.add(code.data)
+        artifacts = sorted((code.artifact for code in codes), key=_artifact_order)
+        keys = {
+            text: TextKey.of(text, self.late_names) for text in program.searches_by_text
+        }
+        searches = {
+            key.digest: program.searches_by_text[text] for text, key in keys.items()
+        }
+        stored = StoredProgram(
+            key=program.key,
+            names=program.names,
+            options=program.options,
+            text=self.add_text(program.text),
+            artifacts=artifacts,
+            text_key=text_digest(program.text),
+            searches=searches,
+            slots=program.late.slots if program.late else (),
+            unread=program.unread,
+            left_out=left_out,
+            launches=self.add_json(sorted(program.launches)) if program.launches else "",
         )
-        self.records[program.key] = self.add(pack(encode(stored_fields(record))))
+        name = self.add_json(program_fields(stored))
+        self._list(name, stored, TextKey(stored.text_key), has_its_slots=True)
+        for text, key in keys.items():
+            if key.digest != stored.text_key:
+                has_its_slots = program.late is not None and program.late.written == text
+                self._list(name, stored, key, has_its_slots=has_its_slots)
 
-    def add_declaration(self, declared: Declared, *, has_stamps: bool) -> str:
-        default, words = declared.programs[0], words_of(declared.programs)
-        variants: dict[str, str] = {}
-        blanked: dict[str, list[SourceProgram]] = defaultdict(list)
-        for program, options in spellings(declared.programs, words):
-            variants.setdefault(options.signature, self.records[program.key])
-            # Another kernel with the same content may have other late defines.
-            kept = self.programs[program.key].late
-            if program.late and kept and kept.key == program.late.key:
-                signature = blank_out("", options, declared.late_defines).options.signature
-                blanked[signature].append(program)
+    def _list(
+        self, name: str, program: StoredProgram, text_key: TextKey, *, has_its_slots: bool
+    ) -> None:
+        """List a program under one text.
+
+        `has_its_slots` is false if the program's slots were numbered in another text that
+        expands to the same. It is then listed only for its own values.
+        """
+        key, slots = lookup_key(text_key, program.options, self.late_names)
+        may_differ = set(program.unread)
+        # Many programs may differ only in values that their shared code leaves open. A
+        # lookup with a new value need not try more than one of them.
+        flexible = [artifact for artifact in program.artifacts if artifact.requires.late]
+        open_slots = {int(n) for artifact in flexible for n in artifact.requires.late}
+        open_names = {program.slots[number][0] for number in open_slots}
+        fixed_slots = [slot for slot in slots if slot[0] not in open_names]
+        offer = key, frozenset(artifact.digest for artifact in flexible), tuple(fixed_slots)
+        if offer not in self._offered:
+            self._offered.add(offer)
+            may_differ |= open_names
+        listing = Listing(name, slots, sorted(may_differ) if has_its_slots else ())
+        self.listings[key].append(listing)
+
+    def add_declaration(self, declared: Declared) -> str:
+        default = declared.programs[0]
+        has_one_text = not _has_computed_include(declared)
         declaration = Declaration(
+            options=default.options,
+            text=self.add_text(default.text) if has_one_text else "",
+            text_key=text_digest(default.text) if has_one_text else "",
             sources=declared.sources,
             include_dirs=declared.include_dirs,
             files={path: self.add_text(text) for path, text in declared.files.items()},
-            options=default.options,
-            variants=variants,
             links=declared.links,
-            late=declared.late_defines,
-            blanked={key: self.serving_other_values(same) for key, same in blanked.items()},
-            text="" if _has_computed_include(declared) else self.add_text(default.text),
-            words=self.add_words(words),
-            stamps={
-                path: stamp(self.root / path) for path in declared.searched if has_stamps
-            },
+            left_out=[path for path, text in declared.files.items() if text == LEFT_OUT],
         )
-        return self.add(pack(encode(stored_fields(declaration))))
-
-    def serving_other_values(self, programs: Iterable[SourceProgram]) -> list[str]:
-        """Name one record of all that differ only in values that their artifacts leave open."""
-        distinct: dict[object, str] = {}
-        for program in programs:
-            artifacts = [packed.artifact for packed in self.built.get(program.key, ())]
-            offer = frozenset(a.digest for a in artifacts if a.requires.late)
-            distinct.setdefault(offer, self.records[program.key])
-        return list(distinct.values())
+        return self.add_json(declaration._asdict())
 
 
 def _has_computed_include(declared: Declared) -> bool:
     return any(program.computed_includes for program in declared.programs)
 
 
-def _order(artifact: Artifact) -> tuple[int, str, bytes]:
-    """Order artifacts in the same way wherever each came from, with sm_90 before sm_100."""
-    return (
-        len(artifact.target),
-        artifact.target,
-        encode([artifact.requires.identity, artifact.requires.variables]),
-    )
+def _artifact_order(artifact: Artifact) -> tuple[int, str, bytes]:
+    """Return a sort key that ignores where an artifact came from, and puts sm_90 before sm_100."""
+    driver = encode([artifact.requires.identity, artifact.requires.variables])
+    return len(artifact.target), artifact.target, driver
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
-    """Make a zip that depends on nothing but the files' names and content."""
-    with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
+    """Make a zip that depends only on the names and the content of the files."""
+    whole = io.BytesIO()
+    with zipfile.ZipFile(whole, "w") as archive:
         for name, data in files.items():
             entry = zipfile.ZipInfo(name)  # with a fixed date
-            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            entry.create_system = 3  # Unix
+            entry.external_attr = 0o100644 << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     return whole.getvalue()

@@ -6,12 +6,8 @@ import argparse
 import re
 from pathlib import Path
 
-from ..build.embed import embed, folder_in_checkout, has_stand_in, is_release_only
-from ..build.run import build
-from ..build.store import in_checkout, store_files, zipped
+from ..build.pipeline import BuildOptions, build_bundle, build_into_folder
 from ..config import load_project
-from ..project.inputs import read_inputs
-from ..runtime.cache import write_whole
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard",
         type=_shard,
-        default=slice(None),
+        default=BuildOptions.shard,
         metavar="I/N",
         help="compile only the I-th of N equal shares of the programs",
     )
@@ -42,33 +38,18 @@ def add_project(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    inputs = read_inputs(load_project(arguments.project, arguments.targets))
-    # A bundle holds what this machine made, and may itself be among `bundles`.
-    built = build(
-        inputs,
-        arguments.shard,
-        use_bundles=not arguments.bundle,
-        keep=arguments.keep,
-        verbose=arguments.verbose,
-    )
-    built.report()
+    project = load_project(arguments.project, arguments.targets)
+    options = BuildOptions(arguments.shard, keep=arguments.keep, verbose=arguments.verbose)
     if arguments.bundle:
-        store = store_files(inputs, built.artifacts, built.left_out)
-        write_whole(arguments.bundle, zipped(store))
-        return 0
-    package = arguments.into.resolve()
-    # A package's own folder in the checkout, and not a build back end's output folder.
-    is_source = package.is_relative_to(inputs.project.root) and any(package.glob("*.py"))
-    root, folder = inputs.project.root, folder_in_checkout(package)
-    development = in_checkout(root, folder, is_editable=False) if is_source else {}
-    store = store_files(inputs, built.artifacts, built.left_out, development)
-    is_set_up = has_stand_in(package) or is_release_only(package)
-    embed(package, store, in_place=is_set_up, notices=built.notices)
+        remarks = build_bundle(project, arguments.bundle, options)
+    else:
+        remarks = build_into_folder(project, arguments.into.resolve(), options)
+    remarks.print()
     return 0
 
 
-def _shard(text: str) -> slice:
+def _shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)/(\d+)", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise argparse.ArgumentTypeError(f"{text!r} is not like 1/4, 2/4, 3/4 or 4/4")
-    return slice(int(match[1]) - 1, None, int(match[2]))
+    return int(match[1]) - 1, int(match[2])

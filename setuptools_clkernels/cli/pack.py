@@ -13,14 +13,19 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..build.store import store_files
 from ..config import Settings
 from ..config.validation import convert
 from ..errors import ClKernelsError, ConfigError
 from ..inspection.coverage import WHAT_IS_TIMED, coverage
 from ..inspection.packages import open_index
 from ..messages import say
-from ..packs.environment import RECORDING_INFIX, check_name, search_path_of, versions_of
+from ..packs.environment import (
+    RECORDING_INFIX,
+    Imports,
+    check_name,
+    imported_versions,
+    likely_imports,
+)
 from ..packs.making import JobFacts, compile_recordings, summary
 from ..packs.wheel import write_wheel
 from ..recorder.profiles import Profile
@@ -66,7 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Find fault with the arguments now, not after a long run.
-    check_name(arguments.name, search_path_of(arguments.command))
+    check_name(arguments.name, likely_imports(arguments.command, arguments.name))
     settings = _settings(arguments)
     if bool(arguments.command) == bool(arguments.recording):
         raise ClKernelsError("give either a command after `--`, or --recording")
@@ -107,14 +112,15 @@ def _record(
     say(f"running the command, and recording into {folder}")
     session = Session(folder, "pack")
     session.run(arguments.command, profiles, write=True)
-    check_name(arguments.name, session.runs[0].search_path)
+    for observed in session.runs:
+        check_name(arguments.name, Imports(observed.search_path, observed.modules))
     if session.was_interrupted:
         raise KeyboardInterrupt
     if session.failure:
         raise ClKernelsError(f"{session.failure.ending}, so there is no pack")
     if session.gaps:
         raise ClKernelsError(f"there is no pack, since {session.gaps[0]}")
-    if not session.programs:
+    if session.programs == len(session.source_only):
         raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *session.skipped]))
     return session
 
@@ -126,7 +132,9 @@ def _job_of(session: Session) -> JobFacts:
         variables=dict(pair for device in devices for pair in device.variables),
         ptx=session.ptx,
         skipped=session.skipped,
-        packages=versions_of(session.runs[0].modules, session.runs[0].search_path),
+        packages=imported_versions(
+            Imports(session.runs[0].search_path, session.runs[0].modules)
+        ),
     )
 
 
@@ -153,14 +161,12 @@ def _pack(
     settings: Settings,
     job: JobFacts,
 ) -> Path:
-    inputs, built = compile_recordings(folders, settings, job)
-    version, name = arguments.version and str(arguments.version), arguments.name
-    store = store_files(
-        inputs, built.artifacts, built.left_out, {"made_from": job.packages}
-    )
-    wheel = write_wheel(arguments.into, name, version, store, built)
+    built = compile_recordings(folders, settings, job)
+    name = arguments.name
+    version = arguments.version and str(arguments.version)
+    wheel = write_wheel(arguments.into, name, version, built)
     size = wheel.stat().st_size / 1e6
     print(f"Wrote {wheel} ({size:.1f} MB). To switch it on, pip install it.")
     print(f"Where it is reached through PYTHONPATH, the job must also `import {name}`.")
-    print(*summary(inputs.programs, built, job.skipped), sep="\n")
+    print(*summary(built, job.skipped), sep="\n")
     return wheel

@@ -1,40 +1,14 @@
-"""Defines what the build asks of a compiler, and the ways in which one can decline."""
+"""Defines what the build asks of a compiler."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from ..config.targets import Target
 from ..project.programs import SourceProgram
 from ..runtime.store import Artifact, Requirements
-
-if TYPE_CHECKING:
-    from .toolbox import Toolbox
-
-
-class MissingToolError(Exception):
-    """A compiler is not installed. The message says how to get it."""
-
-
-class NoArtifact(Exception):  # noqa: N818
-    """Why one program got no artifact for one target."""
-
-
-class CompileError(NoArtifact):
-    """The compiler found fault with the source. The message is its log."""
-
-
-class UnsupportedError(NoArtifact):
-    """The source is valid, but this target cannot make faithful code of it."""
-
-
-class NotTried(NoArtifact):
-    """The source was not compiled, so nothing is known of it."""
-
-
-class ToolError(NoArtifact):
-    """A tool ran out of time or was killed. Another try may succeed."""
+from .toolbox import Toolbox
 
 
 class Compiled(NamedTuple):

@@ -23,10 +23,10 @@ from .. import processes
 from ..config import Project, Settings
 from ..project.captures import Capture
 from ..runtime.cache import Cache, cache_root, write_whole
+from ..runtime.digests import digest, encode
 from ..runtime.errors import DamagedDataError
-from ..runtime.source import MIB, digest
-from ..runtime.store import encode
-from .base import NoArtifact, ToolError
+from ..runtime.source import MIB
+from .errors import NoArtifact, ToolError
 
 CACHE_BYTES = 2048 * MIB
 COMMANDS_FILE = "commands.sh"

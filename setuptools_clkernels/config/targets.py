@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..runtime.device import Device, hardware_misfit
+from ..runtime.device import Device
+from ..runtime.fit import hardware_mismatch
 from ..runtime.store import Artifact, Requirements
 
 
@@ -82,6 +83,6 @@ def fitting_targets(device: Device) -> list[Target]:
         artifact = Artifact(
             target, "spirv" if name == "spirv" else "native", "", 0, (), needs
         )
-        if not hardware_misfit(artifact, device):
+        if not hardware_mismatch(artifact, device):
             targets.append(target)
     return targets

@@ -11,6 +11,7 @@ import io
 import sys
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from ..errors import ClKernelsError
 from ..pyproject import read_table
@@ -20,29 +21,30 @@ _RUNTIME = Path(__file__).parents[1] / "runtime"
 
 def serve(loader: str) -> None:
     """Give the package `loader` the runtime's modules, and a store with no artifacts."""
-    search_path = sys.modules[loader].__path__
-    folder = Path(search_path[0]).resolve()
-    search_path.append(str(_RUNTIME))
+    package = sys.modules[loader]
+    folder = Path(package.__path__[0]).resolve()
+    package.__path__.append(str(_RUNTIME))
 
-    def store() -> zipfile.Path:
+    def store_folder() -> zipfile.Path:
         try:
-            return _store(folder)
-        except ClKernelsError as error:  # of this copy of the runtime, not the package's
-            raise sys.modules[loader].SourceError(str(error)) from None
+            return _store_in_memory(folder)
+        except ClKernelsError as error:
+            # The package has its own copy of each error class, and catches only those.
+            raise package.SourceError(str(error)) from None
 
-    vars(importlib.import_module(f"{loader}.installed"))["data_folder"] = store
+    installed: Any = importlib.import_module(f"{loader}.installed")
+    installed.store_folder = store_folder
 
 
-def _store(folder: Path) -> zipfile.Path:
-    from ..build.store import store_files
+def _store_in_memory(folder: Path) -> zipfile.Path:
+    """Make a store of the kernels that are declared in the project around `folder`."""
+    from ..build.store import checkout_of, store_files, zipped
     from ..config import load_project
     from ..project.inputs import declared_inputs
 
     roots = (parent for parent in folder.parents if read_table(parent) is not None)
     if (root := next(roots, None)) is None:
         raise ClKernelsError("this package was built without setuptools-clkernels")
-    archive = zipfile.ZipFile(io.BytesIO(), "w")
     inputs = declared_inputs(load_project(root))
-    for name, data in store_files(inputs, {}, {}, {"project": str(root)}).items():
-        archive.writestr(name, data)
-    return zipfile.Path(archive)
+    store = store_files(inputs, {}, {}, checkout=checkout_of(root, None, is_editable=True))
+    return zipfile.Path(io.BytesIO(zipped(store)))

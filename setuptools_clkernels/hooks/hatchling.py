@@ -9,10 +9,9 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build.distributions import platform_tag, sdist_files
-from ..build.embed import FOLDER, embed, freezing_entry_point, install_editable, is_built
-from ..build.run import build
-from ..build.store import store_files
+from ..build.distributions import sdist_files
+from ..build.embed import FOLDER, freezing_entry_point, install_editable, is_built
+from ..build.pipeline import build_for_wheel
 from ..config import Project, load_project
 from ..errors import ClKernelsError
 from ..project.inputs import read_inputs
@@ -49,25 +48,22 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
     def _add_kernels(
         self, project: Project, package: str, folder: Path, build_data: dict[str, Any]
     ) -> None:
-        inputs = read_inputs(project)
-        built = build(inputs, requires_python=self.metadata.core.requires_python)
-        built.report()
-        store = store_files(inputs, built.artifacts, built.left_out)
         self._staging = tempfile.TemporaryDirectory()
         staged = Path(self._staging.name)
+        part = build_for_wheel(project, staged, self.metadata.core.requires_python)
+        part.remarks.print()
         inside = Path(*package.split("."))
+        for file in part.files:
+            build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
         group, name, value = freezing_entry_point(package)
         self.metadata.core.entry_points.setdefault(group, {name: value})
-        for file in embed(staged, store, in_place=False, notices=built.notices):
-            build_data["force_include"][str(file)] = str(inside / file.relative_to(staged))
         # Shut out the file from `init`, and what an editable install left in the checkout.
         self.build_config.build_reserved_paths.update(
             str(inside / file.relative_to(folder))
             for file in (folder / f"{FOLDER}.py", *(folder / FOLDER).rglob("*"))
         )
-        tag = platform_tag(inputs.project.settings, built)
-        if tag and not build_data["infer_tag"]:
-            build_data.setdefault("tag", f"py3-none-{tag}")
+        if part.platform_tag and not build_data["infer_tag"]:
+            build_data.setdefault("tag", f"py3-none-{part.platform_tag}")
 
     def _shut_out_builds(self) -> None:
         """Keep what a development build wrote out of the sdist.

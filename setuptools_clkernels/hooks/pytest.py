@@ -66,13 +66,14 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 def _available_formats(package: str) -> dict[str, int]:
     """Count the programs that have each format, on the device that pyopencl would pick."""
     from ..inspection.packages import open_index
-    from ..runtime.choose import FORMATS, Request, candidates
+    from ..runtime.find import FORMATS, Text, find
     from ..worker import client
 
     devices = [client.default_device()]
     counts: Counter[str] = Counter()
     with open_index(package) as index:
-        for record in index.programs():
-            fitting = candidates(index, Request(record, record.options, devices)).fitting
-            counts.update({"source", *(candidate.format for candidate in fitting)})
+        for program in index.programs():
+            text = Text.by_key(program.text_key)
+            found = find(index, text, program.options, devices, formats=FORMATS)
+            counts.update({"source", *(one.origin.format for one in found.candidates)})
     return {name: counts[name] for name in FORMATS if counts[name] or name == "source"}

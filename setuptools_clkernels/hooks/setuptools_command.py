@@ -98,21 +98,16 @@ class BuildClKernels(Command):
 
     def _prebuild(self, project: Project, package: str, staged: Path) -> list[Path]:
         """Compile the programs, write the loader into `staged`, and list its files."""
-        from ..build.distributions import platform_tag
-        from ..build.embed import FOLDER, embed, is_release_only
-        from ..build.run import build
-        from ..build.store import store_files
-        from ..project.inputs import read_inputs
+        from ..build.embed import FOLDER, is_release_only
+        from ..build.pipeline import build_for_wheel
 
-        inputs = read_inputs(project)
         pythons = getattr(self.distribution, "python_requires", None)
-        built = build(inputs, requires_python=pythons and str(pythons))
-        built.report()
+        part = build_for_wheel(project, staged, pythons and str(pythons))
+        part.remarks.print()
         if is_release_only(staged):
             (staged / f"{FOLDER}.py").unlink()
-        self._prepare_wheel(package, platform_tag(project.settings, built))
-        store = store_files(inputs, built.artifacts, built.left_out)
-        return embed(staged, store, in_place=False, notices=built.notices)
+        self._prepare_wheel(package, part.platform_tag)
+        return part.files
 
     def _prepare_wheel(self, package: str, tag: str | None) -> None:
         from ..build.embed import FOLDER

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..build.other_releases import AnyIndex
 from ..compilers import COMPILERS
 from ..config.targets import Target, fitting_targets
 from ..project.programs import label
-from ..project.recordings import LOCAL, MAIN, Recording
+from ..project.recordings import LOCAL, MAIN
 from ..recorder.observation import Observation
 from ..recorder.profiles import Profile, load_profiles, vendors
 from ..recorder.seen import Seen
-from ..runtime.cache import code_cache
-from ..runtime.choose import Match, Request, Text, candidates, matches
-from ..runtime.device import hardware_misfit, misfit
-from ..runtime.late import obstacle
+from ..runtime import names
+from ..runtime.find import Found, Text, find
+from ..runtime.fit import hardware_mismatch
 from ..runtime.options import Options
-from ..runtime.source import has_same_headers
 from ..runtime.store import Artifact, Index, Launch
-from .nearest import Nearest, Remedy, describe_options
+from .nearest import Nearest, Remedy
 
 WHAT_IS_TIMED = (
     "Times are of a first start on this machine's driver, and of pyopencl's builds alone: "
@@ -39,7 +38,7 @@ class Verdict(NamedTuple):
 
 class Coverage(NamedTuple):
     run: Observation
-    verdicts: list[Verdict]  # the dearest first
+    verdicts: list[Verdict]  # the slowest first
 
     @property
     def name(self) -> str:
@@ -99,7 +98,8 @@ def profiles_for(index: Index, listed: str | None) -> Sequence[Profile | None]:
 
     def is_aimed_at(profile: Profile) -> bool:
         return any(
-            artifact.target in profile.fits or not hardware_misfit(artifact, profile.device)
+            artifact.target in profile.fits
+            or not hardware_mismatch(artifact, profile.device)
             for artifact in artifacts
             if artifact.vendor == profile.device.driver
         )
@@ -116,7 +116,7 @@ def vendors_to_pose_as(index: Index, run: Observation) -> list[str]:
     """List the vendors that `index` has code for, if it has none for the devices of `run`."""
     native = [a for a in _artifacts(index) if a.format != "spirv"]
     devices = {device for seen in run.programs for device in seen.devices}
-    if any(not hardware_misfit(a, device) for a in native for device in devices):
+    if any(not hardware_mismatch(a, device) for a in native for device in devices):
         return []
     return sorted({artifact.vendor for artifact in native} & set(vendors()))
 
@@ -125,46 +125,58 @@ def _artifacts(index: Index) -> Iterator[Artifact]:
     return (artifact for record in index.programs() for artifact in record.artifacts)
 
 
-def coverage(index: Index, run: Observation) -> Coverage:
-    """Choose for each program as the loader does, short of handing the code to a driver."""
+def coverage(index: AnyIndex, run: Observation) -> Coverage:
+    """Look up each program of a run as the loader would, without loading any code."""
     nearest = Nearest(index)
-    verdicts = [v for seen in run.programs for v in _Judge(nearest, run, seen).verdicts()]
+    verdicts: list[Verdict] = []
+    for seen in run.programs:
+        verdicts += _Judge(index, nearest, run.profile, seen).verdicts()
     return Coverage(run, sorted(verdicts, key=lambda verdict: -verdict.seconds))
 
 
-class _MissError(Exception):
-    """Nothing prebuilt serves a program. The message says why, and what would mend that."""
+class _Request(NamedTuple):
+    """A program as the command asked for it."""
+
+    text: Text
+    options: Options
+    whole_text: str  # with its headers written in
+    main_text: str  # without them
+    remedy: str  # how the author would add it to the package
 
 
 class _Judge:
     """Decides whether prebuilt code serves one program, and says why not."""
 
-    def __init__(self, nearest: Nearest, run: Observation, seen: Seen) -> None:
-        self.nearest, self.index, self.seen = nearest, nearest.index, seen
-        self.devices = [run.profile.device] if run.profile else seen.devices
-        self.cache = None if run.profile else code_cache()
-        self.posing = f" --as {run.profile.name}" if run.profile else ""
-        self.targets = [t for t in fitting_targets(self.devices[0]) if t.vendor != "host"]
-        self.native_targets = [t for t in self.targets if t != "spirv"] or [Target("host")]
+    def __init__(
+        self, index: AnyIndex, nearest: Nearest, profile: Profile | None, seen: Seen
+    ) -> None:
+        self.index = index
+        self.nearest = nearest
+        self.seen = seen
+        self.devices = [profile.device] if profile else seen.devices
+        self.posing = f" --as {profile.name}" if profile else ""
+        fitting = fitting_targets(self.devices[0])
+        of_vendor = [target for target in fitting if target.vendor not in ("host", "spirv")]
+        self.target = of_vendor[0] if of_vendor else Target("host")  # for native code
+        self.takes_late_defines = COMPILERS[self.target.vendor].takes_late_defines
 
     def verdicts(self) -> Iterator[Verdict]:
         seen = self.seen
         seconds = seen.seconds + sum(seen.launch_seconds.values())
-        try:
-            request, matching = self._look_up()
-            if not (fitting := candidates(self.index, request).fitting):
-                raise _MissError(
-                    self._why_no_code(matching, self.native_targets + self.targets)
-                )
-        except _MissError as miss:
-            yield Verdict(seen.name, seconds, str(miss))
+        if (request := self._request()) is None:
+            yield Verdict(seen.name, seconds, f"it cannot be prebuilt: {seen.problem}")
             return
-        if fitting[0].format == "spirv":
-            lack = self._why_no_code(matching, self.native_targets)
-            reason = f"it has only SPIR-V, which saves next to no time: {lack}"
+        found = find(self.index, request.text, request.options, self.devices)
+        if not found.candidates:
+            yield Verdict(seen.name, seconds, self._why_no_native_code(request, found))
+            return
+        if found.origin.format == "spirv":
+            cause = self._why_no_native_code(request, found)
+            reason = f"it has only SPIR-V, which the driver must still compile: {cause}"
             yield Verdict(seen.name, seconds, reason, is_prebuilt=True)
             return
-        lacking = _shapes_not_built_in(seen, matching[0].record.launches)
+        assert found.program
+        lacking = _shapes_not_built_in(seen, self.index.launches(found.program))
         unsaved = sum(seen.launch_seconds[launch] for launch in lacking)
         yield Verdict(seen.name, seconds - unsaved, "", is_prebuilt=True)
         if lacking:
@@ -176,68 +188,67 @@ class _Judge:
                 f"{global_size} in groups of {local_size or 'any size'}; record those sizes",
             )
 
-    def _look_up(self) -> tuple[Request, list[Match]]:
-        """Return the loader's request, and what it finds. Raises _MissError if that is nothing."""
-        if self.seen.declared and self.seen.declared[0] in self.index.kernels:
-            return self._look_up_name(*self.seen.declared)
-        if self.seen.recording:
-            return self._look_up_text(self.seen.recording)
-        raise _MissError(f"it cannot be prebuilt: {self.seen.skipped}")
+    def _request(self) -> _Request | None:
+        """Work out what the loader would look for. Returns None if it could not look."""
+        index = self.index
+        recording = self.seen.recording
+        if self.seen.declared and self.seen.declared[0] in index.declarations:
+            name, options = self.seen.declared
+            if recording:  # its options include those that pyopencl added
+                options = options.overridden_by(recording.options)
+            kernel = names.resolve(index, name, options)
+            remedy = "add it to the kernel's `matrix`"
+            return _Request(kernel.text, kernel.options, kernel.read(), "", remedy)
+        if recording is None:
+            return None
+        main_text = recording.files[MAIN]
+        whole_text = recording.expansion.text
+        if index.is_converted:
+            text = Text.of(index, whole_text, None)
+        else:
+            text = Text.of(index, main_text, recording.find)
+        return _Request(text, recording.options, whole_text, main_text, self._how_to_add())
 
-    def _look_up_text(self, recording: Recording) -> tuple[Request, list[Match]]:
-        def has_the_headers(match: Match) -> bool:
-            if not match.record.searches_by_key:  # version 1 of the index has none
-                return match.record.key == recording.program("").key
-            return has_same_headers(match.searches, recording.find)
-
-        text = Text(recording.files[MAIN], recording.find)
-        request = Request(text, recording.options, self.devices, cache=self.cache)
-        if matching := list(filter(has_the_headers, matches(self.index, request))):
-            return request, matching
-        remedy = (
+    def _how_to_add(self) -> str:
+        if self.index.fields.get("made_from") is not None:
+            return "make the pack again, with a command that builds it"
+        if self.seen.declared:
+            return "list it in [tool.clkernels.kernels]"
+        return (
             f"record it with `clkernels record{self.posing}`, or yield it from `generators`"
         )
-        if self.index.fields.get("made_from") is not None:
-            remedy = "make the pack again, with a command that builds it"
-        elif self.seen.declared:
-            remedy = "list it in [tool.clkernels.kernels]"
-        raise _MissError(self.nearest.explain(recording, self._remedy(remedy)))
 
-    def _look_up_name(self, name: str, options: Options) -> tuple[Request, list[Match]]:
-        request = Request(
-            self.index.declaration(name), options, self.devices, cache=self.cache
-        )
-        if matching := list(matches(self.index, request)):
-            return request, matching
-        remedy = self._remedy("add it to the kernel's `matrix`")
-        raise _MissError(
-            describe_options(name, self.nearest.variant(name, options), options, remedy)
-        )
-
-    def _remedy(self, text: str) -> Remedy:
-        return Remedy(text, COMPILERS[self.native_targets[0].vendor].takes_late_defines)
-
-    def _why_no_code(self, matching: Iterable[Match], targets: Sequence[Target]) -> str:
-        device, families = self.devices[0], [target.vendor for target in targets]
-        for match in matching:
-            record = match.record
-            for artifact in record.artifacts:
-                if artifact.vendor in families and not hardware_misfit(artifact, device):
-                    late = obstacle(artifact.requires.late, record.slots, match.slots)
-                    if why := misfit(artifact, device) or late:
-                        name = label(record.names[0], record.options)
-                        return f"it is prebuilt as {name}, but {artifact.target}: {why}"
-            # The device's own target comes first.
-            for target in sorted(record.left_out, key=lambda name: name not in targets):
-                if Target(target).vendor in families:
-                    return f"the build left out {target}: {record.left_out[target]}"
+    def _why_no_native_code(self, request: _Request, found: Found) -> str:
+        """Pick the reason that matters most on this device, and add what to do about it."""
+        program = found.program
+        has_other_values = program and list(program.slots) != list(found.slots)
+        if program is None or (has_other_values and not self.takes_late_defines):
+            remedy = Remedy(request.remedy, self.takes_late_defines)
+            return self.nearest.explain(
+                request.whole_text, request.main_text, request.options, remedy
+            )
+        for_this_device = {
+            artifact.target
+            for artifact in program.artifacts
+            if artifact.format != "spirv"
+            and not hardware_mismatch(artifact, self.devices[0])
+        }
+        for target, reason in found.passed_over:
+            is_forbidden = reason.startswith("CLKERNELS_FORMATS")
+            if is_forbidden or target.partition(" on ")[0] in for_this_device:
+                name = label(program.names[0], program.options)
+                return f"it is prebuilt as {name}, but {target}: {reason}"
+        # The device's own target comes before the others of its vendor.
+        for target in sorted(program.left_out, key=lambda name: name != self.target):
+            if Target(target).vendor == self.target.vendor:
+                return f"the build left out {target}: {program.left_out[target]}"
         recorded = f", and record it with{self.posing}" if self.posing else ""
-        return f"it has no code for this device: build it for {targets[0]}{recorded}"
+        return f"it has no code for this device: build it for {self.target}{recorded}"
 
 
 def _shapes_not_built_in(seen: Seen, recorded: Sequence[Launch]) -> list[Launch]:
     """List the launches for which PoCL would still compile, in spite of a prebuilt binary."""
-    from ..runtime.child import SMALL_GRID, worth_building  # this imports pyopencl
+    from ..runtime.pocl import SMALL_GRID, worth_building  # this imports pyopencl
 
     def shape(launch: Launch) -> object:
         if not launch.local_size:

@@ -11,22 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from ..compilers import COMPILERS, OFFLINE
-from ..compilers.base import MissingToolError
+from ..compilers.errors import MissingToolError
 from ..compilers.toolbox import Toolbox
 from ..config import load_project
 from ..config.targets import fitting_targets
 from ..packs.environment import is_pack
 from ..project.programs import label
 from ..pyproject import read_table
-from ..runtime.cache import code_cache
-from ..runtime.children import ChildError
-from ..runtime.choose import Request, allowed_formats, candidates
 from ..runtime.device import Device
 from ..runtime.errors import NO_DEVICE_REMEDY, SourceError
-from ..runtime.options import Options, parse, words_in
+from ..runtime.find import Text, find
+from ..runtime.options import parse
+from ..runtime.runner import ChildError
 from ..runtime.shared import Origin
-from ..runtime.source import code_of
-from ..runtime.store import Index, ProgramRecord
+from ..runtime.store import Index, StoredProgram
 from ..worker import client
 from .packages import open_index
 
@@ -56,7 +54,7 @@ def _why_switched_off(name: str) -> str | None:
     """Say so if `name` is a pack that this Python can import, and did not at its start."""
     if not name.isidentifier() or name in sys.modules:
         return None
-    if (spec := importlib.util.find_spec(name)) and is_pack(spec):
+    if (spec := importlib.util.find_spec(name)) and is_pack(spec.origin):
         return f"Python did not read {name}.pth, as on PYTHONPATH; have the job `import {name}`"
     return None
 
@@ -64,7 +62,7 @@ def _why_switched_off(name: str) -> str | None:
 def _changed_packages(index: Index) -> list[dict[str, str | None]]:
     """List the packages that a pack was made from, and that are here in another version."""
     changed = []
-    for name, then in index.fields.get("made_from", {}).items():
+    for name, then in (index.fields.get("made_from") or {}).items():
         # A pack that is named by its folder may be in another environment than this one.
         path = [str(index.root.parent.parent), *sys.path]
         installed = importlib.metadata.distributions(name=name, path=path)
@@ -90,11 +88,13 @@ def _device(device: Device, index: Index | None, why_off: str | None) -> dict[st
     """Describe a device, and what it would load. `why_off` is why it would load nothing."""
     programs = []
     if index:
-        for record in sorted(index.programs(), key=lambda r: (r.names, r.options)):
-            origin = Origin.missed(why_off) if why_off else _origin(index, record, device)
+        for program in sorted(index.programs(), key=lambda r: (r.names, r.options)):
+            origin = (
+                Origin.of_a_miss(why_off) if why_off else _origin(index, program, device)
+            )
             programs.append(
                 {
-                    "program": label(record.names[0], record.options),
+                    "program": label(program.names[0], program.options),
                     "format": origin.format,
                     "target": origin.target,
                     "from_driver": origin.from_driver,
@@ -107,27 +107,11 @@ def _device(device: Device, index: Index | None, why_off: str | None) -> dict[st
     return {**device.to_json(), "targets": fitting_targets(device), "programs": programs}
 
 
-def _origin(index: Index, record: ProgramRecord, device: Device) -> Origin:
-    """Choose as the loader would in this environment, short of reading any code."""
+def _origin(index: Index, program: StoredProgram, device: Device) -> Origin:
+    """Return the origin that the loader would give a program here, if the driver accepts it."""
     try:
-        added, _ = parse(os.environ.get("PYOPENCL_BUILD_OPTIONS", ""))
+        added, _folders = parse(os.environ.get("PYOPENCL_BUILD_OPTIONS", ""))
     except SourceError as error:
-        return Origin.missed(f"pyopencl adds build options, and {error}")
-    name, options = record.names[0], record.options.overridden_by(added)
-    program = index.declaration(name) if name in index.kernels else record
-    if program is record and _is_another_program(index, record, options):
-        return Origin.missed("PYOPENCL_BUILD_OPTIONS changes its options")
-    request = Request(program, options, [device], allowed_formats(), code_cache())
-    fitting, passed_over = candidates(index, request)
-    if fitting:
-        return fitting[0].origin(passed_over)
-    return Origin("source", None, tuple(passed_over))
-
-
-def _is_another_program(index: Index, record: ProgramRecord, options: Options) -> bool:
-    """Tell whether `options` differ from the record's in more than late or unread defines."""
-    if options == record.options:
-        return False
-    words = words_in(code_of(index.read(record.text).decode())[0])
-    words -= dict(record.slots).keys()
-    return options.read_by(words) != record.options.read_by(words)
+        return Origin.of_a_miss(f"pyopencl adds build options, and {error}")
+    options = program.options.overridden_by(added)
+    return find(index, Text.by_key(program.text_key), options, [device]).origin

@@ -9,16 +9,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ..project.names import kernel_names
-from ..project.programs import label
-from ..project.recordings import MAIN, Recording
 from ..runtime.late import value_of
-from ..runtime.options import Options, words_in
-from ..runtime.store import Index, ProgramRecord
+from ..runtime.options import Options
+from ..runtime.store import Index, StoredProgram
 
 _LEAST_LIKENESS = 0.6
 _MOST_HOLDERS = 32  # of one trait that are looked at; a common trait tells little
@@ -68,16 +66,15 @@ class _Finder:
 class Nearest:
     def __init__(self, index: Index) -> None:
         self.index = index
-        self._read_record = cache(index.program)
 
     @cached_property
-    def _programs(self) -> list[tuple[ProgramRecord, _Text]]:
+    def _programs(self) -> list[tuple[StoredProgram, _Text]]:
         texts: dict[str, _Text] = {}  # the variants of a matrix share one
         records = list(self.index.programs())
         for record in records:
             if record.text not in texts:
                 texts[record.text] = _Text.of(
-                    self.index.read(record.text).decode(), record.options
+                    self.index.read_text(record.text), record.options
                 )
         return [(record, texts[record.text]) for record in records]
 
@@ -92,13 +89,15 @@ class Nearest:
             finders[text.kernel].add(number, text.traits(record.options))
         return finders
 
-    def explain(self, recording: Recording, remedy: Remedy) -> str:
-        """Say how a program differs from the nearest prebuilt one, and what mends that."""
-        options = recording.options
-        missed = _Text.of(recording.expansion.text, options)
+    def explain(self, text: str, main_text: str, options: Options, remedy: Remedy) -> str:
+        """Say how a program differs from the nearest prebuilt one, and how to fix that.
+
+        `text` has the program's headers written in, and `main_text` does not.
+        """
+        missed = _Text.of(text, options)
         lines = set(missed.lines)
 
-        def likeness(program: tuple[ProgramRecord, _Text]) -> tuple[float, int]:
+        def likeness(program: tuple[StoredProgram, _Text]) -> tuple[float, int]:
             record, text = program
             shared = len(missed.pairs & text.pairs) / max(len(missed.pairs | text.pairs), 1)
             changes = len(lines ^ set(text.lines)) + len(
@@ -111,14 +110,7 @@ class Nearest:
         if best is None or likeness(best)[0] < _LEAST_LIKENESS:
             return f"nothing like it is prebuilt; {remedy.text}"
         record, known = best
-        return describe_texts(
-            record, known.lines, missed.lines, options, recording.files[MAIN], remedy
-        )
-
-    def variant(self, name: str, options: Options) -> ProgramRecord:
-        """Find the variant of a declared kernel whose options are most like these."""
-        records = map(self._read_record, self.index.declaration(name).variants.values())
-        return min(records, key=lambda record: len(option_changes(record.options, options)))
+        return describe_texts(record, known.lines, missed.lines, options, main_text, remedy)
 
 
 class Remedy(NamedTuple):
@@ -137,7 +129,7 @@ def without_numbers(text: str) -> str:
 
 
 def describe_texts(
-    record: ProgramRecord,
+    record: StoredProgram,
     known: Sequence[str],
     lines: Sequence[str],
     options: Options,
@@ -155,8 +147,7 @@ def describe_texts(
         [line for line in side if not _defines([line]).keys() & changes]
         for side in (removed, added)
     )
-    words = words_in("\n".join([*known, *lines]))  # an unread define is no difference
-    changes |= option_changes(record.options.read_by(words), options.read_by(words))
+    changes |= option_changes(record.options, options)
     if changes and not (removed or added):
         if not new.keys() <= _defines(lines_of(main_text)).keys():  # a header sets one
             remedy = remedy._replace(may_be_late=False)
@@ -186,16 +177,8 @@ def describe_texts(
     return sentence + "".join(shown)
 
 
-def describe_options(
-    name: str, record: ProgramRecord, options: Options, remedy: Remedy
-) -> str:
-    """Say how a declared kernel's options differ from those of a prebuilt variant."""
-    changes = option_changes(record.options, options)
-    return _sentence(label(name, record.options), changes, _advice(record, changes, remedy))
-
-
 def _advice(
-    record: ProgramRecord, changes: Mapping[str, tuple[str, str]], remedy: Remedy
+    record: StoredProgram, changes: Mapping[str, tuple[str, str]], remedy: Remedy
 ) -> str:
     values = [list(map(value_of, pair)) for pair in changes.values()]
     are_alike = all(old and new and old.type == new.type for old, new in values)

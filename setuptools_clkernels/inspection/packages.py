@@ -10,15 +10,16 @@ from pathlib import Path
 
 from ..build.bundles import check_sizes
 from ..build.embed import BUILT, FOLDER
+from ..build.other_releases import AnyIndex
 from ..errors import ClKernelsError
-from ..runtime.store import INDEX_FILE, Index
+from ..runtime.store import INDEX_FILE
 
 
 @contextmanager
-def open_index(name: str) -> Iterator[Index]:
+def open_index(name: str) -> Iterator[AnyIndex]:
     """Open the index of a wheel, bundle, folder or package. None of its code is run."""
     if not Path(name).is_file():
-        yield Index(_folder_of(name))
+        yield AnyIndex(_folder_of(name))
         return
     try:
         archive = zipfile.ZipFile(name)
@@ -33,7 +34,7 @@ def open_index(name: str) -> Iterator[Index]:
         if not stores:
             raise _no_kernels(name)
         check_sizes(archive, stores[0])
-        yield Index(zipfile.Path(archive, stores[0]))
+        yield AnyIndex(zipfile.Path(archive, stores[0]))
 
 
 def _folder_of(name: str) -> Path:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..build.bundles import is_faulty
+from ..build.other_releases import is_faulty
 from ..build.parallel import in_parallel
 from ..project.programs import label
-from ..runtime.device import Device, misfit
+from ..runtime.device import Device
 from ..runtime.errors import ClKernelsError, DamagedDataError
-from ..runtime.store import Artifact, Index, ProgramRecord
+from ..runtime.fit import mismatch
+from ..runtime.store import Artifact, Index, StoredProgram
 from ..worker import client
 from ..worker.client import Interface
 
@@ -21,26 +22,26 @@ class Check(NamedTuple):
 
 
 def verify(index: Index, devices: Sequence[Device], seconds: float) -> Iterator[Check]:
-    for name in index.kernels:
+    for name in index.declarations:
         try:
             for stored in index.declaration(name).files.values():
                 index.read(stored)
         except DamagedDataError as error:
             yield Check(f"{name}, sources", str(error))
 
-    def check(record: ProgramRecord) -> list[Check]:
-        return list(_check_program(index, record, devices, seconds))
+    def check(program: StoredProgram) -> list[Check]:
+        return list(_check_program(index, program, devices, seconds))
 
     for checks in in_parallel(check, list(index.programs()), "verifying"):
         yield from checks
 
 
 def _check_program(
-    index: Index, record: ProgramRecord, devices: Sequence[Device], seconds: float
+    index: Index, program: StoredProgram, devices: Sequence[Device], seconds: float
 ) -> Iterator[Check]:
-    name = label(record.names[0], record.options)
+    name = label(program.names[0], program.options)
     intact: list[Artifact] = []
-    for artifact in record.artifacts:
+    for artifact in program.artifacts:
         try:
             index.read(artifact.digest)
         except DamagedDataError as error:
@@ -56,17 +57,17 @@ def _check_program(
             intact.append(artifact)
     for device in devices:
         if not (
-            fitting := [artifact for artifact in intact if not misfit(artifact, device)]
+            fitting := [artifact for artifact in intact if not mismatch(artifact, device)]
         ):
             continue
         try:
-            text = index.read(record.text).decode()
-            expected = client.source_interface(device, text, record.options, seconds)
+            text = index.read_text(program.text)
+            expected = client.source_interface(device, text, program.options, seconds)
         except ClKernelsError as error:
             yield Check(f"{name}, source on {device.name}", str(error))
             continue
         for artifact in fitting:
-            code = index.code(artifact, record.slots)
+            code = index.code(artifact, program.slots)
             try:
                 offered = client.artifact_interface(device, artifact, code, seconds)
                 finding = difference(offered, expected)

@@ -6,12 +6,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..runtime.expansion import includes
-from ..runtime.late import PLACEHOLDER, Slot, blank_out, value_of
+from ..runtime.late import Slot, define_line_pattern, value_of
 from ..runtime.options import Options
-from ..runtime.source import FindHeader, HeaderSearches, SourceFile, content_key
+from ..runtime.source import FindHeader, SourceFile
 
+PLACEHOLDER = "__clkernels_late_"  # and the slot's number
 FUNCTION = "__clkernels_value_"  # and the type, and the slot's number
 
 # Under these, a literal with no suffix may be a float.
@@ -22,15 +24,41 @@ Names = tuple[str, ...]
 _DEFINED = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+[-+(]*[\d.]")
 
 
+class Blanked(NamedTuple):
+    """A program with placeholders in its slots."""
+
+    text: str
+    options: Options
+    slots: list[Slot]
+
+
+def blank_out(text: str, options: Options, names: Collection[str]) -> Blanked:
+    """Put a placeholder wherever the options, or a line of `text`, set one of `names`."""
+    slots: list[Slot] = []
+
+    def placeholder(name: str, literal: str) -> str:
+        slots.append((name, literal))
+        return f"{PLACEHOLDER}{len(slots) - 1}"
+
+    def blank_line(line: re.Match[str]) -> str:
+        return f"#define {line[1]} {placeholder(line[1], line[2])} "
+
+    defines = tuple(
+        (name, placeholder(name, value) if name in names else value)
+        for name, value in options.defines
+    )
+    if present := [name for name in names if name in text]:
+        text = re.sub(define_line_pattern(present), blank_line, text)
+    return Blanked(text, options._replace(defines=defines), slots)
+
+
 @dataclass(frozen=True)
 class LateDefines:
     names: tuple[str, ...]  # all that were asked for, set here or not
     written: str  # the program's text as its author wrote it
-    key: str  # under which the index lists it, whatever the values
     text: str  # expanded, with placeholders
     options: Options  # with placeholders
     slots: Sequence[Slot]
-    searches: HeaderSearches
 
     def type_of(self, literal: str) -> str | None:
         """Name a literal's type, or return None if it is no literal of a definite type."""
@@ -71,7 +99,6 @@ def find(
     blanked = blank_out(joined, options, names)
     if not blanked.slots:
         return None
-    searches = expansion.searches
     if blanked.text != joined or expansion.computed_includes:
         lines = iter(blanked.text.split("\n"))
         blank = [
@@ -79,10 +106,7 @@ def find(
             for path, text in sources
         ]
         expansion = includes.expand(blank, blanked.options, find_header)
-    key = content_key(blanked.text, blanked.options)
-    return LateDefines(
-        tuple(names), joined, key, expansion.text, blanked.options, blanked.slots, searches
-    )
+    return LateDefines(tuple(names), joined, expansion.text, blanked.options, blanked.slots)
 
 
 def unset(names: Iterable[str], of_programs: Iterable[LateDefines | None]) -> str | None:
@@ -97,21 +121,21 @@ def unset(names: Iterable[str], of_programs: Iterable[LateDefines | None]) -> st
 
 
 def open_names(
-    late: LateDefines, obstacle: Callable[[Names], Exception | None]
+    late: LateDefines, failure: Callable[[Names], Exception | None]
 ) -> tuple[Names, dict[str, str]]:
     """Return as many names as can stay open, and why each other one cannot.
 
-    `obstacle` says what is wrong with leaving some open. It may be asked the same twice.
+    `failure` says what is wrong with leaving some open. It may be asked the same twice.
     """
     fixed = {n: f"{v} is no plain literal" for n, v in late.slots if not late.type_of(v)}
     names = tuple(sorted({name for name, value in late.slots if late.type_of(value)}))
-    if not names or not (together := obstacle(names)):
+    if not names or not (together := failure(names)):
         return names, fixed
-    if obstacle(()):
+    if failure(()):
         return (), {}  # the fault is not theirs
-    alone = {name: obstacle((name,)) for name in names}
+    alone = {name: failure((name,)) for name in names}
     rest = tuple(name for name in names if not alone[name])
-    rest = () if obstacle(rest) else rest
+    rest = () if failure(rest) else rest
     causes = {name: str(alone[name] or together) for name in names if name not in rest}
     return rest, fixed | {name: cause.partition("\n")[0] for name, cause in causes.items()}
 
@@ -123,11 +147,11 @@ def changing_macros(
 
     A program is its text, its options and the late defines that it has already.
     """
-    values: dict[tuple[str, str, int, str], set[str]] = defaultdict(set)
+    values: dict[tuple[str, object, int, str], set[str]] = defaultdict(set)
     for text, options, late in programs:
         numbers = [name for name, value in options.defines if value_of(value)]
         blanked = blank_out(text, options, {*numbers, *_DEFINED.findall(text)})
-        key = content_key(blanked.text, blanked.options)
+        key = blanked.text.rstrip(), blanked.options
         for slot, (name, literal) in enumerate(blanked.slots):
             if not (late and name in late.names) and (value := value_of(literal)):
                 values[name, key, slot, value.type].add(literal)

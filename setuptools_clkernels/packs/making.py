@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..build import driver_ptx
-from ..build.run import Build, build
+from ..build.pipeline import Build, BuildOptions, build
 from ..compilers import COMPILERS
-from ..compilers.base import MissingToolError
+from ..compilers.errors import MissingToolError
 from ..compilers.toolbox import Toolbox
 from ..config import Project, Settings
 from ..config.targets import Target
@@ -35,9 +35,7 @@ class JobFacts(NamedTuple):
     packages: Mapping[str, str] = {}  # the versions of those that it imported
 
 
-def compile_recordings(
-    folders: Sequence[Path], settings: Settings, job: JobFacts
-) -> tuple[Inputs, Build]:
+def compile_recordings(folders: Sequence[Path], settings: Settings, job: JobFacts) -> Build:
     """Compile the programs of these recordings, and return them with their artifacts.
 
     Where `settings` has no targets, a program is compiled for the profiles that it was
@@ -59,11 +57,11 @@ def compile_recordings(
             )
         if "nvidia" in vendors and driver_ptx.nvidia_gpu():
             inputs = _with_captures(inputs, job.ptx)
-        built = build(inputs)
-    built.report()
+        built = build(inputs, BuildOptions(), made_from=job.packages)
+    built.remarks.print()
     if not built.vendors:
         raise BuildError("no program could be prebuilt, so there is no pack")
-    return inputs, built
+    return built
 
 
 def _for_their_devices(inputs: Inputs, drivers: Collection[str]) -> Inputs:
@@ -113,10 +111,9 @@ def _take_late_defines(vendors: Collection[str]) -> bool:
     return any(COMPILERS[vendor].takes_late_defines for vendor in vendors)
 
 
-def summary(
-    programs: Sequence[SourceProgram], built: Build, skipped: Sequence[str]
-) -> Iterator[str]:
+def summary(built: Build, skipped: Sequence[str]) -> Iterator[str]:
     """Yield the lines that tell a deployer what a new pack holds, and what it lacks."""
+    programs = built.programs
     counts: Counter[str] = Counter()
     left_out = []
     for program in programs:

@@ -6,18 +6,20 @@ import base64
 import hashlib
 import re
 import tempfile
-from collections.abc import Mapping
+import zipfile
 from pathlib import Path
 
 from .. import __version__
 from ..build.distributions import this_platform
 from ..build.embed import FOLDER, RUNTIME, embed
-from ..build.run import Build
+from ..build.pipeline import Build
 from ..build.store import zipped
+from ..errors import ClKernelsError
 from ..messages import say
 from ..runtime.cache import write_whole
-from ..runtime.source import digest
+from ..runtime.digests import digest
 
+GENERATOR = "Generator: setuptools-clkernels"  # in the file WHEEL of every pack
 MARK = "# This package is a pack, made by `clkernels pack`."
 # With `on_import.py` before it, this is all that a Python runs as it starts.
 _START = f'''
@@ -50,15 +52,13 @@ Requires-Python: >=3.10
 """
 _WHEEL = """\
 Wheel-Version: 1.0
-Generator: setuptools-clkernels {release}
+{generator} {release}
 Root-Is-Purelib: true
 Tag: {tag}
 """
 
 
-def write_wheel(
-    into: Path, name: str, version: str | None, store: Mapping[str, bytes], built: Build
-) -> Path:
+def write_wheel(into: Path, name: str, version: str | None, built: Build) -> Path:
     """Write the wheel into the folder `into`, and return its path.
 
     Without a `version`, that follows the content, so that pip replaces an earlier pack.
@@ -70,23 +70,42 @@ def write_wheel(
     }
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:
         for file in embed(
-            Path(scratch, name), store, in_place=False, notices=built.notices
+            Path(scratch, name), built.store, in_place=False, notices=built.notices
         ):
             files[file.relative_to(scratch).as_posix()] = file.read_bytes()
     tag = f"py3-none-{this_platform() if 'host' in built.vendors else 'any'}"
     stem = re.sub("_+", "_", name).lower()
-    earlier = [] if version else list(into.glob(f"{stem}-0+*.whl"))
+    earlier = [] if version else list(filter(_is_a_pack, into.glob(f"{stem}-0+c*.whl")))
     version = version or f"0+c{digest(b''.join(files.values()))[:10]}"
     about = f"{stem}-{version}.dist-info"
     files[f"{about}/METADATA"] = _METADATA.format(name=name, version=version).encode()
-    files[f"{about}/WHEEL"] = _WHEEL.format(release=__version__, tag=tag).encode()
+    files[f"{about}/WHEEL"] = _WHEEL.format(
+        generator=GENERATOR, release=__version__, tag=tag
+    ).encode()
     record = [f"{path},sha256={_hash(data)},{len(data)}\n" for path, data in files.items()]
     files[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()
-    write_whole(wheel := into / f"{stem}-{version}-{tag}.whl", zipped(files))
+    wheel = into / f"{stem}-{version}-{tag}.whl"
+    if wheel.exists() and not _is_a_pack(wheel):
+        raise ClKernelsError(
+            f"{wheel} exists, and is no pack; choose another name or folder"
+        )
+    write_whole(wheel, zipped(files))
     for file in set(earlier) - {wheel}:
         file.unlink()
         say(f"removed the earlier pack {file}; with --version, each is kept")
     return wheel
+
+
+def _is_a_pack(wheel: Path) -> bool:
+    """Tell whether `clkernels pack` wrote this file, and not some other project's build."""
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            names = [
+                name for name in archive.namelist() if name.endswith(".dist-info/WHEEL")
+            ]
+            return any(GENERATOR.encode() in archive.read(name) for name in names)
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def _hash(data: bytes) -> str:

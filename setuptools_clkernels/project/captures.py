@@ -12,8 +12,9 @@ from pathlib import Path
 
 from ..errors import ConfigError
 from ..runtime.cache import write_whole
-from ..runtime.source import MIB, digest
-from ..runtime.store import OBJECT_BYTES, encode
+from ..runtime.digests import digest, encode
+from ..runtime.source import MIB
+from ..runtime.store import OBJECT_BYTES
 from .names import kernel_names, plain_name
 from .programs import SourceProgram
 

@@ -35,8 +35,6 @@ class Declared:
     include_dirs: tuple[str, ...]
     files: dict[str, str]  # path -> text, for each source and header
     links: dict[str, str]  # a path as searched -> that in `files`, where links decide
-    searched: tuple[str, ...]  # each path in the project that was looked at, found or not
-    late_defines: tuple[str, ...]
     programs: tuple[SourceProgram, ...]  # the default variant first
 
 
@@ -83,18 +81,7 @@ def _declare(project: Project, name: str, kernel: KernelSettings) -> Declared:
         programs.append(replace(program, late=late))
     if unset := slots.unset(kernel.late_defines, (program.late for program in programs)):
         raise SourceError(unset)
-    searched = sorted(
-        p for p in {*paths, *reader.searched} if not p.startswith(PYOPENCL_HEADERS)
-    )
-    return Declared(
-        tuple(paths),
-        include_dirs,
-        reader.files,
-        reader.links,
-        tuple(searched),
-        late_names,
-        tuple(programs),
-    )
+    return Declared(tuple(paths), include_dirs, reader.files, reader.links, tuple(programs))
 
 
 def _variants(kernel: KernelSettings) -> list[Options]:
@@ -151,13 +138,11 @@ class _Reader:
         self.allowed += [(root / path).resolve() for path in (*paths, *folders)]
         self.files: dict[str, str] = {}
         self.links: dict[str, str] = {}
-        self.searched: set[str] = set()
         self._on_disk = Links()
         self._stored_paths: dict[str, str] = {}  # by the file's real place
 
     def locate(self, path: str) -> str | None:
         """Return the path under which a file is stored: as it is spelled, if that leads to it."""
-        self.searched.add(path)
         plain = stored = posixpath.normpath(path)
         real, real_of_plain = (self._on_disk.locate(self._file(p)) for p in (path, plain))
         if real:

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import processes
 from ..config import Project
@@ -20,37 +20,47 @@ from ..runtime.options import parse
 from ..runtime.source import escape_stray_bytes, from_memory, search_disk
 from .declarations import MATRIX_PROGRAMS, pyopencl_headers
 from .names import distinct_names, kernel_names
+from .paths import without_paths
 from .programs import SourceProgram
 from .recordings import Recording
 
 _CHILD = Path(__file__).with_name("generator_process.py")
 
 
-def run(
-    project: Project, function: str, late_names: Sequence[str]
-) -> tuple[list[SourceProgram], list[Path]]:
-    """Return the programs that `module:function` yields, and the project's files behind them."""
+class Generated(NamedTuple):
+    programs: list[SourceProgram]
+    files: list[Path]  # the project's modules and headers behind them
+    warnings: list[str]
+
+
+def run(project: Project, function: str, late_names: Sequence[str]) -> Generated:
+    """Collect the programs that `module:function` yields. Raises ConfigError."""
+    root = project.root
     answer = _call(project, function)
     files = list(map(Path, answer["modules"]))
     programs = []
+    warnings = []
     for number, (text, options) in enumerate(answer["programs"], 1):
+        where = f"program {number} of the generator {function}"
         try:
-            program = _program(project.root, text, options, late_names)
+            recording = _recording(root, text, options)
         except (SourceError, OSError) as error:
-            raise ConfigError(
-                f"program {number} of the generator {function}: {error}"
-            ) from None
-        programs.append(replace(program, source_starts=((1, f"{function}#{number}"),)))
+            raise ConfigError(f"{where}: {error}") from None
+        try:
+            program = without_paths(recording, [root]).program("", late_names)
+        except SourceError as error:
+            warnings.append(f"{where} is left out, since {error}")
+            continue
+        starts = ((1, f"{function}#{number}"),)
+        programs.append(
+            replace(program, source_starts=starts, fits=None, is_recorded=False)
+        )
         files += map(Path, program.headers.values())
     names = distinct_names([kernel_names(p.text, p.options) for p in programs])
     programs = [replace(p, names=(name,)) for p, name in zip(programs, names, strict=True)]
     # A virtual environment may lie inside the project.
-    in_project = [
-        f
-        for f in files
-        if f.is_relative_to(project.root) and "site-packages" not in f.parts
-    ]
-    return programs, in_project
+    own = [f for f in files if f.is_relative_to(root) and "site-packages" not in f.parts]
+    return Generated(programs, own, warnings)
 
 
 def _call(project: Project, function: str) -> Any:
@@ -80,7 +90,7 @@ def _call(project: Project, function: str) -> Any:
         return json.loads(answer.read_bytes())
 
 
-def _program(root: Path, text: str, given: str, late_names: Sequence[str]) -> SourceProgram:
+def _recording(root: Path, text: str, given: str) -> Recording:
     options, folders = parse(given)
     folders.append(str(pyopencl_headers()))
     recording = Recording.of(
@@ -90,6 +100,4 @@ def _program(root: Path, text: str, given: str, late_names: Sequence[str]) -> So
     )
     allowed = [(root / folder).resolve() for folder in (".", *folders)]
     inside = [p for p in recording.files if any(map(Path(p).is_relative_to, allowed))]
-    recording = recording.with_only(inside).without_folders([f"{root}{os.sep}"])
-    program = recording.program("", late_names)
-    return replace(program, fits=None, is_recorded=False)
+    return recording.with_only(inside)

@@ -47,22 +47,19 @@ def read_inputs(project: Project) -> Inputs:
         for path, text in one.files.items()
         if not path.startswith(PYOPENCL_HEADERS) and text != LEFT_OUT
     }
-    warnings = []
-    for folder in project.settings.recordings:
-        recorded = list(recording_files.read_folder(root, folder, late_names))
-        if not recorded:
-            warnings.append(
-                f"the recordings folder {folder} holds no program; record again"
-            )
-        for program, parts in recorded:
-            programs.append(program)
-            files.update(parts)
+    recorded = recording_files.read_folders(root, project.settings.recordings, late_names)
+    programs += recorded.programs
+    files.update(recorded.files)
+    warnings = recorded.warnings
     for function in project.settings.generators:
-        generated, parts = generators.run(project, function, late_names)
-        programs += generated
-        files.update(parts)
-    if unset := slots.unset(late_names, (program.late for program in programs)):
+        generated = generators.run(project, function, late_names)
+        programs += generated.programs
+        files.update(generated.files)
+        warnings += generated.warnings
+    all_late = (program.late for program in (*programs, *recorded.source_only))
+    if unset := slots.unset(late_names, all_late):
         raise ConfigError(f"tool.clkernels: {unset}")
+    programs = _without_texts_of(recorded.source_only, programs)
     bundles = {
         pattern: sorted(
             root / match
@@ -84,3 +81,15 @@ def read_inputs(project: Project) -> Inputs:
         captures.by_key(captured),
         warnings,
     )
+
+
+def _without_texts_of(
+    source_only: Sequence[SourceProgram], programs: Sequence[SourceProgram]
+) -> list[SourceProgram]:
+    """Drop each recorded program whose code could serve one of `source_only`."""
+
+    def text_of(program: SourceProgram) -> str:
+        return program.late.text if program.late else program.text
+
+    texts = set(map(text_of, source_only))
+    return [p for p in programs if not (p.is_recorded and text_of(p) in texts)]

@@ -10,9 +10,11 @@ from typing import TypeVar
 
 from ..config.targets import Target
 from ..late_defines.slots import LateDefines
+from ..runtime.digests import text_digest
 from ..runtime.expansion import includes
+from ..runtime.folders import FOLDER_MARK
 from ..runtime.options import Options
-from ..runtime.source import MAIN_NAME, HeaderSearches, SourceFile, content_key
+from ..runtime.source import MAIN_NAME, HeaderSearches, SourceFile
 from ..runtime.store import Launch
 
 _T = TypeVar("_T")
@@ -34,6 +36,7 @@ class SourceProgram:
     fits: frozenset[str] | None = None
     is_recorded: bool = False  # and so may be one that the author expects to fail
     late: LateDefines | None = None
+    unread: Sequence[str] = ()  # the late defines whose values it never uses
     late_types: Mapping[str, str] = field(default_factory=dict)  # in a template
 
     @classmethod
@@ -65,6 +68,11 @@ class SourceProgram:
     @cached_property
     def key(self) -> str:
         return content_key(self.text, self.options)
+
+    @property
+    def has_folder_marks(self) -> bool:
+        """Whether the folders of absolute paths were taken out of its text."""
+        return FOLDER_MARK in self.text
 
     def template(self, names: Collection[str]) -> SourceProgram:
         """Return the program to compile so that the late defines `names` can take any value."""
@@ -102,6 +110,11 @@ class SourceProgram:
 
         names = "|".join(map(re.escape, [MAIN_NAME, *self.headers]))
         return re.sub(rf"(?<!\S)({names}):(\d+)", author_place, log)
+
+
+def content_key(text: str, options: Options) -> str:
+    """Return the digest of a text and its options."""
+    return text_digest(f"{options.signature}\n{text.rstrip()}")
 
 
 def label(name: str, options: Options) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import zlib
@@ -10,15 +9,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import ConfigError
 from ..runtime.cache import write_whole
+from ..runtime.digests import text_digest
 from ..runtime.errors import SourceError
 from ..runtime.options import from_defines, parse
-from ..runtime.source import read_source, text_digest
+from ..runtime.source import read_source
 from ..runtime.store import Launch
 from .names import plain_name
+from .paths import without_paths
 from .programs import SourceProgram
 from .recordings import ANY_TARGET, LOCAL, MAIN, Recording
 
@@ -45,28 +46,53 @@ class Stored:
         return self.file.name.removesuffix(SUFFIX)
 
 
-def read_folder(
-    root: Path, folder: str, late_names: Sequence[str] = ()
-) -> Iterator[tuple[SourceProgram, list[Path]]]:
-    """Yield each recorded program, with the files that it is made of."""
-    if not (root / folder).is_dir():
-        raise ConfigError(
-            f"the recordings folder {folder} does not exist; make it with "
-            f"`clkernels record --into {folder} -- COMMAND`"
-        )
-    for stored in load_all(root / folder):
-        recording = stored.recording
-        if stored.version < FORMAT_VERSION:
-            with contextlib.suppress(SourceError):
-                recording = recording.without_folders()
-        try:
-            program = recording.program(stored.name, late_names)
-        except SourceError as error:
+class Recorded(NamedTuple):
+    """The programs of one or more recordings, ready for a build."""
+
+    programs: list[SourceProgram]
+    source_only: list[SourceProgram]  # those that must not be prebuilt
+    files: list[Path]
+    warnings: list[str]
+
+
+def read_folders(
+    root: Path, folders: Sequence[str], late_names: Sequence[str] = ()
+) -> Recorded:
+    """Read the recordings in these folders of a project. Raises ConfigError."""
+    recorded = Recorded([], [], [], [])
+    for folder in folders:
+        if not (root / folder).is_dir():
             raise ConfigError(
-                f"the recording {stored.file} cannot be used: {error}"
-            ) from None
-        headers = {label: f"{folder}/{path}" for label, path in program.headers.items()}
-        yield replace(program, headers=headers), [stored.file, *stored.parts]
+                f"the recordings folder {folder} does not exist; make it with "
+                f"`clkernels record --into {folder} -- COMMAND`"
+            )
+        if not (all_stored := load_all(root / folder)):
+            recorded.warnings.append(
+                f"the recordings folder {folder} holds no program; record again"
+            )
+        for stored in all_stored:
+            try:
+                # Earlier releases left more paths in their recordings.
+                recording = without_paths(stored.recording)
+            except SourceError as error:
+                recorded.warnings.append(
+                    f"{stored.file} is left out, since {error}; delete it"
+                )
+                continue
+            program = _program(replace(stored, recording=recording), folder, late_names)
+            kind = recorded.source_only if recording.is_source_only else recorded.programs
+            kind.append(program)
+            recorded.files.extend([stored.file, *stored.parts])
+    return recorded
+
+
+def _program(stored: Stored, folder: str, late_names: Sequence[str]) -> SourceProgram:
+    try:
+        program = stored.recording.program(stored.name, late_names)
+    except SourceError as error:
+        raise ConfigError(f"the recording {stored.file} cannot be used: {error}") from None
+    headers = {label: f"{folder}/{path}" for label, path in program.headers.items()}
+    return replace(program, headers=headers)
 
 
 def load_all(folder: Path) -> list[Stored]:
@@ -98,6 +124,8 @@ def write(file: Path, recording: Recording) -> None:
         "includes": includes,
         "launches": [launch._asdict() for launch in sorted(recording.launches)],
     }
+    if recording.is_source_only:
+        fields["source_only"] = True
     text = json.dumps(fields, indent=2)
     # Sizes read better on one line.
     text = re.sub(r"\[\n[\d\s,]+\]", lambda sizes: str(json.loads(sizes[0])), text)
@@ -181,6 +209,7 @@ def _load(file: Path, texts: dict[str, str]) -> Stored:
             includes=included,
             launches=frozenset(map(_launch_from_json, fields["launches"])),
             profiles={name: list(map(str, value)) for name, value in profiles.items()},
+            is_source_only=bool(fields.get("source_only")),
         )
     except (ValueError, KeyError, TypeError, AttributeError, SourceError) as error:
         raise ConfigError(

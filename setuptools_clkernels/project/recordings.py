@@ -2,31 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..late_defines import slots
-from ..runtime.errors import SourceError
+from ..runtime.digests import text_digest
 from ..runtime.expansion.headers import LEFT_OUT
 from ..runtime.expansion.includes import Expansion, expand, reached_files
 from ..runtime.options import Options
-from ..runtime.source import (
-    FOLDER_IN_A_LINE,
-    FindHeader,
-    SourceFile,
-    content_key,
-    text_digest,
-    without_folders,
-)
+from ..runtime.source import FindHeader, SourceFile
 from ..runtime.store import Launch
-from .programs import SourceProgram
+from .programs import SourceProgram, content_key
 
 MAIN = ""  # the program's own text, among a recording's files
 LOCAL = "local"  # the profile of a recording made without --as
 ANY_TARGET = "*"
-_READS_FILE_NAME = r"__(?:BASE_)?FILE__|__builtin_FILE"
 
 
 @dataclass(frozen=True)
@@ -37,6 +28,7 @@ class Recording:
     launches: frozenset[Launch] = frozenset()
     # Each with the targets that fit it.
     profiles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    is_source_only: bool = False  # the command needs what only a source build offers
 
     @classmethod
     def of(cls, text: str, options: Options, find: FindHeader) -> Recording:
@@ -74,27 +66,12 @@ class Recording:
     def joined(self, other: Recording) -> Recording:
         """Add the launches and profiles of another recording of the same program."""
         profiles = {**self.profiles, **other.profiles}
-        return replace(self, launches=self.launches | other.launches, profiles=profiles)
-
-    def without_folders(self, private: Collection[str] = ()) -> Recording:
-        """Remove the folders from each absolute `#line`, and any mention of `private` ones.
-
-        Raises SourceError if that would change what the program means.
-        """
-
-        def mention(text: str) -> str | None:
-            return next((folder for folder in private if folder in text), None)
-
-        defines = " ".join(value for _, value in self.options.defines)
-        whole = "\n".join([defines, *self.files.values()])
-        if not (re.search(FOLDER_IN_A_LINE, whole) or mention(whole)):
-            return self
-        if re.search(_READS_FILE_NAME, whole):
-            raise SourceError("it holds an absolute path, and uses __FILE__")
-        files = {name: without_folders(text) for name, text in self.files.items()}
-        if folder := mention("\n".join([defines, *files.values()])):
-            raise SourceError(f"its code holds {folder}, which is this machine's")
-        return replace(self, files=files)
+        return replace(
+            self,
+            launches=self.launches | other.launches,
+            profiles=profiles,
+            is_source_only=self.is_source_only or other.is_source_only,
+        )
 
     def with_only(self, headers: Collection[str]) -> Recording:
         """Leave out the text of each other header, and all that only it includes."""

@@ -13,6 +13,7 @@ from ..compilers.toolbox import Toolbox
 from ..errors import ClKernelsError
 from ..project import recording_files
 from ..project.names import plain_name
+from ..project.paths import without_paths
 from ..project.recording_files import FORMAT_VERSION, SUFFIX, Stored
 from ..project.recordings import Recording
 from ..runtime.errors import SourceError
@@ -33,11 +34,13 @@ class Folder:
             self._take(stored, toolbox)
 
     def _take(self, stored: Stored, toolbox: Toolbox) -> None:
-        recording, is_current = stored.recording, stored.version == FORMAT_VERSION
-        if not is_current:
-            with contextlib.suppress(SourceError):  # it then stays as it is
+        recording = stored.recording
+        is_current = stored.version == FORMAT_VERSION
+        # Earlier releases recorded more than they needed. If we cannot tell, it stays.
+        with contextlib.suppress(SourceError):
+            if not is_current:
                 recording = without_unread_headers(recording, toolbox)
-                recording = recording.without_folders(private_folders())
+            recording = without_paths(recording, private_folders())
         key = recording.key
         if earlier := self.recordings.get(key):
             self.put(earlier.joined(recording))
@@ -45,7 +48,7 @@ class Folder:
                 stored.file.unlink()
         else:
             self.files[key], self.recordings[key] = stored.file, recording
-            if not is_current:
+            if not is_current or recording != stored.recording:
                 self.put(recording)
 
     def put(self, recording: Recording, kernel: str = "") -> None:

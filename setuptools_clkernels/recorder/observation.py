@@ -16,15 +16,16 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..errors import ClKernelsError
 from ..messages import say, warn
 from ..processes import has_died
+from . import events
 from .home import separate_home
 from .log import Log
 from .profiles import Profile
-from .seen import Seen, programs_of
+from .seen import Seen, of_type, programs_of
 
 Purpose = Literal["record", "coverage", "pack", "test"]
 
@@ -48,7 +49,7 @@ class Observation:
     was_interrupted: bool
     gap: str | None  # why programs may be missing, whatever the status
     search_path: list[str]  # the entries of `sys.path` in all its Pythons
-    modules: set[str]  # the top-level modules that they imported
+    modules: dict[str, str]  # the file of each top-level module that they imported
 
     @property
     def where(self) -> str:
@@ -98,9 +99,8 @@ def observe(
             variables |= _cold_start(folder / "caches")
         variables["PYTHONPATH"] = _install_watcher(folder, purpose, profile, variables)
         variables = {**os.environ, **environment, **variables}
-        if purpose == "record" and variables.get("PYOPENCL_BUILD_OPTIONS"):
-            del variables["PYOPENCL_BUILD_OPTIONS"]
-            say("the command runs without PYOPENCL_BUILD_OPTIONS, which users do not have")
+        if _unrecorded_options(purpose):
+            say("the recording leaves out PYOPENCL_BUILD_OPTIONS, which users do not have")
         start = time.perf_counter()
         signals.child = subprocess.Popen(
             command if os.name == "posix" else [executable, *command[1:]],
@@ -110,34 +110,45 @@ def observe(
             close_fds=False,
         )
         status, seconds = signals.child.wait(), time.perf_counter() - start
-        events, is_whole = Log(folder / "recorder").read()
-    programs = programs_of(events, profile, [str(folder)], keeps_paths=purpose != "record")
+        log, is_complete = Log(folder / "recorder").read()
+    stores_nothing = purpose in ("coverage", "test")
+    programs = programs_of(log, profile, folder, keeps_paths=stores_nothing)
     if emptied := sorted({k for seen in programs if seen.is_emptied for k in seen.kernels}):
         warn(
             f"the local driver refused these kernels, so they did nothing: {', '.join(emptied)}"
         )
     gap = None
-    if not is_whole:
+    if not is_complete:
         gap = "not all that the command built could be logged (the temporary folder may be full)"
     elif not programs:
-        gap = f"the command built nothing through pyopencl: {_why_nothing(command, events)}"
-    path = list(dict.fromkeys(entry for event in events for entry in event.get("path", ())))
-    modules = {name for event in events for name in event.get("modules", ())}
+        gap = f"the command built nothing through pyopencl: {_why_nothing(command, log)}"
+    processes = of_type(events.ProcessDescribed, log)
+    path = list(dict.fromkeys(entry for one in processes for entry in one.search_path))
+    modules = {name: file for one in processes for name, file in one.modules.items()}
     return Observation(
         profile, status, seconds, programs, signals.has_come, gap, path, modules
     )
 
 
-def _why_nothing(command: Sequence[str], events: Sequence[Mapping[str, Any]]) -> str:
-    if any("is_beside_the_profile" in event for event in events):
+def _unrecorded_options(purpose: Purpose) -> str:
+    """Return the options that the command gets from its user, and a recording must not have."""
+    # A pack is for the same site, where jobs will have the variable too.
+    forced = os.environ.get("PYOPENCL_BUILD_OPTIONS", "") if purpose == "record" else ""
+    return " ".join(forced.split())
+
+
+def _why_nothing(command: Sequence[str], log: Sequence[events.Event]) -> str:
+    """Guess why a command built no program."""
+    processes = of_type(events.ProcessDescribed, log)
+    if of_type(events.BuiltForLocalDevice, log):
         return (
             "it chose the local device, and not the profile's; check PYOPENCL_CTX. "
             "Code that always runs on a CPU gains only from a pack, or from `warm`"
         )
-    if any("pyopencl" in event.get("modules", ()) for event in events):
+    if any("pyopencl" in process.modules for process in processes):
         return f"it imported pyopencl, and made no program from source. {_OTHER_BUILDS}"
-    has_python = events or re.search(r"python|tox", " ".join(command))
-    if not has_python or any(event.get("has_opencl") for event in events):
+    has_python = processes or re.search(r"python|tox", " ".join(command))
+    if not has_python or any(process.has_opencl for process in processes):
         return f"it does not use pyopencl. {_OTHER_BUILDS}"
     return (
         "it never imported pyopencl, or did so in a Python that does not see PYTHONPATH "
@@ -162,6 +173,7 @@ def _install_watcher(
         "profile": profile and str(profile.file),
         "is_timed": purpose in ("coverage", "pack"),
         "keeps_ptx": purpose == "pack" and not profile,
+        "unrecorded_options": _unrecorded_options(purpose),
         "environment": variables,
         "python": sys.executable,
         "python_path": os.pathsep.join(str(Path(p).absolute()) for p in sys.path),

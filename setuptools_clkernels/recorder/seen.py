@@ -1,22 +1,26 @@
-"""Reads the distinct programs out of the log of a recorded command."""
+"""Turns the log of a recorded command into a list of the distinct programs that it built."""
 
 from __future__ import annotations
 
-import os
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from ..project.names import distinct_names, kernel_names
+from ..project.paths import without_paths
 from ..project.recordings import ANY_TARGET, LOCAL, Recording
 from ..runtime.device import Device
 from ..runtime.errors import SourceError
 from ..runtime.options import Options
 from ..runtime.store import Launch
+from . import events
+from .events import Event
 from .profiles import Profile
+
+_Event = TypeVar("_Event", bound=Event)
 
 
 @dataclass(frozen=True)
@@ -25,112 +29,123 @@ class Seen:
 
     kernels: Sequence[str]
     was_prebuilt: bool
-    seconds: float  # of all its builds
+    seconds: float = 0  # of all its builds
     devices: Sequence[Device] = ()  # those of its context, if it was built from a text
     launch_seconds: Mapping[Launch, float] = field(default_factory=dict)  # spent compiling
     declared: tuple[str, Options] | None = None  # what `load_kernel` was asked for
     recording: Recording | None = None
-    skipped: str | None = None  # why it cannot be recorded
+    problem: str | None = None  # why it cannot be recorded
     is_emptied: bool = False  # the command got kernels that do nothing in its place
     ptx: str = ""  # what NVIDIA's driver made of it, in a run for a pack
-    name: str = ""  # one of its kernels, that few other programs have
+    name: str = ""  # one of its kernels, chosen so that few other programs have it
 
 
 def programs_of(
-    events: Iterable[dict[str, Any]],
-    profile: Profile | None,
-    folders: Collection[str],
-    *,
-    keeps_paths: bool,
+    log: Iterable[Event], profile: Profile | None, run_folder: Path, *, keeps_paths: bool
 ) -> list[Seen]:
     """Return the programs in a log, sorted by name.
 
-    `folders` are the run's own, which no recording may name. With `keeps_paths`, a program
-    that needs a path of this machine is recorded too, as a pack is deployed with the same.
+    A program that needs a path of this machine gets no recording, unless `keeps_paths` is
+    set. That is for a caller that stores nothing.
     """
-    by_key: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for event in events:
-        if "key" in event:
-            by_key[event["key"]].append(event)
-    # Texts that differ only in where they and their headers lie are one program.
+    by_key: dict[str, list[Event]] = defaultdict(list)
+    for event in log:
+        if key := getattr(event, "key", None):
+            by_key[key].append(event)
     programs: dict[str, Seen] = {}
     for key, its_events in by_key.items():
-        if seen := _program(its_events, profile, folders, keeps_paths):
-            key = f"{seen.recording.key} {seen.declared}" if seen.recording else key
-            programs[key] = _joined(programs[key], seen) if key in programs else seen
+        if not (seen := _program(its_events, profile, run_folder, keeps_paths)):
+            continue
+        if (
+            seen.recording
+        ):  # texts that differ only in where their files lie are one program
+            key = f"{seen.recording.key} {seen.declared}"
+        programs[key] = _joined(programs[key], seen) if key in programs else seen
     names = distinct_names([seen.kernels for seen in programs.values()])
-    named = (
-        replace(s, name=name) for s, name in zip(programs.values(), names, strict=True)
-    )
+    named = [
+        replace(seen, name=name)
+        for seen, name in zip(programs.values(), names, strict=True)
+    ]
     return sorted(named, key=lambda seen: seen.name)
 
 
-def private_folders(more: Iterable[str] = ()) -> set[str]:
-    """List the folders that tell of this machine, as they would stand in a text."""
-    folders = [Path.cwd(), Path.home(), Path(tempfile.gettempdir()), *map(Path, more)]
-    return {
-        start
-        for folder in folders
-        if folder.name
-        for start in (f"{folder}{os.sep}", f"{folder.as_posix()}/")
-    }
+def of_type(kind: type[_Event], log: Iterable[Event]) -> list[_Event]:
+    return [event for event in log if isinstance(event, kind)]
+
+
+def private_folders(more: Iterable[str | Path] = ()) -> list[Path]:
+    """List the folders whose paths would tell others about this machine."""
+    return [Path.cwd(), Path.home(), Path(tempfile.gettempdir()), *map(Path, more)]
 
 
 def _program(
-    events: list[dict[str, Any]],
-    profile: Profile | None,
-    folders: Collection[str],
-    keeps_paths: bool,
+    log: Sequence[Event], profile: Profile | None, run_folder: Path, keeps_paths: bool
 ) -> Seen | None:
-    facts = {name: value for event in events for name, value in event.items()}
-    if "declared" not in facts:
-        return None  # its first event was lost
+    """Sum up the events of one program. Returns None if its first event was lost."""
+    if loads := of_type(events.LoadedByName, log):
+        return _as_declared(Seen(kernels=(), was_prebuilt=True), loads[0].declared)
+    if not (starts := of_type(events.BuildStarted, log)):
+        return None
+    start = starts[0]
+    ends = of_type(events.BuildEnded, log)
     launch_seconds: dict[Launch, float] = defaultdict(float)
-    for event in events:
-        if "launch" in event:
-            launch_seconds[Launch.from_json(event["launch"])] += event.get("wait", 0)
+    for launched in of_type(events.Launched, log):
+        launch_seconds[Launch.from_json(launched.launch)] += launched.compile_seconds
     seen = Seen(
-        kernels=facts.get("kernels", ()),
-        was_prebuilt=any(event.get("prebuilt") for event in events),
-        seconds=sum(event.get("seconds", 0) for event in events),
-        devices=list(map(Device.from_json, facts.get("devices", ()))),
+        kernels=max((end.kernels for end in ends), key=len, default=[]),
+        was_prebuilt=any(end.was_prebuilt for end in ends),
+        seconds=sum(end.seconds for end in ends),
+        devices=list(map(Device.from_json, start.devices)),
         launch_seconds=launch_seconds,
-        is_emptied="is_emptied" in facts,
-        ptx=facts.get("ptx", ""),
+        is_emptied=bool(of_type(events.KernelsEmptied, log)),
+        ptx=next((made.ptx for made in of_type(events.PtxMade, log)), ""),
     )
-    if "skipped" in facts:
-        kernels = kernel_names(facts["text"], Options(), seen.kernels)
-        seen = replace(seen, kernels=kernels, skipped=facts["skipped"])
-    elif "texts" in facts:
+    if start.source is None:
+        kernels = kernel_names(start.text, Options(), seen.kernels)
+        seen = replace(seen, kernels=kernels, problem=start.problem)
+    else:
         recording = Recording(
-            Options.of(*facts["options"]),
-            facts["texts"],
-            facts["includes"],
-            frozenset(launch_seconds),
-            {profile.stored_name: profile.fits} if profile else {LOCAL: [ANY_TARGET]},
+            options=Options.of(*start.source.options),
+            files=start.source.files,
+            includes=start.source.includes,
+            launches=frozenset(launch_seconds),
+            profiles={profile.stored_name: profile.fits}
+            if profile
+            else {LOCAL: [ANY_TARGET]},
+            is_source_only=bool(of_type(events.ArgumentsInspected, log)),
         )
-        kernels = kernel_names(recording.expansion.text, recording.options, seen.kernels)
-        seen = replace(seen, kernels=kernels, recording=recording)
-        private = private_folders([*folders, *facts["folders"]])
-        try:
-            seen = replace(seen, recording=recording.without_folders(private))
-        except SourceError as error:
-            if not keeps_paths:
-                seen = replace(seen, recording=None, skipped=str(error))
-    if facts["declared"]:
-        name, options = facts["declared"]
-        seen = replace(seen, kernels=[name], declared=(name, Options.of(*options)))
-    return seen
+        folders = [folder for start in starts for folder in start.private_folders]
+        private = private_folders([run_folder, *folders])
+        seen = _with_recording(seen, recording, private, keeps_paths)
+    return _as_declared(seen, start.declared) if start.declared else seen
+
+
+def _with_recording(
+    seen: Seen, recording: Recording, private: Collection[Path], keeps_paths: bool
+) -> Seen:
+    kernels = kernel_names(recording.expansion.text, recording.options, seen.kernels)
+    try:
+        recording = without_paths(recording, private)
+    except SourceError as error:
+        if not keeps_paths:
+            return replace(seen, kernels=kernels, problem=str(error))
+    return replace(seen, kernels=kernels, recording=recording)
+
+
+def _as_declared(seen: Seen, declared: tuple[str, Options]) -> Seen:
+    name, options = declared
+    return replace(seen, kernels=[name], declared=(name, Options.of(*options)))
 
 
 def _joined(one: Seen, other: Seen) -> Seen:
     assert one.recording
     assert other.recording
-    both = one.launch_seconds, other.launch_seconds
+    launch_seconds = Counter(one.launch_seconds)
+    launch_seconds.update(other.launch_seconds)
     return replace(
         one,
         was_prebuilt=one.was_prebuilt or other.was_prebuilt,
         seconds=one.seconds + other.seconds,
-        launch_seconds={s: sum(t.get(s, 0) for t in both) for s in {*both[0], *both[1]}},
+        launch_seconds=launch_seconds,
         recording=one.recording.joined(other.recording),
     )

@@ -38,6 +38,7 @@ class Session:
         self.dropped = 0
         self.warnings: list[str] = []
         self.skipped: list[str] = []  # each program that cannot be recorded, and why
+        self.source_only: set[str] = set()  # the keys of those that must not be prebuilt
         self.ptx: dict[str, str] = {}  # by program key: what the driver made in the run
 
     @property
@@ -88,12 +89,17 @@ class Session:
                 continue  # the project's build has it already
             try:
                 if not seen.recording:
-                    raise SourceError(seen.skipped)
+                    raise SourceError(seen.problem)
                 recording = without_unread_headers(seen.recording, toolbox)
             except SourceError as error:
                 self.warnings.append(f"{seen.name} is not recorded: {error}")
                 self.skipped.append(f"{seen.name}: {error}")
                 continue
+            if recording.is_source_only:
+                self.source_only.add(recording.key)
+                reason = "the command calls get_arg_info, which needs a source build"
+                self.warnings.append(f"{seen.name} will not be prebuilt: {reason}")
+                self.skipped.append(f"{seen.name}: {reason}")
             if seen.ptx:
                 self.ptx[recording.program(seen.name).key] = seen.ptx
             for flag in recording.options.flags:

@@ -1,6 +1,6 @@
 """Keeps a per-user cache of bytes: checked for damage, written atomically, bounded in size.
 
-The loader keeps only code in it that this very driver made, in `warm` or from SPIR-V.
+The loader stores only binaries that the user's own driver made, in `warm` or from SPIR-V.
 """
 
 import contextlib
@@ -14,20 +14,21 @@ from pathlib import Path
 from platformdirs import user_cache_dir
 
 from .device import Device
+from .digests import digest, encode
 from .errors import DamagedDataError
-from .source import MIB, digest
-from .store import encode
+from .source import MIB
 
 CODE_BYTES = 4096 * MIB
 _CHECK_BYTES = 24
 
 
 class Cache:
-    """One folder of entries. If it cannot be read, it is empty."""
+    """A folder with one file for each entry. A folder that cannot be read counts as empty."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
-        self.folder, self.max_bytes = folder, max_bytes
-        self._room = 0  # what may be added before the entries are measured again
+        self.folder = folder
+        self.max_bytes = max_bytes
+        self._room = 0  # the bytes that may be added before the folder is trimmed again
 
     def exists(self) -> bool:
         return os.path.isdir(self.folder)  # noqa: PTH112  (it never raises)
@@ -36,11 +37,12 @@ class Cache:
         return os.path.isfile(self.folder / key)  # noqa: PTH113  (it never raises)
 
     def get(self, key: str) -> bytes | None:
-        """Read an entry. Raises DamagedDataError for a damaged one, and removes that."""
+        """Read an entry, or return None. A damaged one is deleted, and raises DamagedDataError."""
         file = self.folder / key
         try:
             with file.open("rb", buffering=0) as opened:
-                check, data = opened.read(_CHECK_BYTES), opened.read()
+                check = opened.read(_CHECK_BYTES)
+                data = opened.read()
         except OSError:
             return None
         if check != _check(key, data):
@@ -86,24 +88,25 @@ def write_whole(file: Path, data: bytes) -> None:
 
 
 def cache_root() -> Path:
-    """Return the folder of all our caches. With no home, nothing can be written there."""
+    """Return the folder of all our caches. If the user has no home, it is not writable."""
     chosen = os.path.expanduser(os.environ.get("CLKERNELS_CACHE_DIR", ""))  # noqa: PTH111
     return Path(chosen) if chosen else _usual_root()
 
 
 def code_cache() -> Cache | None:
-    """Return the loader's cache, or None if pyopencl's switch turns caches off."""
+    """Return the loader's cache, or None if PYOPENCL_NO_CACHE turns caches off."""
     switch = os.environ.get("PYOPENCL_NO_CACHE", "").lower()
     is_on = switch in ("", "0", "n", "no", "f", "false", "off")
     return _code_cache_in(cache_root()) if is_on else None
 
 
 def code_key(content: object, device: Device, *, for_image: bool = False) -> str:
-    """Name what the driver of `device` made of `content`, on this system.
+    """Return the cache key for the binary that this device's driver makes of `content`.
 
-    `for_image` leaves Linux's kernel out, since a container runs on that of its host.
+    With `for_image`, the key does not depend on the version of the Linux kernel, since a
+    container runs on its host's.
     """
-    return digest(encode([content, _maker(device, for_image)]))
+    return digest(encode([content, _driver_and_system(device, for_image)]))
 
 
 @cache
@@ -116,12 +119,12 @@ def _usual_root() -> Path:
 
 @cache
 def _code_cache_in(root: Path) -> Cache:
-    return Cache(root / "code-1", CODE_BYTES)
+    return Cache(root / "code-2", CODE_BYTES)
 
 
 @cache
-def _maker(device: Device, for_image: bool) -> str:
-    """Name all that a driver's binaries follow: itself, the OS and the kind of process."""
+def _driver_and_system(device: Device, for_image: bool) -> str:
+    """Hash all that a binary depends on: the driver, the OS and the kind of process."""
     system: list[object] = [sys.maxsize]
     if sys.platform == "win32":  # `platform` would start a shell or ask WMI, for seconds
         system += sys.getwindowsversion()[:3], os.environ.get("PROCESSOR_ARCHITECTURE")
@@ -130,10 +133,10 @@ def _maker(device: Device, for_image: bool) -> str:
         system += platform.machine(), "" if is_any_kernel else platform.release()
         with contextlib.suppress(OSError):
             system += map(platform.freedesktop_os_release().get, ("ID", "VERSION_ID"))
-    return digest(
-        encode([device.identity, device.variables, sorted(device.features), system])
-    )
+    driver = [device.identity, device.variables, sorted(device.features)]
+    return digest(encode([driver, system]))
 
 
 def _check(key: str, data: bytes) -> bytes:
+    """Return the header of an entry, which has its length and a checksum."""
     return b"%014d %08x\n" % (len(data), zlib.crc32(data, zlib.crc32(key.encode())))

@@ -1,6 +1,6 @@
-"""Follows the edits to the checkout that a development build was made from.
+"""Reads a declared kernel from the checkout that the package was built in.
 
-A wheel does not hold this module.
+A wheel does not include this module.
 """
 
 from __future__ import annotations
@@ -9,81 +9,65 @@ import contextlib
 import importlib
 import json
 import sys
-import warnings
+from functools import lru_cache
 from pathlib import Path
 
+from .digests import digest
+from .errors import SourceError
 from .expansion.declared import expanded_text
 from .options import Options
-from .source import digest
 from .store import Declaration, Index
 
 
-class _CheckoutIndex(Index):
-    def __init__(self, stored: Index, project: Path) -> None:
-        vars(self).update(vars(stored))
-        self.project = project
+def current_text(index: Index, declaration: Declaration, options: Options) -> str | None:
+    """Return a kernel's text as its files are now, or None if the package left its checkout.
 
-    def source_text(self, declaration: Declaration, options: Options) -> str:
-        return expanded_text(self, declaration, options, self.project)
-
-    def edited_file(self, declaration: Declaration) -> str | None:
-        stamps = declaration.stamps.items()
-        return next(
-            (path for path, old in stamps if stamp(self.project / path) != old), None
-        )
-
-
-def follow_edits(index: Index) -> Index:
-    """Return an index that reads the checkout's files, or `index` if it has left that."""
-    project = index.fields["project"] or _find_project(index)
-    return _CheckoutIndex(index, Path(project)) if project else index
-
-
-def stamp(file: Path) -> str:
-    """Return a file's digest, which is empty if there is no such file."""
-    try:
-        return digest(file.read_bytes())
-    except OSError:
-        return ""
-
-
-def settings_stamp(table: object) -> str:
-    """Return the digest of `[tool.clkernels]`, as TOML gives it."""
-    return digest(json.dumps(table, default=str).encode())
-
-
-def _find_project(index: Index) -> Path | None:
-    """Find the checkout that the index is in, and warn if its settings have changed.
-
-    The path is relative, so that a copy of the checkout follows its own files, and a
-    shipped folder none. setuptools' strict editable mode moves the folder within it.
+    Raises SourceError if the declarations have changed since the build.
     """
-    if not isinstance(index.root, Path):
+    assert index.checkout
+    project = _project_folder(index)
+    if project is None:
         return None
-    relative, settings = index.fields["checkout"]
-    above = index.root.parents if index.fields["editable"] else ()
-    for root in (index.root / relative, *above):
-        with contextlib.suppress(OSError):
-            if b"clkernels" in (data := (root / "pyproject.toml").read_bytes()):
-                if _current_stamp(data) not in (settings, None):
-                    warnings.warn(
-                        f"[tool.clkernels] in {root.resolve()} changed after the kernels were "
-                        "built, and the old settings still apply; install or build the "
-                        "package again",
-                        stacklevel=2,
-                    )
-                return Path(root).resolve()
-    return None
+    pyproject = (project / "pyproject.toml").read_bytes()
+    is_same_file = digest(pyproject) == index.checkout.pyproject
+    if not is_same_file and declarations_digest(pyproject) != index.checkout.declarations:
+        raise SourceError(
+            f"[tool.clkernels.kernels] in {project} changed after the package was built; "
+            "install or build the package again, and restart this process"
+        )
+    return expanded_text(index, declaration, options, project)
 
 
-def _current_stamp(pyproject: bytes) -> str | None:
-    """Return the stamp of the settings, or None if that cannot be told, as without tomli."""
+@lru_cache(maxsize=4)
+def declarations_digest(pyproject: bytes) -> str | None:
+    """Return the digest of `[tool.clkernels.kernels]`, or None if it cannot be read."""
     try:
-        toml = importlib.import_module(
-            "tomllib" if sys.version_info >= (3, 11) else "tomli"
-        )
-        return settings_stamp(
-            toml.loads(pyproject.decode("utf-8-sig"))["tool"]["clkernels"]
-        )
+        name = "tomllib" if sys.version_info >= (3, 11) else "tomli"
+        settings = importlib.import_module(name).loads(pyproject.decode("utf-8-sig"))
+        kernels = settings["tool"]["clkernels"].get("kernels")
     except (ImportError, ValueError, KeyError):
         return None
+    return digest(json.dumps(kernels, default=str).encode())
+
+
+@lru_cache(maxsize=4)
+def _project_folder(index: Index) -> Path | None:
+    """Find the folder of the project's pyproject.toml.
+
+    Its path is stored relative to the index. So a copy of the checkout reads its own
+    files, and a package that was copied out of the checkout reads none.
+    """
+    assert index.checkout
+    stored = Path(index.checkout.project)
+    if stored.is_absolute():  # the plugin made this index in memory
+        return stored
+    if not isinstance(index.root, Path):
+        return None
+    folders = [index.root / stored]
+    if index.checkout.is_editable:  # setuptools' strict mode moves it within the checkout
+        folders += index.root.parents
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            if b"clkernels" in (folder / "pyproject.toml").read_bytes():
+                return folder.resolve()
+    return None

@@ -7,21 +7,22 @@ import re
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
 
-from . import patch
-from .device import Device, variables_of
+from . import internals
+from .device import Device
 from .errors import RefusedError
 from .options import SOURCE_ONLY_FLAG, Options
 from .source import SHARED_START, compilable
+from .variables import variables_of
 
 IP_VERSION_INTEL = 0x4250
-# Features that a device has if the query is true, under the names of their macros.
+# Queries of pyopencl's, each with the macro that a driver defines if the answer is true.
 _QUERIED_FEATURES = {
     "image_support": "__IMAGE_SUPPORT__",
     "endian_little": "__ENDIAN_LITTLE__",
@@ -35,7 +36,8 @@ _unpacking = threading.Lock()
 def describe(device: cl.Device) -> Device:
     """Describe a device, with the variables that are set for its driver right now."""
     answers = ask_device(device)
-    return answers._replace(variables=variables_of(answers.driver))
+    variables = variables_of(answers.driver, is_gpu=answers.is_gpu)
+    return answers._replace(variables=variables)
 
 
 @lru_cache(maxsize=64)
@@ -53,16 +55,18 @@ def ask_device(device: cl.Device) -> Device:
     features.update(feature.name for feature in ask("opencl_c_features") or ())
     if device.profile == "EMBEDDED_PROFILE":
         features.add("__EMBEDDED_PROFILE__")
-    capability = ip_version = ""
+    capability = ""
+    ip_version = ""
     if "cl_nv_device_attribute_query" in features:
-        major, minor = (ask(f"compute_capability_{n}_nv") for n in ("major", "minor"))
+        major = ask("compute_capability_major_nv")
+        minor = ask("compute_capability_minor_nv")
         capability = f"{major}.{minor}"
     is_gpu = bool(device.type & cl.device_type.GPU)
     if is_gpu and "cl_intel_device_attribute_query" in features:
         # pyopencl lacks this query. A saved profile has its answer.
-        packed = ask("ip_version_intel")
-        packed = packed or raw_info("clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL)
-        ip_version = decode_ip_version(packed)
+        number = ask("ip_version_intel")
+        number = number or raw_info("clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL)
+        ip_version = decode_ip_version(number)
     return Device(
         platform=device.platform.name,
         platform_version=device.platform.version,
@@ -83,16 +87,34 @@ def decode_ip_version(value: int) -> str:
     return f"{value >> 22}.{value >> 14 & 0xFF}.{value & 0x3F}" if value else ""
 
 
-def build_source(context: cl.Context, text: str, options: Options) -> cl.Program:
-    """Build a text that has its headers written in, as plain pyopencl would."""
+@contextlib.contextmanager
+def source_program(
+    context: cl.Context, text: str, options: Options
+) -> Iterator[cl.Program]:
+    """Make an unbuilt program from a text that has its headers written in.
+
+    Build it inside the `with` block, since it may refer to a temporary file.
+    """
     with contextlib.ExitStack() as stack:
         folder = ""
         if text.startswith(SHARED_START):  # no other text needs a file
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clkernels-"))
-        program = cl.Program(context, compilable(text, options, Path(folder)))
-        # pyopencl's cache holds binaries, which do not tell of their kernels' arguments.
-        cache_dir: Any = False if SOURCE_ONLY_FLAG in options.flags else None
-        program.build([*options.define_arguments(), *options.flags], cache_dir=cache_dir)
+        yield cl.Program(context, compilable(text, options, Path(folder)))
+
+
+def cache_dir(options: Options) -> Any:
+    """Return the argument `cache_dir` for pyopencl's source build with these options."""
+    # pyopencl's cache holds binaries, which have no information on kernel arguments.
+    return False if SOURCE_ONLY_FLAG in options.flags else None
+
+
+def build_source(context: cl.Context, text: str, options: Options) -> cl.Program:
+    """Build a text that has its headers written in, unseen by finders and watchers."""
+    with source_program(context, text, options) as program:
+        internals.state_of(
+            program
+        ).is_building = True  # a patched `build` then stands aside
+        program.build(options.arguments(), cache_dir=cache_dir(options))
     return program
 
 
@@ -119,14 +141,14 @@ def load_spirv(
     flags: Sequence[str],
     kernels: Sequence[str],
 ) -> cl.Program:
-    """Make a program from a module. Raises RefusedError as `load_binaries` does."""
+    """Make a program from SPIR-V. Raises RefusedError as `load_binaries` does."""
     program = _load((context, module), devices, flags, kernels)
-    patch.complete(program, context)
+    internals.add_missing_attributes(program, context)
     return program
 
 
 def binaries_of(program: cl.Program, devices: Sequence[cl.Device]) -> list[bytes]:
-    """Return a built program's binary for each of `devices`, or nothing."""
+    """Return a built program's binary for each of `devices`, or [] if any is missing."""
     try:
         made = dict(zip(program.devices, program.binaries, strict=True))
     except cl.Error:
@@ -136,7 +158,7 @@ def binaries_of(program: cl.Program, devices: Sequence[cl.Device]) -> list[bytes
 
 
 def was_recompiled(program: cl.Program, devices: Sequence[cl.Device]) -> bool:
-    """Tell whether Intel's GPU driver dropped the native code for the SPIR-V inside it."""
+    """Tell whether Intel's GPU driver rejected a binary, and compiled the SPIR-V inside it."""
     return any(
         "recompiled from IR" in program.get_build_info(device, cl.program_build_info.LOG)
         for device in devices
@@ -144,25 +166,29 @@ def was_recompiled(program: cl.Program, devices: Sequence[cl.Device]) -> bool:
     )
 
 
+def required_size(kernel: cl.Kernel, device: cl.Device) -> tuple[int, ...]:
+    """Return the kernel's reqd_work_group_size, or zeros if it has none."""
+    query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+    sizes: Any = kernel.get_work_group_info(query, device)
+    return tuple(sizes)
+
+
 def program_handle_of(kernel: cl.Kernel) -> int:
-    """Return the handle of a kernel's program, even if that has been dropped."""
+    """Return the handle of a kernel's program, even if the Program object is gone."""
     # pyopencl would retain the program, which Intel's CPU driver then refuses.
     handle = raw_info("clGetKernelInfo", kernel.int_ptr, cl.kernel_info.PROGRAM)
     return handle or kernel.program.int_ptr
 
 
 def raw_info(function: str, handle: int, query: int) -> int:
-    """Ask the driver for a number, past pyopencl. Gives 0 if that cannot be done."""
+    """Ask the driver for a number through OpenCL's C API. Returns 0 if that fails."""
+    if not (opencl := _library()):
+        return 0
     value = ctypes.c_uint64()
-    arguments = (
-        ctypes.c_void_p(handle),
-        query,
-        ctypes.c_size_t(8),
-        ctypes.byref(value),
-        None,
-    )
-    opencl = _library()
-    return value.value if opencl and not getattr(opencl, function)(*arguments) else 0
+    size = ctypes.c_size_t(ctypes.sizeof(value))
+    ask = getattr(opencl, function)
+    status = ask(ctypes.c_void_p(handle), query, size, ctypes.byref(value), None)
+    return 0 if status else value.value
 
 
 @cache
@@ -181,7 +207,7 @@ def _library() -> ctypes.CDLL | None:
 
 
 def _adapted(binary: bytes, device: cl.Device) -> bytes:
-    """Make the edits to a binary's header that this device and process need."""
+    """Edit a binary's header where this device or process needs that."""
     # With its cache off, PoCL deletes a program's folder at its release, and any other
     # load that uses the folder then aborts. So each load gets a name of its own for it.
     if binary.startswith(b"poclbin") and os.environ.get("POCL_KERNEL_CACHE", "1") != "1":
@@ -204,7 +230,7 @@ def _load(
 ) -> cl.Program:
     try:
         program = cl.Program(*arguments)
-        patch.build_quietly(program, " ".join(flags), devices)
+        internals.build_quietly(program, " ".join(flags), devices)
         for name in kernels:  # AMD's driver loads the code only here
             _create_kernel(program, name)
     except cl.Error as error:
@@ -213,12 +239,14 @@ def _load(
 
 
 def _create_kernel(program: cl.Program, name: str) -> None:
+    """Check that the driver can create a kernel. Raises RefusedError or pyopencl's error."""
     # For each new Kernel, pyopencl generates Python code and stores it on disk, which
     # takes longer than loading the whole program.
     if not (opencl := _library()):
         cl.Kernel(program, name)
         return
-    status, handle = ctypes.c_int32(), ctypes.c_void_p(program.int_ptr)
+    status = ctypes.c_int32()
+    handle = ctypes.c_void_p(program.int_ptr)
     kernel = opencl.clCreateKernel(handle, name.encode(), ctypes.byref(status))
     if status.value or not kernel:
         raise RefusedError(

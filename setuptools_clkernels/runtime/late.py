@@ -1,7 +1,7 @@
-"""Writes the values of late defines into an artifact, when it is loaded.
+"""Reads the values of late defines from a caller's program, and writes them into code.
 
-Each place that sets such a macro is a *slot*. Programs that are equal once their slots
-are blanked out can share an artifact. The plugin has the other half of this.
+A late define is a macro whose number is set when the code is loaded. Each place that sets
+one, a `-D` or a `#define` line, is a *slot*. Slots are numbered with the options first.
 """
 
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
@@ -12,51 +12,58 @@ from typing import NamedTuple
 
 from .options import Options
 
-PLACEHOLDER = "__clkernels_late_"  # and the slot's number
-
 _INTEGER = r"(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]{0,19})([uU]?[lL]?|[lL][uU])"
 _REAL = (
     r"((?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+"
     r"|0[xX](?:[0-9a-fA-F]+\.?[0-9a-fA-F]*|\.[0-9a-fA-F]+)[pP][-+]?[0-9]+)([fF]?)"
 )
 _LONGEST_LITERAL = 100
-_INTEGER_BITS = {"int": 31, "uint": 32, "long": 63, "ulong": 64}
-
+_VALUE_BITS = {"int": 31, "uint": 32, "long": 63, "ulong": 64}  # in C's order of trial
 
 Slot = tuple[str, str]  # a macro's name, and its value as it is spelled
 
 
-class Blanked(NamedTuple):
-    text: str
-    options: Options
-    slots: list[Slot]  # those of the options first
-
-
 class Value(NamedTuple):
+    """A number as a compiler understands it."""
+
     type: str  # in OpenCL C
     bits: int
 
 
-def blank_out(text: str, options: Options, names: Collection[str]) -> Blanked:
-    """Put a placeholder wherever the options, or a line of `text`, set one of `names`."""
-    slots: list[Slot] = []
+def define_line_pattern(names: Collection[str]) -> str:
+    """Return a pattern for `#define NAME value`, with groups for the name and the value."""
+    return rf"#[ \t]*define[ \t]+({'|'.join(names)})[ \t]+([-+(\w.)]+)[ \t]*(?=/[/*]|\n|\Z)"
 
-    def blank(name: str, literal: str) -> str:
-        slots.append((name, literal))
-        return f"{PLACEHOLDER}{len(slots) - 1}"
 
-    defines = tuple((n, blank(n, v) if n in names else v) for n, v in options.defines)
-    if present := [name for name in names if name in text]:
-        text = re.sub(
-            rf"#[ \t]*define[ \t]+({'|'.join(present)})[ \t]+([-+(\w.)]+)[ \t]*(?=/[/*]|\n|\Z)",
-            lambda line: f"#define {line[1]} {blank(line[1], line[2])} ",
-            text,
-        )
-    return Blanked(text, options._replace(defines=defines), slots)
+def take_from_options(
+    options: Options, names: Collection[str]
+) -> tuple[Options, list[Slot]]:
+    """Return the options without the values of the macros `names`, and those values."""
+    slots = [(name, value) for name, value in options.defines if name in names]
+    defines = tuple(
+        (name, "" if name in names else value) for name, value in options.defines
+    )
+    return options._replace(defines=defines), slots
+
+
+def take_from_text(text: str, names: Collection[str]) -> tuple[str, list[Slot]]:
+    """Return the text without the values in its `#define` lines for `names`, and those values."""
+    present = [name for name in names if name in text]
+    if not present:
+        return text, []
+    pieces = []
+    slots = []
+    position = 0
+    for line in re.finditer(define_line_pattern(present), text):
+        slots.append((line[1], line[2]))
+        pieces.append(text[position : line.start(2)])
+        position = line.end(2)
+    # No source has a NUL, so the result cannot be mistaken for another text.
+    return "\0".join([*pieces, text[position:]]), slots
 
 
 def value_of(literal: str) -> Value | None:
-    """Work out what a number means to a compiler. It may have a sign, and brackets around it."""
+    """Parse a number, which may have a sign and brackets. Returns None for anything else."""
     if literal.startswith("(") and literal.endswith(")"):
         literal = literal[1:-1]
     sign = -1 if literal.startswith("-") else 1
@@ -71,13 +78,20 @@ def value_of(literal: str) -> Value | None:
 
 
 def _integer(sign: int, digits: str, suffix: str) -> Value | None:
-    base = 16 if "x" in digits.lower() else 8 if digits.startswith("0") else 10
+    """Give an integer literal the first type that its spelling allows and that can hold it."""
+    base = 10
+    if digits.startswith("0"):
+        base = 16 if "x" in digits.lower() else 8
     number = int(digits, base)
-    # The first type that holds it, of those that its spelling allows.
-    for name, bits in _INTEGER_BITS.items():
+    for name, bits in _VALUE_BITS.items():
         is_unsigned = name.startswith("u")
-        is_allowed = is_unsigned if "u" in suffix else base != 10 or not is_unsigned
-        if is_allowed and ("l" not in suffix or "long" in name) and number < 2**bits:
+        if "u" in suffix and not is_unsigned:
+            continue
+        if "u" not in suffix and is_unsigned and base == 10:
+            continue
+        if "l" in suffix and "long" not in name:
+            continue
+        if number < 2**bits:
             return Value(name, sign * number % 2**64)
     return None
 
@@ -85,51 +99,61 @@ def _integer(sign: int, digits: str, suffix: str) -> Value | None:
 def _real(sign: int, digits: str, *, is_float: bool) -> Value | None:
     try:
         number = sign * (float.fromhex(digits) if "x" in digits.lower() else float(digits))
-        packed = struct.pack("<f" if is_float else "<d", number)
+        data = struct.pack("<f" if is_float else "<d", number)
     except OverflowError:
         return None
+    # Python rounds to a double first, and a compiler straight to a float. The two can
+    # differ only if the double lies halfway between two floats, or the float is subnormal.
     as_double = int.from_bytes(struct.pack("<d", number), "little")
-    # Rounding first to a double and then to a float goes wrong only at a tie.
-    if is_float and (as_double % 2**29 == 2**28 or 0 < abs(number) < 2**-126):
+    is_halfway = as_double % 2**29 == 2**28
+    if is_float and (is_halfway or 0 < abs(number) < 2**-126):
         return None
-    return Value("float" if is_float else "double", int.from_bytes(packed, "little"))
+    return Value("float" if is_float else "double", int.from_bytes(data, "little"))
 
 
 def marker(number: int) -> int:
-    """Return the 64 bits that an artifact holds in place of a slot's value."""
+    """Return the 64 bits that an artifact holds in place of the value of slot `number`."""
     return 0x5C1E_A7ED_B175_0000 + number
 
 
-def encoded(bits: int, *, as_text: bool) -> bytes:
-    """Spell 64 bits as they stand in PTX, which is text, or in a binary."""
-    return str(bits).encode() if as_text else bits.to_bytes(8, "little")
+def encoded(bits: int, *, is_text: bool) -> bytes:
+    """Spell 64 bits as they stand in a binary, or in PTX, which is text."""
+    return str(bits).encode() if is_text else bits.to_bytes(8, "little")
 
 
-def obstacle(
+def mismatch(
     types: Mapping[str, str], built: Sequence[Slot], given: Sequence[Slot]
 ) -> str | None:
-    """Say why an artifact cannot serve `given`. `types` has its late slots, by number."""
+    """Say why code that was built with the values `built` cannot serve the values `given`.
+
+    `types` has the C type of each slot that the loader can set in that code, by number.
+    """
     for number, ((name, old), (_, new)) in enumerate(zip(built, given, strict=True)):
         if wanted := types.get(str(number)):
             value = value_of(new)
             if value is None or value.type != wanted:
                 return f"{name} is {new}, which is no {wanted} literal"
         elif new != old:
-            return f"was built for {name}={old} only, not {new}"
+            return built_for_another_value(name, old, new)
     return None
 
 
-def bind(code: bytes, types: Mapping[str, str], given: Sequence[Slot], kind: str) -> bytes:
-    """Write the values into code of the format `kind`."""
-    parts = [code]
+def built_for_another_value(name: str, built: str, given: str) -> str:
+    return f"was built for {name}={built} only, not {given}"
+
+
+def write_values(
+    code: bytes, types: Mapping[str, str], given: Sequence[Slot], *, is_text: bool
+) -> bytes:
+    """Replace the marker of each slot in `types` by its value from `given`."""
+    if not types:
+        return code
+    replacements = {}
     for number in map(int, types):
         value = value_of(given[number][1])
-        assert value  # there was no obstacle
-        old, new = (encoded(n, as_text=kind == "ptx") for n in (marker(number), value.bits))
-        # Values stay apart from the code until the end, as one may equal a marker.
-        for place in range(0, len(parts), 2):
-            before, marked, after = parts[place].partition(old)
-            if marked:
-                parts[place : place + 1] = before, new, after
-                break
-    return b"".join(parts)
+        assert value  # `mismatch` has checked it
+        old = encoded(marker(number), is_text=is_text)
+        replacements[old] = encoded(value.bits, is_text=is_text)
+    # All in one pass, since a value may equal another slot's marker.
+    any_marker = b"|".join(map(re.escape, replacements))
+    return re.sub(any_marker, lambda found: replacements[found[0]], code)

@@ -21,11 +21,12 @@ def when_imported(action: "Callable[[], object]") -> None:
     if sys.modules.get("pyopencl") and _is_pyopencl(__import__("pyopencl")):
         _call_safely(action)
     else:
-        sys.meta_path.insert(0, _Finder(action))
+        sys.meta_path.insert(0, _ImportHook(action))
 
 
 def _is_pyopencl(module: object) -> bool:
-    program, version = (getattr(module, name, None) for name in ("Program", "VERSION"))
+    program = getattr(module, "Program", None)
+    version = getattr(module, "VERSION", None)
     return isinstance(program, type) and isinstance(version, tuple)
 
 
@@ -38,24 +39,29 @@ def _call_safely(action: "Callable[[], object]") -> None:
         logging.getLogger("clkernels").info("pyopencl is not patched", exc_info=True)
 
 
-class _Finder:
-    """Finds pyopencl as the finders behind it do, and wraps its loader.
+class _ImportHook:
+    """An entry of `sys.meta_path` that wraps the loader which another entry finds for pyopencl.
 
-    It stays in `sys.meta_path` when it is done: its removal would make an import in
-    another thread skip a finder.
+    It stays in that list when it is done, since removing it would make an import in another
+    thread skip an entry.
     """
 
     def __init__(self, action: "Callable[[], object]") -> None:
         self.action = action
-        self.is_waiting = True
+        self.is_done = False
+        self._is_searching = False
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != "pyopencl" or not self.is_waiting or self not in sys.meta_path:
+        if self.is_done or self._is_searching:
             return None
-        # Another import hook may ask every finder, and so this one again.
-        self.is_waiting = False
+        others = [finder for finder in sys.meta_path if finder is not self]
+        if name != "pyopencl":
+            # An editable install may put its finder first, and would then hide the import.
+            sys.meta_path[:] = [self, *others]
+            return None
+        self._is_searching = True  # one of the others may ask all entries, and so this one
         try:
-            for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            for finder in others:
                 if hasattr(finder, "find_spec"):
                     spec: Any = finder.find_spec(name, path, target)
                     if spec:
@@ -63,21 +69,23 @@ class _Finder:
                         return spec
             return None
         finally:
-            self.is_waiting = True
+            self._is_searching = False
 
 
 class _Loader:
-    """Runs pyopencl with its own loader, and then the finder's action."""
+    """Runs pyopencl with its own loader, and then the hook's action."""
 
-    def __init__(self, plain: "Any", finder: _Finder) -> None:
-        self.plain, self.finder = plain, finder
+    def __init__(self, plain: "Any", hook: _ImportHook) -> None:
+        self.plain = plain
+        self.hook = hook
 
     def __getattr__(self, name: str) -> "Any":
-        return getattr(vars(self).get("plain"), name)  # a copy has none at first
+        return getattr(vars(self).get("plain"), name)  # `copy.copy` asks before it is set
 
     def exec_module(self, module: "Any") -> None:
-        module.__loader__ = module.__spec__.loader = self.plain
+        module.__loader__ = self.plain
+        module.__spec__.loader = self.plain
         self.plain.exec_module(module)
-        if _is_pyopencl(module) and self.finder.is_waiting:
-            self.finder.is_waiting = False
-            _call_safely(self.finder.action)
+        if _is_pyopencl(module) and not self.hook.is_done:
+            self.hook.is_done = True
+            _call_safely(self.hook.action)

@@ -4,28 +4,19 @@
 import json
 import numbers
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .errors import SourceError
 
 DefineValue = str | bool | int | float
 
-# OpenCL promises the information that this option asks for to source builds alone.
+# This option asks for information that OpenCL promises only for source builds.
 SOURCE_ONLY_FLAG = "-cl-kernel-arg-info"
-PASTE = "##"  # among a program's words, if it can paste them into others
-# A driver's own headers may read these names, whatever the program says.
-_READ_BY_DRIVERS = (
-    r"(_|cl_|CLK?_|POCL_|LLVM_|CLANG_|FP_FAST_|atom).*|.*_t|(un)?signed|const|void|bool"
-    r"|(u?(char|short|int|long)|half|float|double)\d*|kernel|global|local|constant"
-)
-# What a driver's macros can give to `##`: a number, as `__LINE__` does, a literal's suffix,
-# a type, or PoCL's name for a built-in.
-_PIECES = r"\d.*|[UL]+|(un)?signed|char|short|int|long|_cl_.*"
 
 
 class Options(NamedTuple):
-    """Defines and flags, each sorted. Include folders count through their headers."""
+    """A build's defines and flags, each sorted. Include folders are not part of it."""
 
     defines: tuple[tuple[str, str], ...] = ()
     flags: tuple[str, ...] = ()
@@ -34,7 +25,7 @@ class Options(NamedTuple):
     def of(
         cls, defines: Iterable[tuple[str, str]] = (), flags: Iterable[str] = ()
     ) -> "Options":
-        """Make sorted options. Of two settings of one name the later wins, as in a driver."""
+        """Make sorted options. If a name is set twice, the later value wins, as in a driver."""
         macros = {name.partition("(")[0]: (name, value) for name, value in defines}
         switches = {flag.partition("=")[0]: flag for flag in flags}
         return cls(tuple(sorted(macros.values())), tuple(sorted(switches.values())))
@@ -42,26 +33,21 @@ class Options(NamedTuple):
     def overridden_by(self, other: "Options") -> "Options":
         return Options.of(self.defines + other.defines, self.flags + other.flags)
 
-    def read_by(self, words: Iterable[str]) -> "Options":
-        """Leave out the defines that a program, whose code has these `words`, cannot read."""
-        known, unread = set(words), dict(self.defines)
-        # The value of a define that is read may name, or paste together, another.
-        while read := [name for name in unread if _can_spell(name, known)]:
-            for name in read:
-                known |= words_in(unread.pop(name))
-        return self._replace(defines=tuple(d for d in self.defines if d[0] not in unread))
-
     @property
     def signature(self) -> str:
-        """Give the options as compact JSON."""
+        """The options as compact JSON."""
         return json.dumps(self, separators=(",", ":"))
 
+    def arguments(self) -> list[str]:
+        """Return the arguments for a compiler. They are complete together with `prelude`."""
+        return [*self.define_arguments(), *self.flags]
+
     def define_arguments(self) -> list[str]:
-        """Give a `-D` for each define that every driver's option parser leaves intact."""
+        """Return a `-D` for each define that is simple enough for every driver's parser."""
         return [f"-D{n}={value}" for n, value in self.defines if _is_plain(n, value)]
 
     def prelude(self) -> str:
-        """Give `#define` lines for the other defines, which thus stay text."""
+        """Return `#define` lines for the other defines, to put before the text."""
         # As with -D, a macro of the driver's headers or of later options wins.
         return "".join(
             f"#ifndef {name.partition('(')[0]}\n#define {name} {value}\n#endif\n"
@@ -77,7 +63,9 @@ def from_defines(defines: Mapping[str, DefineValue]) -> Options:
 
 def parse(text: str) -> tuple[Options, list[str]]:
     """Split the option string that a driver gets into options and include folders."""
-    defines, flags, folders = [], [], []
+    defines = []
+    flags = []
+    folders = []
     words = iter(re.findall(r'(?:"[^"]*"|\S)+', text))
     for word in words:
         if word.startswith("-I"):
@@ -95,31 +83,6 @@ def parse(text: str) -> tuple[Options, list[str]]:
     if len({flag for flag in flags if flag.startswith("-cl-std=")}) > 1:
         raise SourceError("drivers differ on which of two -cl-std options counts")
     return Options.of(defines, flags), folders
-
-
-def words_in(code: str) -> set[str]:
-    """Return the names and numbers in `code`, and PASTE if it has that operator."""
-    code = code.replace("%:", "#").replace("??=", "#")
-    code = re.sub(r"__U?INT\w{1,3}_C\b", r"\g<0>##", code)  # clang's, which paste
-    return set(re.findall(r"(?a)\w+|##", code))
-
-
-def _can_spell(macro: str, words: set[str]) -> bool:
-    """Tell whether a program with these words can come to the name of `macro`."""
-    name = macro.partition("(")[0]
-    if name in words or re.fullmatch(_READ_BY_DRIVERS, name):
-        return True
-    return PASTE in words and can_be_pasted(name, words)
-
-
-def can_be_pasted(name: str, words: Collection[str]) -> bool:
-    """Tell whether `##` can put a name together from `words`."""
-    ends = [0]  # of each start of the name that can be pasted
-    for end in range(1, len(name) + 1):
-        pieces = (name[start:end] for start in ends)
-        if any(piece in words or re.fullmatch(_PIECES, piece) for piece in pieces):
-            ends.append(end)
-    return ends[-1] == len(name)
 
 
 def _define(name: str, value: Any) -> tuple[str, str]:
@@ -140,5 +103,5 @@ def _is_plain(name: str, value: str) -> bool:
 
 
 def _is_bool(value: object) -> bool:
-    # NumPy's too: `True` would be an undefined macro, and so false.
+    # NumPy's bool counts too. Spelled `True`, it would be an undefined macro, and so false.
     return isinstance(value, bool) or getattr(value, "dtype", None) == "bool"

@@ -6,20 +6,27 @@ import functools
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .errors import *  # noqa: F403
+from .errors import (
+    ClKernelsError,
+    DamagedDataError,
+    DamagedDataWarning,
+    NoArtifactError,
+    NoDeviceError,
+    SourceError,
+    UnknownKernelError,
+)
 from .on_import import when_imported
-from .shared import Origin, start_report
+from .report import start_report
+from .shared import Origin
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     import pyopencl as cl
 
-    from . import load
     from .options import DefineValue
     from .warming import Warmed
 
-# ruff: noqa: F405
 __all__ = [
     "ClKernelsError",
     "DamagedDataError",
@@ -37,7 +44,7 @@ __all__ = [
     "warm",
 ]
 
-# On an older Python only this file and its imports run, and texts build from source.
+# An older Python runs only this file and its imports, and builds everything from source.
 _IS_OLD_PYTHON = sys.hexversion < 0x030A0000
 _NEEDS_NEWER_PYTHON = "the loader needs Python 3.10 or later"
 
@@ -51,11 +58,13 @@ def load_program(
     """Return the built program that `[tool.clkernels.kernels]` declares as `name`.
 
     `context` defaults to `default_context()`, and `defines` override the declared ones.
-    It comes from prebuilt code where some fits, and from source otherwise: `origin`
+    The program comes from prebuilt code if some fits, and from source otherwise: `origin`
     tells which. Raises UnknownKernelError, or pyopencl's error from a source build.
     """
-    _import_the_loader()
-    return load.program_by_name(name, context, defines or {})
+    _prepare_to_import()
+    from . import by_name
+
+    return by_name.load_program(name, context, defines or {})
 
 
 def load_kernel(
@@ -67,11 +76,14 @@ def load_kernel(
 ) -> cl.Kernel:
     """Return a new Kernel of the program that `load_program` gives for these arguments.
 
-    It is the kernel function `entry`, else the one called `name`, else the only one.
-    Raises UnknownKernelError if there is no such function.
+    `entry` names the kernel function. By default it is the program's only function, or
+    else the one called `name`. Raises UnknownKernelError if there is no such function.
     """
-    program = load_program(name, context, defines=defines)
-    return load.kernel_of(program, name, entry)
+    _prepare_to_import()
+    from . import by_name
+
+    program = by_name.load_program(name, context, defines or {})
+    return by_name.create_kernel(program, name, entry)
 
 
 def default_context() -> cl.Context:
@@ -79,8 +91,10 @@ def default_context() -> cl.Context:
 
     It is made once for each package. Raises NoDeviceError if there is no device.
     """
-    _import_the_loader()
-    return load.context_or_default(None)
+    _prepare_to_import()
+    from . import by_name
+
+    return by_name.context_or_default(None)
 
 
 def origin(built: cl.Program | cl.Kernel) -> Origin:
@@ -90,65 +104,68 @@ def origin(built: cl.Program | cl.Kernel) -> Origin:
     Raises ValueError for a program that is not built, or that was made from a binary.
     """
     if _IS_OLD_PYTHON:
-        return Origin.missed(_NEEDS_NEWER_PYTHON)
-    _import_the_loader()
-    return load.origin_of(built)
+        return Origin.of_a_miss(_NEEDS_NEWER_PYTHON)
+    _prepare_to_import()
+    from . import building
+
+    return building.origin_of(built)
 
 
 @functools.lru_cache
 def patch_pyopencl() -> None:
     """Let every `pyopencl.Program` of this process find this package's prebuilt code.
 
-    It takes effect when pyopencl is imported, or at once if it has been, and does nothing
-    where pyopencl is absent or a mock. It reaches the programs that pyopencl's own arrays
-    and algorithms build. A miss always builds from source, since the program may be
-    another package's.
+    That includes the programs which pyopencl's own arrays and algorithms build. It takes
+    effect once pyopencl is imported, and does nothing if pyopencl is absent or a mock. A
+    program that is not prebuilt always builds from source, as it may be another package's.
     """
 
-    def offer_our_programs() -> None:
-        _import_the_loader()
-        load.offer_to_pyopencl()
+    def add_this_package() -> None:
+        _prepare_to_import()
+        from . import patch
 
-    when_imported(offer_our_programs)
+        patch.add_this_package()
+
+    when_imported(add_this_package)
 
 
 def warm(
     context: cl.Context | None = None, *, jobs: int | None = None, for_image: bool = False
 ) -> Warmed:
-    """Build, with the user's own driver, each program that has no native code for it.
+    """Have the user's driver compile each program that has no native code for the device.
 
     `context` defaults to `default_context()`, and `jobs` to one process for each core.
-    `for_image`: the entries are also to serve under another Linux kernel. Returns the
-    counts, with each program that failed. Raises ClKernelsError if this machine cannot
-    build or keep any. What was built until then, or until an interruption, is kept.
+    With `for_image`, the results also serve under another Linux kernel, as a container
+    image needs. Returns the counts, and each program that failed. Raises ClKernelsError
+    if this machine cannot compile or store anything. Finished programs are always kept.
     """
-    _import_the_loader()
-    from .warming import warm_package
+    _prepare_to_import()
+    from . import by_name, warming
 
-    return warm_package(load.context_or_default(context), jobs, for_image)
+    return warming.warm_package(by_name.context_or_default(context), jobs, for_image)
 
 
 def __getattr__(name: str) -> Any:
-    """Give `Program`, which cannot exist before pyopencl is imported."""
+    """Provide `Program`, which cannot exist before pyopencl is imported."""
     if name != "Program":
         raise AttributeError(f"module {__package__!r} has no attribute {name!r}")
     if _IS_OLD_PYTHON:
         import pyopencl
 
         return pyopencl.Program
-    _import_the_loader()
-    return load.Program
+    _prepare_to_import()
+    from . import patch
+
+    return patch.Program
 
 
-def _import_the_loader() -> None:
-    """Import `load`, and with it every module that a load can need."""
-    global load
+def _prepare_to_import() -> None:
+    """Check Python's version, and import pyopencl before the rest of the loader does."""
     if _IS_OLD_PYTHON:
         raise ClKernelsError(_NEEDS_NEWER_PYTHON)
-    # pyopencl comes first: what waits for it would otherwise find `load` half imported.
+    # Importing pyopencl may run `patch_pyopencl`'s action, which must not find one of our
+    # modules half imported.
     import pyopencl  # noqa: F401
-
-    from . import load
 
 
 start_report()

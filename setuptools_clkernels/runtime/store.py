@@ -1,44 +1,44 @@
-"""Reads a store: `index.json`, and compressed objects that are named by their digests.
+"""Reads a store: the file `index.json`, and compressed objects named by their digests.
 
-Records, sources and artifacts are all objects, so one check guards them all, and a load
-reads only those that it needs. The build writes these same types.
+Programs, declarations, sources and code are all objects. So one check finds damage in any
+of them, and a load reads only those that it needs. The build writes these same types.
 
-A reader skips fields that it does not know, so a later release can add some. What a
-reader must understand goes into `requires`, where an unknown field rules the artifact out.
+A loader is always shipped with a store of its own release, so this reads only the current
+format. The plugin converts those of other releases.
 """
 
 # Annotations here are not postponed: NamedTuple would compile each, at every start.
 import json
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
+from .digests import digest
 from .errors import DamagedDataError
-from .late import Slot, bind
+from .late import Slot, write_values
 from .options import Options
-from .source import MIB, HeaderSearches, digest
+from .source import MIB, HeaderSearches
 
-FORMAT_VERSION = 2
-INDEX_FILE, OBJECTS = "index.json", "objects"
+FORMAT_VERSION = 3
+INDEX_FILE = "index.json"
+OBJECTS = "objects"
 OBJECT_BYTES = 256 * MIB
-# The fields that a store has under another name.
-STORED_AS = {"searches_by_key": "trails", "blanked": "shapes"}
 
 
 class Requirements(NamedTuple):
-    """What an artifact asks of a device. A field left at its default asks nothing."""
+    """What an artifact needs of a device. A field left at its default needs nothing."""
 
     architecture: str = ""  # sm_90, gfx1100, or an Intel IP version
     min_cuda: Sequence[int] = ()
-    identity: Mapping[str, str] = {}
-    variables: Mapping[str, str] = {}  # all of the driver's that were set: their digests
-    features: Mapping[str, bool] = {}  # each must be present, or absent
-    opencl_versions: Sequence[int] = ()  # as in __OPENCL_VERSION__
+    identity: Mapping[str, str] = {}  # as `Device.identity`
+    variables: Mapping[str, str] = {}  # as `Device.variable_digests`; these must be equal
+    features: Mapping[str, bool] = {}  # whether each must be present or absent
+    opencl_versions: Sequence[int] = ()  # the allowed values of __OPENCL_VERSION__
     drivers: Sequence[str] = ()  # how the driver's name and version must start
-    not_for: Mapping[str, str] = {}  # drivers that do better from source, and why
-    late: Mapping[str, str] = {}  # the slots whose values it lacks: number -> type
-    unknown: Sequence[str] = ()  # fields that a later release wrote
+    not_for: Mapping[str, str] = {}  # the drivers that would crash on it, and why
+    # The late defines whose values the loader writes in: each slot's number and C type.
+    late: Mapping[str, str] = {}
 
 
 class Artifact(NamedTuple):
@@ -46,12 +46,12 @@ class Artifact(NamedTuple):
 
     target: str
     format: str
-    digest: str
-    size: int  # unpacked
+    digest: str  # the object that holds the code
+    size: int  # in bytes, uncompressed
     kernels: Sequence[str]
     requires: Requirements
-    build_flags: Sequence[str] = ()  # options that the driver still applies
-    producer: str = "0.1.0"  # the release that made it; that one did not say
+    build_flags: Sequence[str] = ()  # the options that the driver still needs
+    producer: str = ""  # the release of the plugin that made it
     from_driver: bool = False  # the vendor's own compiler made it, and not clang
 
     @property
@@ -59,179 +59,170 @@ class Artifact(NamedTuple):
         return self.target.partition(":")[0]
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Artifact":
-        asked = _known(data["requires"], Requirements._fields)
-        asked.setdefault("unknown", tuple(sorted(data["requires"].keys() - asked.keys())))
-        fields = {**_known(data, cls._fields), "requires": Requirements(**asked)}
-        # Before 0.3.0 the target told it.
-        fields.setdefault("from_driver", fields["target"].startswith(("host", "intel")))
-        return cls(**fields)
+    def from_json(cls, fields: Mapping[str, Any]) -> "Artifact":
+        return cls(**{**fields, "requires": Requirements(**fields["requires"])})
 
 
 class Launch(NamedTuple):
-    """A launch shape to prebuild. An empty field stands for any."""
+    """The shape of a kernel launch, which PoCL compiles for. An empty field means any."""
 
     kernel: str
     global_size: tuple[int, ...]
-    local_size: tuple[int, ...]  # empty where the driver chooses
+    local_size: tuple[int, ...]  # empty if the driver chooses it
     has_offset: bool = False
 
     @classmethod
-    def from_json(cls, data: Sequence[Any]) -> "Launch":
-        kernel, global_size, local_size, has_offset = data
+    def from_json(cls, fields: Sequence[Any]) -> "Launch":
+        kernel, global_size, local_size, has_offset = fields
         return cls(kernel, tuple(global_size), tuple(local_size), has_offset)
 
 
-class ProgramRecord(NamedTuple):
-    """One text with one set of options, and all the code that was made of it."""
+class StoredProgram(NamedTuple):
+    """One text with one set of options, and all the code that was compiled from it."""
 
-    key: str
-    names: Sequence[str]
+    key: str  # the digest of its options and its text
+    names: Sequence[str]  # to show to people
     options: Options
-    text: str  # the digest of the expanded source
+    text: str  # the object that holds the text, with its headers written in
     artifacts: Sequence[Artifact]
-    # For each key under which the index lists it.
-    searches_by_key: Mapping[str, HeaderSearches] = {}
-    slots: Sequence[Slot] = ()  # its late defines, with their values here
+    text_key: str = ""  # the digest of that text, under which the index lists it
+    # The headers that a caller's text must find, by the digest in that text's `TextKey`.
+    searches: Mapping[str, HeaderSearches] = {}
+    slots: Sequence[Slot] = ()  # its late defines, with the values that it was built for
+    unread: Sequence[str] = ()  # the late defines that clang found it never uses
     left_out: Mapping[str, str] = {}  # each target that has no artifact, and why
-    launches: Sequence[Launch] = ()  # for a driver that compiles at a kernel's launch
+    launches: str = ""  # the object that holds its launch shapes, if it has any
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "ProgramRecord":
-        fields = _known(json.loads(data), cls._fields)
-        fields["options"] = _options(fields["options"])
-        fields["slots"] = list(map(tuple, fields.get("slots", ())))
-        fields["launches"] = list(map(Launch.from_json, fields.get("launches", ())))
-        fields["artifacts"] = [Artifact.from_json(a) for a in fields["artifacts"]]
+    def from_json(cls, fields: dict[str, Any]) -> "StoredProgram":
+        fields["options"] = Options.of(*fields["options"])
+        fields["slots"] = list(map(tuple, fields["slots"]))
+        fields["artifacts"] = list(map(Artifact.from_json, fields["artifacts"]))
         return cls(**fields)
 
 
-class Declaration(NamedTuple):
-    """A named kernel, with all that a source build with other defines needs."""
+class Listing(NamedTuple):
+    """An entry of the index, which leads from a lookup key to one program."""
 
-    sources: Sequence[str]
-    include_dirs: Sequence[str]
-    files: Mapping[str, str]  # path -> digest
-    options: Options  # of the default variant
-    variants: Mapping[str, str]  # Options.signature -> digest of a ProgramRecord
-    links: Mapping[str, str] = {}  # a path as searched -> the file, where links decide
-    late: Sequence[str] = ()  # the names of its late defines
-    blanked: Mapping[str, Sequence[str]] = {}  # as `variants`, with those left blank
-    text: str = ""  # the digest of the expanded source, unless defines choose its headers
-    words: str = ""  # the digest of the words in its code
-    stamps: Mapping[str, str] = {}  # in a development build, of each file looked for
+    program: str  # the object that holds the StoredProgram
+    slots: Sequence[Slot] = ()  # the values that were left out of the lookup key
+    may_differ: Sequence[str] = ()  # the macros for which other values are worth trying
+
+
+class Declaration(NamedTuple):
+    """A kernel from `[tool.clkernels.kernels]`."""
+
+    options: Options  # its defaults
+    # Both as in StoredProgram. They are empty if its defines choose its headers.
+    text: str
+    text_key: str
+    # The rest is for writing its headers into its text again.
+    sources: Sequence[str] = ()
+    include_dirs: Sequence[str] = ()
+    files: Mapping[str, str] = {}  # the object that holds each source and header, by path
+    links: Mapping[str, str] = {}  # the real file of each path that goes through a link
+    left_out: Sequence[str] = ()  # the headers outside the project, which are never read
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Declaration":
-        fields = _known(json.loads(data), cls._fields)
-        return cls(**{**fields, "options": _options(fields["options"])})
+    def from_json(cls, fields: dict[str, Any]) -> "Declaration":
+        return cls(**{**fields, "options": Options.of(*fields["options"])})
+
+
+class Checkout(NamedTuple):
+    """Leads from a store that was built into a checkout to the project's files."""
+
+    project: str  # the folder of pyproject.toml, relative to the store
+    pyproject: str  # that file's digest at the build
+    declarations: str | None  # the digest of its table of kernels
+    is_editable: bool
 
 
 class Index:
-    """The store in `root`, a folder on disk or in a zip. Raises DamagedDataError."""
+    """The store in `root`, a folder on disk or in a zip. Its methods raise DamagedDataError."""
 
     def __init__(self, root: Any) -> None:
         self.root = root
-        self._objects = root / OBJECTS
-        self._declarations: dict[str, Declaration] = {}
-        file = root / INDEX_FILE
+        self._declarations_read: dict[str, Declaration] = {}
         try:
-            self.fields = fields = json.loads(_read(file))
-            if fields["version"] > FORMAT_VERSION:
-                raise DamagedDataError(
-                    f"{file} has format version {fields['version']}, and this "
-                    f"release of setuptools-clkernels reads up to {FORMAT_VERSION}"
-                )
-            self.kernels: dict[str, str] = dict(fields["kernels"])  # declarations by name
-            # Records by `content_key`, and by that of their texts with late defines blank.
-            self.by_key: dict[str, list[str]] = dict(fields["programs"])
-            self.by_blanked_key: dict[str, list[str]] = dict(fields.get("shapes", {}))
-            # By the key of a text with no options: the words of its code and its headers'.
-            self.words_by_text: dict[str, str] = dict(fields.get("words", {}))
-            self.late: list[list[str]] = list(fields.get("late", ()))  # sets of names
-            self.has_folder_marks = bool(fields.get("folder_marks"))
-            self.is_of_a_checkout = bool(fields.get("checkout") or fields["project"])
+            self.fields = self.read_fields()
+            self.declarations: dict[str, str] = dict(self.fields["kernels"])  # by name
+            self._listings: dict[str, Any] = dict(self.fields["programs"])  # by lookup key
+            self.late_names: list[str] = list(self.fields["late"])  # of all its programs
+            self.has_folder_marks = bool(self.fields["folder_marks"])
+            checkout = self.fields["checkout"]
+            self.checkout = Checkout(*checkout) if checkout else None
         except (ValueError, KeyError, TypeError) as error:
-            raise DamagedDataError(f"{file} is damaged ({error!r})") from None
+            raise DamagedDataError(f"{root / INDEX_FILE} is damaged ({error!r})") from None
 
-    def read_packed(self, name: str) -> bytes:
-        """Read an object as it is stored, and check it against its name."""
-        if not (isinstance(name, str) and name.isalnum()):
-            raise DamagedDataError(f"{self.root} refers to {name!r}, which is no object")
-        file = self._objects / name
-        packed = _read(file)
-        if digest(packed) != name:
-            raise DamagedDataError(f"{file} is damaged: it does not match its hash")
-        return packed
+    def read_fields(self) -> Any:
+        return json.loads(_read_file(self.root / INDEX_FILE))
+
+    def listings(self, lookup_key: str) -> list[Listing]:
+        return [
+            Listing(program, list(map(tuple, slots)), may_differ)
+            for program, slots, may_differ in self._listings.get(lookup_key, ())
+        ]
+
+    def program(self, name: str) -> StoredProgram:
+        """Read the program in the object `name`."""
+        try:
+            return StoredProgram.from_json(json.loads(self.read(name)))
+        except (ValueError, KeyError, TypeError) as error:
+            raise DamagedDataError(f"{name} holds no program ({error!r})") from None
+
+    def programs(self) -> Iterator[StoredProgram]:
+        """Read each program once."""
+        names = (listing[0] for listings in self._listings.values() for listing in listings)
+        return map(self.program, dict.fromkeys(names))
+
+    def declaration(self, name: str) -> Declaration:
+        """Read the kernel that was declared as `name`."""
+        if name not in self._declarations_read:
+            fields = json.loads(self.read(self.declarations[name]))
+            self._declarations_read[name] = Declaration.from_json(fields)
+        return self._declarations_read[name]
+
+    def launches(self, program: StoredProgram) -> list[Launch]:
+        if not program.launches:
+            return []
+        return list(map(Launch.from_json, json.loads(self.read(program.launches))))
+
+    def code(self, artifact: Artifact, slots: Sequence[Slot]) -> bytes:
+        """Read an artifact's code, and write the values of its late defines into it."""
+        code = self.read(artifact.digest)
+        is_text = artifact.format == "ptx"
+        return write_values(code, artifact.requires.late, slots, is_text=is_text)
+
+    def read_text(self, name: str) -> str:
+        return self.read(name).decode()
 
     def read(self, name: str) -> bytes:
-        """Read an object, check it and unpack it."""
-        inflater = zlib.decompressobj()
+        """Read an object, check it and decompress it."""
+        decompressor = zlib.decompressobj()
         try:
-            data = inflater.decompress(self.read_packed(name), OBJECT_BYTES + 1)
+            data = decompressor.decompress(self.read_compressed(name), OBJECT_BYTES + 1)
         except zlib.error as error:
             raise DamagedDataError(f"{name} cannot be unpacked ({error})") from None
-        if len(data) > OBJECT_BYTES or not inflater.eof:
+        if len(data) > OBJECT_BYTES or not decompressor.eof:
             raise DamagedDataError(
                 f"{name} is cut short, or unpacks past the limit of "
                 f"{OBJECT_BYTES // MIB} MiB"
             )
         return data
 
-    def code(self, artifact: Artifact, slots: Sequence[Slot]) -> bytes:
-        """Read an artifact's code, and write the values of late defines into it."""
-        code = self.read(artifact.digest)
-        return bind(code, artifact.requires.late, slots, artifact.format)
-
-    def declaration(self, name: str) -> Declaration:
-        if name not in self._declarations:
-            data = self.read(self.kernels[name])
-            self._declarations[name] = Declaration.from_bytes(data)
-        return self._declarations[name]
-
-    def program(self, name: str) -> ProgramRecord:
-        try:
-            return ProgramRecord.from_bytes(self.read(name))
-        except (ValueError, KeyError, TypeError) as error:
-            raise DamagedDataError(f"{name} is no program record ({error!r})") from None
-
-    def programs(self) -> Iterator[ProgramRecord]:
-        names = {name: None for names in self.by_key.values() for name in names}
-        return map(self.program, names)
-
-    def source_text(self, declaration: Declaration, options: Options) -> str:
-        """Return a declared kernel's text for these options, with its headers written in."""
-        if declaration.text:
-            return self.read(declaration.text).decode()
-        if name := declaration.variants.get(options.signature):
-            return self.read(self.program(name).text).decode()
-        # Only a package whose kernels have `#include MACRO` has this module.
-        from .expansion.declared import expanded_text
-
-        return expanded_text(self, declaration, options)
-
-    def edited_file(self, declaration: Declaration) -> str | None:
-        """Name a file of the kernel that has changed since the build, as in a checkout."""
-        return None
+    def read_compressed(self, name: str) -> bytes:
+        """Read an object as it is stored, and check that its digest is its name."""
+        if not (isinstance(name, str) and name.isalnum()):
+            raise DamagedDataError(f"{self.root} refers to {name!r}, which is no object")
+        file = self.root / OBJECTS / name
+        data = _read_file(file)
+        if digest(data) != name:
+            raise DamagedDataError(f"{file} is damaged: it does not match its hash")
+        return data
 
 
-def encode(value: object) -> bytes:
-    """Write JSON that depends on nothing but the value."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
-
-
-def _read(file: Any) -> bytes:
+def _read_file(file: Any) -> bytes:
     try:
         return bytes(file.read_bytes())
     except (OSError, KeyError, BadZipFile, zlib.error) as error:
         raise DamagedDataError(f"{file} is missing or unreadable ({error})") from None
-
-
-def _known(data: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    stored = {name: STORED_AS.get(name, name) for name in names}
-    return {name: data[key] for name, key in stored.items() if key in data}
-
-
-def _options(data: Sequence[Any]) -> Options:
-    defines, flags = data
-    return Options(tuple(map(tuple, defines)), tuple(flags))

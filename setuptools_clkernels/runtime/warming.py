@@ -1,4 +1,4 @@
-"""Has the user's own driver build what the package has no native code for, in `warm`."""
+"""Implements `warm`: the user's own driver compiles what the package has no native code for."""
 
 import contextlib
 import shutil
@@ -12,21 +12,21 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from .cache import Cache, code_cache
-from .children import Children, usable_cores
-from .choose import Request, candidates, warmed_key
 from .device import Device
 from .driver import describe
 from .errors import ClKernelsError, DamagedDataError
+from .find import Binaries, Text, find, warmed_key
 from .installed import installed_index
 from .options import SOURCE_ONLY_FLAG
+from .runner import Runner, usable_cores
 from .source import MIB
-from .store import ProgramRecord
+from .store import StoredProgram
 
 _SECONDS = 1800  # for one program
 _LEAST_ROOM = 32 * MIB  # with less, a failure is blamed on the disk
 
-_Job = tuple[ProgramRecord, Device]
-_Failure = tuple[str, str]  # a program's name, and why
+_Job = tuple[StoredProgram, Device]
+_Failure = tuple[str, str]  # a program's name, and why it failed
 
 
 class Warmed(NamedTuple):
@@ -34,7 +34,7 @@ class Warmed(NamedTuple):
 
     built: int
     cached: int  # by an earlier run
-    native: int  # the package has code for them
+    native: int  # not built, since the package has native code for them
     failed: tuple[_Failure, ...]
 
     def __str__(self) -> str:
@@ -50,101 +50,131 @@ def warm_package(context: cl.Context, jobs: int | None, for_image: bool) -> Warm
         raise ClKernelsError(f"jobs must be 1 or more, not {jobs}")
     if not (cache := code_cache()):
         raise ClKernelsError("PYOPENCL_NO_CACHE turns the cache off; unset it to warm")
-    # Two cards of one model share their entries.
-    devices = list({str(d.identity): d for d in map(describe, context.devices)}.values())
+    # Two cards of one model share their cache entries.
+    by_identity = {
+        str(device.identity): device for device in map(describe, context.devices)
+    }
+    devices = list(by_identity.values())
     if any(device.driver == "apple" for device in devices):
         raise ClKernelsError("Apple's driver gives no compiled code to keep")
-    warming, records = _Warming(cache, for_image), list(installed_index().programs())
+    warming = _Warming(cache, for_image)
+    programs = list(installed_index().programs())
     try:
-        lacking = [r for r in records if not all(warming.has_native(r, d) for d in devices)]
-        needed = [(record, device) for record in lacking for device in devices]
-        wanted = [job for job in needed if not warming.is_cached(*job)]
-        failed = warming.build_all(wanted, jobs or usable_cores())
+        needed = [
+            (program, device)
+            for program in programs
+            if not all(warming.has_native_code(program, device) for device in devices)
+            for device in devices
+        ]
+        missing = [job for job in needed if not warming.is_cached(*job)]
+        failed = warming.build_all(missing, jobs or usable_cores())
     except OSError as error:
         raise ClKernelsError(
             f"the cache {cache.folder}, or the temporary folder, cannot be written "
             f"({error}); make room, or set CLKERNELS_CACHE_DIR or TMPDIR to another folder"
         ) from None
-    native = (len(records) - len(lacking)) * len(devices)
-    built, cached = len(wanted) - len(failed), len(needed) - len(wanted)
-    return Warmed(built, cached, native, tuple(failed))
+    return Warmed(
+        built=len(missing) - len(failed),
+        cached=len(needed) - len(missing),
+        native=len(programs) * len(devices) - len(needed),
+        failed=tuple(failed),
+    )
 
 
 class _Warming:
     def __init__(self, cache: Cache, for_image: bool) -> None:
-        self.cache, self.key = cache, partial(warmed_key, for_image=for_image)
+        self.cache = cache
+        self.key = partial(warmed_key, for_image=for_image)
         self.index = installed_index()
-        self.children = Children(str(__package__), "child", _SECONDS)
-        self._takes: dict[tuple[Device, str], bool] = {}
+        self.runner = Runner(str(__package__), "tasks", _SECONDS)
+        self._is_accepted: dict[
+            tuple[Device, str | None], bool
+        ] = {}  # by device and target
 
-    def has_native(self, record: ProgramRecord, device: Device) -> bool:
+    def has_native_code(self, program: StoredProgram, device: Device) -> bool:
         """Tell whether the loader would give this device native code of the program."""
-        request = Request(record, record.options, [device], ["native"])
-        for candidate in candidates(self.index, request).fitting:
-            # A driver may be too old for a target that fits its GPU, so each is tried once.
-            if (asked := (device, candidate.target)) not in self._takes:
-                self._takes[asked], artifact = False, candidate.artifacts[0]
-                with contextlib.suppress(ClKernelsError):
-                    self._takes[asked] = self.children.ask(
-                        "try_binary",
-                        device,
-                        binary=self.index.code(artifact, record.slots).hex(),
-                        flags=artifact.build_flags,
-                        kernels=artifact.kernels,
-                    )
-            if self._takes[asked]:
-                return True
-        return False
+        text = Text.by_key(program.text_key)
+        found = find(self.index, text, program.options, [device], formats=["native"])
+        return any(
+            isinstance(candidate, Binaries) and self._accepts(device, candidate)
+            for candidate in found.candidates
+        )
 
-    def is_cached(self, record: ProgramRecord, device: Device) -> bool:
+    def _accepts(self, device: Device, candidate: Binaries) -> bool:
+        """Tell whether the driver loads code of this target. It may be too old for that.
+
+        Each target is tried only once.
+        """
+        question = device, candidate.origin.target
+        if question not in self._is_accepted:
+            (artifact,) = candidate.artifacts
+            self._is_accepted[question] = False
+            with contextlib.suppress(ClKernelsError):
+                self._is_accepted[question] = self.runner.ask(
+                    "try_binary",
+                    device,
+                    binary=self.index.code(artifact, candidate.slots).hex(),
+                    flags=artifact.build_flags,
+                    kernels=artifact.kernels,
+                )
+        return self._is_accepted[question]
+
+    def is_cached(self, program: StoredProgram, device: Device) -> bool:
         with contextlib.suppress(DamagedDataError):
-            return bool(self.cache.get(self.key(record, device)))
+            return bool(self.cache.get(self.key(program, device)))
         return False
 
-    def build_all(self, wanted: Sequence[_Job], processes: int) -> list[_Failure]:
+    def build_all(self, jobs: Sequence[_Job], processes: int) -> list[_Failure]:
         """Build in parallel, and return the failures. On a terminal, it shows progress."""
-        if not wanted:
+        if not jobs:
             return []
         self.cache.folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=self.cache.folder).close()  # fail now, not after a build
         pool = ThreadPoolExecutor(processes)
         try:
-            futures = [pool.submit(self._build, *job) for job in wanted]
-            _show(f"warming: 0 of {len(wanted)}")
+            futures = [pool.submit(self._build, *job) for job in jobs]
+            _show(f"warming: 0 of {len(jobs)}")
+            failed = []
             for count, future in enumerate(as_completed(futures), 1):
-                future.result()
-                _show(f"\rwarming: {count} of {len(wanted)}")
-            failed = sorted(failure for future in futures if (failure := future.result()))
-            if len(failed) == len(wanted):
-                self._check_the_machine(wanted[0][1])
-            return failed
+                if failure := future.result():
+                    failed.append(failure)
+                _show(f"\rwarming: {count} of {len(jobs)}")
+            if len(failed) == len(jobs):
+                _, device = jobs[0]
+                self._check_that_anything_builds(device)
+            return sorted(failed)
         finally:
-            self.children.stop()
+            self.runner.stop()
             pool.shutdown(cancel_futures=True)
             _show("\n")
 
-    def _build(self, record: ProgramRecord, device: Device) -> _Failure | None:
-        name, options, shapes = record.names[0], record.options, record.launches
-        if SOURCE_ONLY_FLAG in options.flags:
+    def _build(self, program: StoredProgram, device: Device) -> _Failure | None:
+        name = program.names[0]
+        flags = program.options.flags
+        if SOURCE_ONLY_FLAG in flags:
             return name, "OpenCL promises -cl-kernel-arg-info for source builds only"
         try:
-            text = self.index.read(record.text).decode()
-            ask = partial(self.children.ask, device=device)
-            binary, kernels = ask(
-                "make_binary", text=text, options=options, launches=shapes
+            binary, kernels = self.runner.ask(
+                "make_binary",
+                device,
+                text=self.index.read_text(program.text),
+                options=program.options,
+                launches=self.index.launches(program),
             )
-            ask("try_binary", binary=binary, flags=options.flags, kernels=kernels)
+            self.runner.ask(
+                "try_binary", device, binary=binary, flags=flags, kernels=kernels
+            )
         except ClKernelsError as error:
             if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_ROOM:
                 raise OSError("no space is left") from None
             return name, str(error)
-        self.cache.put(self.key(record, device), bytes.fromhex(binary))
+        self.cache.put(self.key(program, device), bytes.fromhex(binary))
         return None
 
-    def _check_the_machine(self, device: Device) -> None:
-        """Raise ClKernelsError if no program at all can be built here."""
+    def _check_that_anything_builds(self, device: Device) -> None:
+        """Raise ClKernelsError if the driver cannot even build an empty kernel."""
         try:
-            self.children.ask("make_binary", device, text="kernel void k() {}", options=())
+            self.runner.ask("make_binary", device, text="kernel void k() {}", options=())
         except ClKernelsError as error:
             raise ClKernelsError(f"not even an empty kernel builds: {error}") from None
 

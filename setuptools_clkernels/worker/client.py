@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..project.programs import SourceProgram
-from ..runtime.children import Children
 from ..runtime.device import Device
 from ..runtime.options import Options
+from ..runtime.runner import Runner
 from ..runtime.store import Artifact
 
 POCL_VARIANT = "POCL_KERNELLIB_NAME"
@@ -87,8 +87,8 @@ def artifact_interface(
     return dict(interface)
 
 
-def _workers(seconds: float = _LISTING_SECONDS, variant: str | None = None) -> Children:
+def _workers(seconds: float = _LISTING_SECONDS, variant: str | None = None) -> Runner:
     environment = {"CUDA_CACHE_DISABLE": "1"}
     if variant:
         environment[POCL_VARIANT] = variant
-    return Children(__name__.partition(".")[0], "worker.tasks", seconds, environment)
+    return Runner(__name__.partition(".")[0], "worker.tasks", seconds, environment)

@@ -1,4 +1,4 @@
-"""Does the tasks that the build needs of a driver, besides those of the loader's `child`."""
+"""Does the tasks that the build needs of a driver, besides those of the loader's `tasks`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..runtime import child, driver
+from ..runtime import driver, tasks
 from ..runtime.driver import IP_VERSION_INTEL, describe, raw_info
 from ..runtime.options import Options
 from ..runtime.public import default_context
@@ -23,7 +23,7 @@ _PRIVATE = ("UUID", "LUID", "PCI", "TOPOLOGY")
 
 
 def main() -> None:
-    child.main(
+    tasks.main(
         list_devices=list_devices,
         default_device=default_device,
         device_profile=device_profile,
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def list_devices() -> object:
-    return [driver.describe(device).to_json() for device in child.all_devices()]
+    return [driver.describe(device).to_json() for device in tasks.all_devices()]
 
 
 def default_device() -> object:
@@ -48,13 +48,13 @@ def device_profile() -> object:
 def compile_to_ptx(context: cl.Context, sources: Sequence[Any]) -> object:
     def build(declarations: str, text: str, options: Options) -> tuple[str, str]:
         whole = declarations + compilable(text, options, Path.cwd(), is_cwd=True)
-        arguments = [*options.define_arguments(), *options.flags, "-I."]
+        arguments = [*options.arguments(), "-I."]
         try:
             program = cl.Program(context, whole).build(arguments)
         except cl.Error as error:
-            if error.code not in child.VERDICTS:
+            if error.code not in tasks.PROGRAM_ERRORS:
                 raise
-            return "", child.build_log(error)
+            return "", tasks.build_log(error)
         return program.binaries[0].rstrip(b"\0").decode(), ""
 
     return [build(before, text, Options.of(*options)) for before, text, options in sources]
@@ -79,7 +79,7 @@ def _interface(program: cl.Program, context: cl.Context) -> object:
     return {
         kernel.function_name: {
             "argument count": kernel.num_args,
-            "reqd_work_group_size": child.required_size(kernel, context.devices[0]),
+            "reqd_work_group_size": driver.required_size(kernel, context.devices[0]),
             "attributes": "".join(kernel.attributes.split()),
         }
         for kernel in program.all_kernels()

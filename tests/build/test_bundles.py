@@ -4,11 +4,12 @@ import zipfile
 
 import pytest
 
-from setuptools_clkernels.build.store import pack, stored_fields, zipped
+from setuptools_clkernels.build.other_releases import AnyIndex
+from setuptools_clkernels.build.store import compress, program_fields, zipped
 from setuptools_clkernels.runtime import store
+from setuptools_clkernels.runtime.digests import digest, encode
 from setuptools_clkernels.runtime.errors import DamagedDataError
-from setuptools_clkernels.runtime.source import digest
-from setuptools_clkernels.runtime.store import FORMAT_VERSION, OBJECT_BYTES, Index, encode
+from setuptools_clkernels.runtime.store import FORMAT_VERSION, OBJECT_BYTES
 from tests.support import FILL, ROOT, require_compiler
 
 BUNDLES = "bundles = ['b/*.zip']\ntargets = []"
@@ -76,14 +77,14 @@ def test_a_bundle_with_a_bad_entry_is_not_used(work, name, size, expected):
 
 def test_an_artifact_that_unpacks_past_the_limit(work, monkeypatch):
     monkeypatch.setattr(store, "OBJECT_BYTES", 100)
-    small, large = objects = pack(bytes(100)), pack(bytes(101))
+    small, large = objects = compress(bytes(100)), compress(bytes(101))
     work.write({f"objects/{digest(packed)}": packed for packed in objects})
     work.write(
         {"index.json": '{"version": 2, "kernels": {}, "programs": {}, "project": null}'}
     )
-    assert Index(work.root).read(digest(small)) == bytes(100)
+    assert AnyIndex(work.root).read(digest(small)) == bytes(100)
     with pytest.raises(DamagedDataError, match="past the limit"):
-        Index(work.root).read(digest(large))
+        AnyIndex(work.root).read(digest(large))
 
 
 @pytest.fixture
@@ -139,8 +140,10 @@ def rewritten_bundle(work, change, version):
     for file in (index.root / "objects").iterdir():
         files[f"objects/{file.name}"] = file.read_bytes()
     for record in index.programs():
-        fields = json.loads(encode(stored_fields(record)))
-        data = pack(encode({**fields, "artifacts": list(map(change, fields["artifacts"]))}))
+        fields = json.loads(encode(program_fields(record)))
+        data = compress(
+            encode({**fields, "artifacts": list(map(change, fields["artifacts"]))})
+        )
         files[f"objects/{digest(data)}"], programs[record.key] = data, [digest(data)]
     fields = {"version": version, "kernels": {}, "programs": programs, "project": None}
     work.write({"b/a.zip": zipped({**files, "index.json": encode(fields)})})

@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from setuptools_clkernels.compilers.amd import compiler
-from setuptools_clkernels.compilers.base import UnsupportedError
 from setuptools_clkernels.compilers.clang.meaning import DriverChoices
+from setuptools_clkernels.compilers.errors import UnsupportedError
 from tests.runtimes import launch
 from tests.support import ROOT, require, require_compiler
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from benchmarks import support
-from setuptools_clkernels.compilers.base import NotTried
 from setuptools_clkernels.compilers.clang.dialects import Environment
+from setuptools_clkernels.compilers.errors import NotTried
 from setuptools_clkernels.compilers.spirv.dialect import DIALECT
 from setuptools_clkernels.runtime.options import parse
 from tests import predefined

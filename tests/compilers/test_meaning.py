@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from benchmarks import support
-from setuptools_clkernels.compilers.base import UnsupportedError
 from setuptools_clkernels.compilers.clang.meaning import DriverChoices, state_meaning
+from setuptools_clkernels.compilers.errors import UnsupportedError
 from tests import open_cases
 from tests.conformance import careless, runner
 

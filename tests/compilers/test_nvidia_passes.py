@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from setuptools_clkernels.compilers.base import NoArtifact, ToolError, UnsupportedError
 from setuptools_clkernels.compilers.clang import llvm_ir
+from setuptools_clkernels.compilers.errors import NoArtifact, ToolError, UnsupportedError
 from setuptools_clkernels.compilers.nvidia import flags, ir, ptx
 from setuptools_clkernels.compilers.spirv import corrections
 from setuptools_clkernels.compilers.toolbox import whole_elf

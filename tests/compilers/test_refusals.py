@@ -2,7 +2,7 @@
 
 import pytest
 
-from setuptools_clkernels.compilers.base import CompileError
+from setuptools_clkernels.compilers.errors import CompileError
 from tests.support import require_compiler
 
 ALL = "spirv amd nvidia"

@@ -109,7 +109,7 @@ def test_an_editable_install_follows_edits(work, cpu, backend, layout, mode):
     # What it left in the checkout does not get into a wheel.
     wheel = build(work, "--wheel", CLKERNELS_TARGETS="spirv")
     assert work.targets(wheel) == ["spirv"]
-    assert sum("/objects/" in name for name in names_in(wheel)) == 7
+    assert sum("/objects/" in name for name in names_in(wheel)) == 6
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

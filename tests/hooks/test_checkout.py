@@ -330,9 +330,8 @@ def test_edits_after_building_into_the_checkout(work, cpu, has_run_init):
     with (work / "pyproject.toml").open("a") as file:
         file.write("defines = { OTHER = 1 }\n")
     code = "import pkg._clkernels as k; k.load_kernel('fill')"
-    assert "the old settings still apply" in work.run(
-        sys.executable, "-c", code, PYTHONPATH="src"
-    )
+    output = work.run(sys.executable, "-c", code, PYTHONPATH="src", status=1)
+    assert "changed after the package was built; install or build the package" in output
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from setuptools_clkernels.runtime.store import Index
 def recording(number, size):
     lines = (f"x[{n}] += SIZE * own_{'ab'[number % 2]}{number};" for n in range(9))
     text = "\n".join(["kernel void k(global int *x) {", *lines, "}"])
-    return Recording(Options.of([("SIZE", str(size)), ("MESH", str(size))]), {"": text}, {})
+    return Recording(Options.of([("SIZE", str(size))]), {"": text}, {})
 
 
 def test_a_miss_is_held_against_a_few_programs_and_still_finds_its_own(work, monkeypatch):
@@ -22,6 +22,10 @@ def test_a_miss_is_held_against_a_few_programs_and_still_finds_its_own(work, mon
         nearest, "option_changes", lambda *two: compared.append(1) or plain(*two)
     )
     for number in range(500):
-        reason = finder.explain(recording(number, 2), nearest.Remedy("record it", True))
+        missed = recording(number, 2)
+        text = missed.expansion.text
+        reason = finder.explain(
+            text, text, missed.options, nearest.Remedy("record it", True)
+        )
         assert f"is k{number}: SIZE is 2 here and 1 there;" in reason
     assert 500 <= len(compared) <= 500 * 10

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import support
-from setuptools_clkernels.compilers.base import CompileError
-from setuptools_clkernels.runtime.late import bind, encoded, marker, value_of
+from setuptools_clkernels.compilers.errors import CompileError
+from setuptools_clkernels.runtime.late import encoded, marker, value_of, write_values
 from tests import late_uses
 from tests.support import FILL, program_of, require_compiler
 
@@ -78,7 +78,7 @@ def test_values_share_one_artifact_with_one_place_for_each(work, target):
     }.values()
     bound = work.index().code(artifact, [("M", "0.25f"), ("N", "123456789")])
     for bits in (0x3E800000, 123456789):
-        assert bound.count(encoded(bits, as_text="ptx" in target)) == 1
+        assert bound.count(encoded(bits, is_text="ptx" in target)) == 1
 
 
 def test_a_name_that_no_program_defines(work):
@@ -92,10 +92,12 @@ def test_a_name_that_no_program_defines(work):
 @given(st.lists(st.sampled_from([0, 7, *map(marker, range(3))]), min_size=3, max_size=3))
 def test_a_value_may_equal_a_marker(values):
     def code(numbers):
-        return b"|".join(encoded(number, as_text=False) for number in numbers)
+        return b"|".join(encoded(number, is_text=False) for number in numbers)
 
     types, slots = dict.fromkeys("012", "ulong"), [("N", f"{value}UL") for value in values]
-    assert bind(code(map(marker, range(3))), types, slots, "native") == code(values)
+    assert write_values(code(map(marker, range(3))), types, slots, is_text=False) == code(
+        values
+    )
 
 
 @pytest.mark.parametrize(

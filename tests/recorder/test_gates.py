@@ -90,12 +90,12 @@ def test_seconds_count_and_the_dearest_miss_comes_first(project):
     # The clock is the only stand-in: a build takes as long as its text says.
     clock = """
 import re, time, pyopencl as cl
-from _clk.runtime import patch
-now, remember = [0], patch.remember
+from _clk.runtime import building
+now, remember = [0], building.remember_origin
 def slowly(program, *given):
     remember(program, *given)
     now[0] += sum(map(int, re.findall(r"takes (\\d+)", program.source)))
-patch.remember, patch.perf_counter = slowly, lambda: now[0]
+building.remember_origin, building.perf_counter = slowly, lambda: now[0]
 """
     hits = [f"kernel void k{n}() {{}} // takes 1" for n in range(8)]
     given = [*hits, f"{ONE} // takes 2", f"{TWO} // takes 70"]

@@ -221,7 +221,7 @@ for n in range(20):
     assert stored < 20 * 600 / 4
     part = next(work.root.glob("rec/text/*"))
     part.write_bytes(part.read_bytes().replace(b"\n", b"\r\n"))  # as git may on Windows
-    assert len(list(recording_files.read_folder(work.root, "rec"))) == 20
+    assert len(recording_files.read_folders(work.root, ["rec"]).programs) == 20
     part.write_text("// tidied\n")
     assert f"{part.name} was edited" in work.build("spirv", status=1)
 

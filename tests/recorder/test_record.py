@@ -7,7 +7,7 @@ import pytest
 
 from setuptools_clkernels.errors import ConfigError
 from setuptools_clkernels.project import recording_files
-from setuptools_clkernels.runtime.child import OPEN_LAUNCHES
+from setuptools_clkernels.runtime.pocl import MOST_OPEN_LAUNCHES
 from tests.support import (
     FILL,
     PRELUDE,
@@ -128,7 +128,7 @@ def test_a_damaged_recording_is_refused(tmp_path, change, expected):
     (file,) = tmp_path.glob("rec/*.json")
     file.write_text(json.dumps({**json.loads(file.read_text()), **change}))
     with pytest.raises(ConfigError, match=expected):
-        list(recording_files.read_folder(tmp_path, "rec"))
+        recording_files.read_folders(tmp_path, ["rec"])
 
 
 def test_a_kernel_that_outlives_its_program(work, intel):
@@ -137,7 +137,7 @@ context = cl.create_some_context(False)
 assert value_of(cl.Program(context, {FILL!r}).build("-DVALUE=7").fill) == 7
 """
     work.cli("record", "--into", "rec", "--", sys.executable, "-c", code)
-    ((program, _),) = recording_files.read_folder(work.root, "rec")
+    (program,) = recording_files.read_folders(work.root, ["rec"]).programs
     assert [launch.local_size for launch in program.launches] == [(4,)]
 
 
@@ -184,7 +184,7 @@ def test_only_the_largest_launches_of_a_sweep_are_built_in(work, pocl):
 context = cl.create_some_context(False)
 queue, out = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.WRITE_ONLY, 400)
 kernel = Program(context, {FILL!r}).build("-DVALUE=1").fill
-for size in range(1, {OPEN_LAUNCHES} + 4):
+for size in range(1, {MOST_OPEN_LAUNCHES} + 4):
     kernel(queue, (size,), None, out).wait()
 """
     plain = f"{PRELUDE}Program = cl.Program{sweep}"
@@ -192,4 +192,4 @@ for size in range(1, {OPEN_LAUNCHES} + 4):
     work.write({"pyproject.toml": "[tool.clkernels]\nrecordings = ['rec']"}).build("host")
     (record,) = work.index().programs()
     binary = work.index().read(record.artifacts[0].digest)
-    assert 0 < len(set(re.findall(rb"/\d+-1-1-goffs0", binary))) <= OPEN_LAUNCHES
+    assert 0 < len(set(re.findall(rb"/\d+-1-1-goffs0", binary))) <= MOST_OPEN_LAUNCHES

@@ -27,7 +27,7 @@ DAMAGES = {
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_object_never_reaches_the_driver(work, pocl, damage, what):
     work.declare().install("host")
-    (record,) = work.index().declaration("fill").variants.values()
+    record = work.program_object()
     name = record if what == "record" else work.index().program(record).artifacts[0].digest
     file = work / "pkg/_clkernels/objects" / name
     DAMAGES[damage](file, file.read_bytes())

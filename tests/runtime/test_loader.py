@@ -284,7 +284,7 @@ def test_programs_for_values_without_end_are_let_go(work, intel):
     work.declare("late-defines = ['VALUE']").install("spirv")
     code = """
         import gc
-        from pkg._clkernels import load as loader
+        from pkg._clkernels import by_name as loader
         declared, held = load_program("fill").int_ptr, load_program("fill", defines={"VALUE": 0})
         values = [value_of(load_kernel("fill", defines={"VALUE": n})) for n in range(1, 50)]
         gc.collect()

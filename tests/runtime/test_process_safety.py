@@ -21,7 +21,7 @@ def _own_cache(tmp_path, monkeypatch):
 
 
 def kept(work):
-    return sorted(work.root.parent.glob("cache/code-1/*"))
+    return sorted(work.root.parent.glob("cache/code-2/*"))
 
 
 @pytest.mark.parametrize("target", ["host", "spirv", ""])
@@ -101,7 +101,7 @@ def pack(tmp_path_factory):
 
 
 @pytest.mark.parametrize("moment", range(4))
-@pytest.mark.parametrize("warnings", ["default", "error:::ours._clkernels.load"])
+@pytest.mark.parametrize("warnings", ["default", "error:::ours._clkernels.loading"])
 def test_a_pack_may_be_uninstalled_at_any_moment(work, use_driver, pack, moment, warnings):
     use_driver("quickest")
     shutil.copytree(pack, work / "ours")

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from setuptools_clkernels.runtime.device import variables_of
+from setuptools_clkernels.runtime.variables import variables_of
 from tests.support import FILL, ROOT, everything_in, needs_the_drivers_world
 
 LOAD = "answer(outcome(load_kernel('fill')))"

@@ -101,7 +101,7 @@ def test_a_crash_of_the_driver_is_counted_and_a_damaged_entry_is_built_again(
     output = out.run(*WARM)
     assert "1 built, 0 already cached, 0 with native code, 1 failed" in output
     assert "the driver crashed" in output
-    (entry,) = (tmp_path / "cache/code-1").iterdir()
+    (entry,) = (tmp_path / "cache/code-2").iterdir()
     entry.write_bytes(entry.read_bytes()[:-9])
     assert "1 built" in out.run(*WARM)
     assert out.python(LOAD) == ["cache", 7]
@@ -131,7 +131,7 @@ def test_it_shows_progress_and_goes_on_after_an_interruption(work, intel, tmp_pa
         process.send_signal(signal.SIGTERM)
     os.close(terminal)
     assert (process.returncode, list(out.root.glob("tmp/clkernels-*"))) == (130, [])
-    done = len(list((tmp_path / "cache/code-1").iterdir()))
+    done = len(list((tmp_path / "cache/code-2").iterdir()))
     assert 0 < done < 4
     assert f"{4 - done} built, {done} already cached" in out.run(*WARM)
 
@@ -141,8 +141,8 @@ def test_an_images_user_can_read_what_root_warmed(work, cpu, tmp_path):
     built(work).run("sh", "-c", 'umask 022 && exec "$@"', "sh", *WARM, "--for-image")
     paths = [
         tmp_path / "cache",
-        *(tmp_path / "cache").glob("code-1/**/*"),
-        tmp_path / "cache/code-1",
+        *(tmp_path / "cache").glob("code-2/**/*"),
+        tmp_path / "cache/code-2",
     ]
     assert [path.stat().st_mode & 0o777 for path in paths] == [0o755, 0o644, 0o755]
 

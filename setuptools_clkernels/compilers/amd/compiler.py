@@ -7,14 +7,15 @@ from functools import partial
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.source import digest
-from ..base import Compiled, Compiler, MissingToolError, UnsupportedError
+from ...runtime.digests import digest
+from ..base import Compiled, Compiler
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import functions
 from ..clang.macro_tables import table
 from ..clang.meaning import DriverChoices, define_casts
 from ..clang.tool import UNOPTIMISED, Clang
+from ..errors import MissingToolError, UnsupportedError
 from ..toolbox import Toolbox
 from .libraries import find_libraries
 

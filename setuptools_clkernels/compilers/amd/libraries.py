@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...config import Project
-from ..base import MissingToolError
 from ..clang.tool import package_file
+from ..errors import MissingToolError
 
 COMPANION = "clkernels_rocm_device_libs"  # what scripts/build_rocm_wheel.py packs
 

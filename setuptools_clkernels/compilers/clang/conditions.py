@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 
 from ...runtime.expansion import directives
 from ...runtime.expansion.directives import BRANCHES, LITERAL, OPENS, Directive
-from ...runtime.options import PASTE, can_be_pasted
 from ...symbols import closure
 
+PASTE = "##"  # stands among a text's words if it can paste words together
+# What a driver's macros can give to `##`: a number, as `__LINE__` does, a literal's suffix,
+# a type, or PoCL's name for a built-in.
+_PIECES = r"\d.*|[UL]+|(un)?signed|char|short|int|long|_cl_.*"
 _TOKEN = re.compile(r"\w+|##|%:%:")
 # Enabling an extension changes no valid program, except for doubles: literals follow it.
 _IDLE_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
@@ -99,3 +102,13 @@ def reach(
             break
         reached |= closure(spelled, bodies)
     return reached
+
+
+def can_be_pasted(name: str, words: Collection[str]) -> bool:
+    """Tell whether `##` can put a name together from `words`."""
+    ends = [0]  # the length of each start of the name that can be pasted
+    for end in range(1, len(name) + 1):
+        pieces = (name[start:end] for start in ends)
+        if any(piece in words or re.fullmatch(_PIECES, piece) for piece in pieces):
+            ends.append(end)
+    return ends[-1] == len(name)

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ...runtime.store import Requirements
-from ..base import NotTried
+from ..errors import NotTried
 from .conditions import Chain, Outline, body_of, expression_of, macro_set_by, reach, tokens
 from .dialects import DEVICE_VERSION, DEVICE_VERSIONS, Check, Environment, VaryingMacro
 from .macro_tables import known_names

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...runtime.options import Options
-from ..base import NotTried
+from ..errors import NotTried
 from .macro_tables import DEFAULT, OPERATOR, Macros, MacroTable, known_names
 from .meaning import DriverChoices
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ...late_defines import arithmetic, calls
 from ...project.programs import SourceProgram
+from ...runtime.digests import encode
 from ...runtime.expansion.directives import scan
 from ...runtime.options import Options
 from ...runtime.source import OWN_FILE, compilable
-from ...runtime.store import Requirements, encode
-from ..base import CompileError, NoArtifact, NotTried
+from ...runtime.store import Requirements
+from ..errors import CompileError, NoArtifact, NotTried
 from . import dependence, meaning, overloads
 from .conditions import reach, tokens
 from .dialects import Dialect, Environment, standard_in

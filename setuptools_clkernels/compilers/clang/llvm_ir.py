@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...late_defines.calls import BITS
-from ..base import UnsupportedError
+from ..errors import UnsupportedError
 
 _DEFINITION = re.compile(r"^define .*\n(?:entry:\n)?", re.MULTILINE)
 _HEADER = re.compile(

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ..base import UnsupportedError
+from ..errors import UnsupportedError
 
 # What clang can state by itself.
 ARGUMENTS = (

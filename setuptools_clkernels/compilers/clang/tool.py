@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from ...processes import Finished
-from ..base import MissingToolError, NoArtifact, UnsupportedError
+from ..errors import MissingToolError, NoArtifact, UnsupportedError
 from ..toolbox import Toolbox
 
 LIBRARY = Path(__file__).parents[1] / "library"

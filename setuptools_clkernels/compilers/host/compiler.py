@@ -9,23 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.children import ChildError
 from ...runtime.device import Device
+from ...runtime.digests import digest, encode
 from ...runtime.errors import NO_DEVICE_REMEDY, RefusedError
 from ...runtime.options import SOURCE_ONLY_FLAG
-from ...runtime.source import digest
-from ...runtime.store import Artifact, Requirements, encode
+from ...runtime.runner import ChildError
+from ...runtime.store import Artifact, Requirements
 from ...worker import client
-from ..base import (
-    Compiled,
-    CompileError,
-    Compiler,
-    MissingToolError,
-    NotTried,
-    ToolError,
-    UnsupportedError,
-)
+from ..base import Compiled, Compiler
 from ..clang.tool import short_log
+from ..errors import CompileError, MissingToolError, NotTried, ToolError, UnsupportedError
 from ..toolbox import Toolbox
 
 _DEFAULT_POCL_CPUS = "avx2,avx512"  # each more kind takes as long as the first

@@ -13,21 +13,15 @@ from elftools.elf.elffile import ELFFile
 
 from ...config.targets import Target
 from ...project.programs import SourceProgram
-from ...runtime.device import variables_of
+from ...runtime.digests import encode
 from ...runtime.source import compilable
-from ...runtime.store import encode
-from ..base import (
-    Compiled,
-    CompileError,
-    Compiler,
-    MissingToolError,
-    ToolError,
-    UnsupportedError,
-)
+from ...runtime.variables import variables_of
+from ..base import Compiled, Compiler
 from ..clang import macro_tables
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import Clang, short_log, source_errors
+from ..errors import CompileError, MissingToolError, ToolError, UnsupportedError
 from ..toolbox import Toolbox, whole_elf
 
 DEFAULT_DEVICES = (
@@ -47,7 +41,8 @@ class Intel(Compiler):
         self.ocloc = Path(ocloc).absolute()
         self.toolbox = toolbox
         # ocloc reads these as the driver does, and its code is for users who set none.
-        self._plainly = {name: None for name, _ in variables_of("intel")}
+        variables = variables_of("intel", is_gpu=True)
+        self._plainly = dict.fromkeys(["NEOReadDebugKeys", *dict(variables)])
         self.clang = Clang(toolbox)
         self._ip_version = cache(self._ask_ip_version)
         self._help = self._ask("compile", "--help")
@@ -86,7 +81,7 @@ class Intel(Compiler):
             macros=partial(self._macros, ip_version),
         )
         modelled_flags(program, dialect)
-        options = [*program.options.define_arguments(), *program.options.flags]
+        options = program.options.arguments()
         command = ["compile", "-file", "program.cl", "-device", ip_version]
         command += ["--format", "zebin", "-output", "program", "-output_no_suffix"]
         command += ["-options", " ".join(options)] if options else []

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from ..base import MissingToolError
 from ..clang.tool import executable, package_file
+from ..errors import MissingToolError
 
 _REMEDY = (
     "require `setuptools-clkernels[nvidia]`, or use a bundle where NVIDIA has no wheel, "

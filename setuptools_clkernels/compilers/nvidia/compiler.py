@@ -10,11 +10,13 @@ from functools import cache, partial
 from ...config.targets import Target
 from ...project.captures import Capture
 from ...project.programs import SourceProgram
+from ...runtime.digests import encode
 from ...runtime.source import MIB
-from ...runtime.store import Requirements, encode
-from ..base import Compiled, CompileError, Compiler, MissingToolError
+from ...runtime.store import Requirements
+from ..base import Compiled, Compiler
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.tool import UNOPTIMISED, Clang, linking, short_log
+from ..errors import CompileError, MissingToolError
 from ..toolbox import Toolbox, whole_elf
 from . import flags, ir, ptx
 from .assemblers import ASSEMBLERS, CUDA_12, Assembler

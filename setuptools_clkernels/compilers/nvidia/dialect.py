@@ -13,7 +13,6 @@ from ...project.captures import Capture
 from ...project.programs import SourceProgram
 from ...runtime.expansion.directives import scan
 from ...runtime.store import Requirements
-from ..base import NotTried
 from ..clang.conditions import reach, tokens
 from ..clang.dialects import (
     COME_WITH,
@@ -26,6 +25,7 @@ from ..clang.dialects import (
 from ..clang.front_end import FrontEnd, is_modelled
 from ..clang.macro_tables import known_names, table
 from ..clang.meaning import DriverChoices
+from ..errors import NotTried
 
 TARGET = ("-target", "nvptx64-nvidia-nvcl", "--cuda-feature=+ptx63", "-nogpulib")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..base import NotTried
 from ..clang.front_end import MODELLED_FLAGS, is_modelled
+from ..errors import NotTried
 from .dialect import DIALECT
 
 NO_OPTIMISING = "-cl-opt-disable"

@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..base import UnsupportedError
 from ..clang.llvm_ir import Function, edit_functions, functions, with_helpers_inlined
+from ..errors import UnsupportedError
 
 _SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 _REFERENCES = {"read_only": "texref", "write_only": "surfref"}

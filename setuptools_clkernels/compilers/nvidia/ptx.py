@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from ...symbols import demangle
-from ..base import UnsupportedError
+from ..errors import UnsupportedError
 from .ir import EntryPoint
 
 _ENTRY = re.compile(r"^(?:\.visible )?\.entry ([\w$]+)\(", re.MULTILINE)

@@ -18,10 +18,10 @@ from ...project.recordings import MAIN, Recording
 from ...runtime.errors import SourceError
 from ...runtime.expansion import directives
 from ...runtime.source import read_source
-from ..base import NoArtifact, NotTried
 from ..clang.conditions import tokens
 from ..clang.front_end import FrontEnd
 from ..clang.tool import Clang
+from ..errors import NoArtifact, NotTried
 from ..toolbox import Toolbox
 from . import drivers
 

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...project.programs import SourceProgram
-from ..base import MissingToolError, NoArtifact
 from ..clang.conditions import Outline, expression_of, reach, tokens
 from ..clang.dialects import RESERVED, THE_SAME_EVERYWHERE
 from ..clang.front_end import FrontEnd
 from ..clang.macro_tables import known_names
 from ..clang.tool import Clang, short_log, source_errors
+from ..errors import MissingToolError, NoArtifact
 from ..toolbox import Toolbox
 from . import drivers
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...symbols import demangle
-from ..base import UnsupportedError
+from ..errors import UnsupportedError
 from .module import ALIGNMENT, WRAP_EXTENSION, Op, instructions, text
 
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1

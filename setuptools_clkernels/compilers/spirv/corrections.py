@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...symbols import demangle
-from ..base import UnsupportedError
+from ..errors import UnsupportedError
 from .module import ALIGNMENT, Instruction, Op, assemble, header, instructions, text
 
 _ID_BOUND = 3  # its place in the header

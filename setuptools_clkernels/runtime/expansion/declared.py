@@ -9,6 +9,7 @@ from ..errors import SourceError
 from ..options import Options
 from ..source import Links, SourceFile, read_source, search
 from ..store import Declaration, Index
+from .headers import LEFT_OUT
 from .includes import expand
 
 PYOPENCL_HEADERS = "<pyopencl>"  # stands for that folder in a declaration's paths
@@ -27,10 +28,11 @@ def expanded_text(
 
     def read(path: str) -> str | None:
         if project and not path.startswith(PYOPENCL_HEADERS):
-            return read_source(project / path)
+            return LEFT_OUT if path in left_out else read_source(project / path)
         stored = declaration.files.get(path)
-        return index.read(stored).decode() if stored else None
+        return index.read_text(stored) if stored else None
 
+    left_out = {locate(path) for path in declaration.left_out}
     files = []
     for path in declaration.sources:
         if (text := read(path)) is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..source import code_of
+from ..comments import code_of
 
 OPENS = ("if", "ifdef", "ifndef")
 BRANCHES = ("elif", "elifdef", "elifndef", "else")

@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from ..source import ANY_FILE, FindHeader, HeaderSearches, SourceFile, text_digest
+from ..digests import text_digest
+from ..source import ANY_FILE, FindHeader, HeaderSearches, SourceFile
 from . import directives
 from .directives import Scan
 

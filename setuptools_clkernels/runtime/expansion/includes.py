@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..comments import spliced
 from ..errors import SourceError
 from ..options import Options
 from ..source import (
@@ -23,7 +24,6 @@ from ..source import (
     FindHeader,
     HeaderSearches,
     SourceFile,
-    spliced,
     too_large,
 )
 from .computed_includes import INCLUDE_DEPTH, Macro, spellings

@@ -1,10 +1,11 @@
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from setuptools_clkernels.build.store import stored_fields
-from setuptools_clkernels.runtime.choose import FORMATS
 from setuptools_clkernels.runtime.driver import decode_ip_version
+from setuptools_clkernels.runtime.find import FORMATS
 from setuptools_clkernels.runtime.store import Artifact, Requirements
 from tests import devices as d
 from tests.support import select
@@ -124,16 +125,21 @@ def test_no_code_serves_under_a_variable_that_adds_headers(flags, fits):
     assert select([made], device).fitting == ([made] if fits else [])
 
 
-def test_what_a_later_release_wrote_is_passed_over_with_a_reason():
-    fields = stored_fields(artifact("spirv", "spirv")) | {"remark": "ignored"}
-    assert select([Artifact.from_json(fields)], d.ARC_A770).fitting
-    for change in (
-        {"requires": {"warp": 16}},
-        {"format": "dxil"},
-        {"target": "x", "format": "native"},
-    ):
-        ((_, reason),) = select([Artifact.from_json(fields | change)], d.ARC_A770).rejected
-        assert "which this release does not know" in reason
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's driver was measured")
+def test_by_default_only_a_measured_driver_gets_spirv():
+    module = artifact("spirv", "spirv")
+    measured = d.ARC_A770._replace(driver_version="26.27.039122")
+    others = (
+        d.ARC_A770,
+        measured._replace(is_gpu=False),
+        d.RADEON_UNDER_RUSTICL,
+        d.OPENCL_ON_12,
+    )
+    assert select([module], measured, ()).fitting == [module]
+    for device in others:
+        ((_, reason),) = select([module], device, ()).rejected
+        assert "SPIR-V is not known to be better than source" in reason
+        assert select([module], device, ["spirv", "source"]).fitting == [module]
 
 
 def test_intels_ip_version():
@@ -144,7 +150,7 @@ def test_intels_ip_version():
 @given(
     st.sampled_from(d.ALL),
     st.permutations(ARTIFACTS),
-    st.sets(st.sampled_from(FORMATS)),
+    st.sets(st.sampled_from(FORMATS), min_size=1),
 )
 def test_each_artifact_is_ranked_or_explained_whatever_the_order(device, shuffled, formats):
     choice = select(shuffled, device, formats)

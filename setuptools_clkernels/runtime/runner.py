@@ -1,6 +1,6 @@
-"""Runs a driver in child processes, so that its crash or its hang harms nothing.
+"""Runs a driver in child processes, so that a crash or a hang harms nothing.
 
-`warm` and the plugin's build both use this. `child` is the other side.
+`warm` and the plugin's build both use this. The child runs a function of `tasks`.
 """
 
 import json
@@ -17,9 +17,12 @@ from typing import Any
 from .device import Device
 from .errors import ClKernelsError, RefusedError
 from .installed import IS_FROZEN
+from .variables import variables_of
 
-_PYTHON = r"(.*-)?(python|pypy)[\d.]*[dtw]*(\.exe)?"  # the names of its program
-# A package is imported by its path, since importing those around it may do anything.
+_PYTHON = (
+    r"(.*-)?(python|pypy)[\d.]*[dtw]*(\.exe)?"  # what Python's executable may be called
+)
+# The child imports our package by its path. Importing the packages around it could do anything.
 _START = """
 import sys
 module, count, *places = sys.argv[1:]
@@ -29,7 +32,7 @@ package = sys.modules["_clkernels_child"] = types.ModuleType("_clkernels_child")
 package.__path__ = places[: int(count)]
 importlib.import_module(f"_clkernels_child.{module}").main()
 """
-# What makes a child's binaries those of a plain build. None removes a variable.
+# The child's variables, so that it makes the binary of a plain build. None removes one.
 _PLAIN_BUILD = {
     "PYOPENCL_BUILD_OPTIONS": None,
     "PYOPENCL_NO_CACHE": "1",
@@ -40,9 +43,14 @@ _PLAIN_BUILD = {
     "POCL_KERNEL_CACHE": None,
     "POCL_BINARY_SPECIALIZE_WG": None,
 }
-# A child runs in a folder of its own, where these must still lead to the same places.
-_OF_PATHS = {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"}
-_OF_PATHS |= {"LD_LIBRARY_PATH", "CUDA_CACHE_PATH"}
+# These hold paths, which must be made absolute, since a child runs in a folder of its own.
+_PATH_VARIABLES = (
+    "OCL_ICD_VENDORS",
+    "OCL_ICD_FILENAMES",
+    "OPENCL_VENDOR_PATH",
+    "LD_LIBRARY_PATH",
+    "CUDA_CACHE_PATH",
+)
 
 
 class ChildError(ClKernelsError):
@@ -53,11 +61,11 @@ class ChildError(ClKernelsError):
         self.status = status  # None if it ran out of time
 
 
-class Children:
+class Runner:
     """Starts a new Python for each task, which is a function of `module` in `package`.
 
-    `environment` changes that of this process. Raises ClKernelsError if this process is
-    an application that only embeds Python.
+    A task may take `seconds`. `environment` has variables to set for it. Raises
+    ClKernelsError in an application that is frozen or embeds Python.
     """
 
     def __init__(
@@ -70,12 +78,16 @@ class Children:
                 "is frozen or embeds Python; use the command line of a plain Python"
             )
         self._places = list(sys.modules[package].__path__)
-        self._module, self._seconds = module, seconds
-        changed = {**os.environ, **_PLAIN_BUILD, **environment}
-        self._environment = {k: v for k, v in changed.items() if v is not None}
-        for name in os.environ.keys() & _OF_PATHS:
+        self._module = module
+        self._seconds = seconds
+        self._variables: dict[str, str | None] = {
+            **os.environ,
+            **_PLAIN_BUILD,
+            **environment,
+        }
+        for name in os.environ.keys() & _PATH_VARIABLES:
             paths = os.environ[name].split(os.pathsep)
-            self._environment[name] = os.pathsep.join(map(_from_here, paths))
+            self._variables[name] = os.pathsep.join(map(_absolute, paths))
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_stopped = False
         self._lock = threading.Lock()
@@ -88,28 +100,46 @@ class Children:
                 child.kill()
 
     def ask(self, task: str, device: Device | None = None, **arguments: object) -> Any:
-        """Return what a task gives, with a context of `device` as its first argument.
+        """Run a task and return its result. With `device`, its first argument is a context.
 
-        While it gives None, it runs again in the same folder. Raises ChildError, or
-        RefusedError with the driver's own words.
+        A task that returns None is run again, in a new process and the same folder. Raises
+        ChildError, or RefusedError with the driver's log.
         """
-        request = json.dumps([task, device and device.identity, arguments])
+        request = json.dumps([task, device and device.to_json(), arguments])
+        environment = self._environment_for(device)
         with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
             folder = Path(name)
             (folder / "request.json").write_bytes(request.encode())
-            answer_file, log, result = folder / "answer.json", folder / "log.txt", None
-            while result is None:
-                if (status := self._run(folder, log)) or not answer_file.exists():
-                    last_words = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
-                    message = ": ".join([f"crashed with status {status}", *last_words])
-                    raise ChildError(message, status)
-                result, refusal = json.loads(answer_file.read_bytes())
-                answer_file.unlink()
-                if refusal is not None:
-                    raise RefusedError(refusal)
+            while (result := self._answer(folder, environment)) is None:
+                pass
         return result
 
-    def _run(self, folder: Path, log: Path) -> int:
+    def _environment_for(self, device: Device | None) -> dict[str, str]:
+        """Return the child's environment, in which the driver has the variables of `device`."""
+        variables = dict(self._variables)
+        if device:
+            for name, _ in variables_of(device.driver, is_gpu=device.is_gpu):
+                variables[name] = None
+            variables.update(device.variables)
+        return {name: value for name, value in variables.items() if value is not None}
+
+    def _answer(self, folder: Path, environment: Mapping[str, str]) -> Any:
+        """Run one child on the request in `folder`, and return its result."""
+        answer_file = folder / "answer.json"
+        log = folder / "log.txt"
+        status = self._run(folder, log, environment)
+        if status or not answer_file.exists():
+            last_line = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
+            raise ChildError(
+                ": ".join([f"crashed with status {status}", *last_line]), status
+            )
+        result, refusal = json.loads(answer_file.read_bytes())
+        answer_file.unlink()
+        if refusal is not None:
+            raise RefusedError(refusal)
+        return result
+
+    def _run(self, folder: Path, log: Path, environment: Mapping[str, str]) -> int:
         places = [str(Path(place).absolute()) for place in (*self._places, *sys.path)]
         arguments = [self._module, str(len(self._places)), *places]
         # Not a pipe, which a grandchild could hold open past the time limit.
@@ -119,7 +149,7 @@ class Children:
             child = subprocess.Popen(
                 [sys.executable, "-W", "ignore", "-c", _START, *arguments],
                 cwd=folder,
-                env=self._environment,
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -136,16 +166,16 @@ class Children:
                 self._running.remove(child)
 
 
-def _from_here(path: str) -> str:
-    """Make a relative path absolute, but leave the bare name of a library or an ICD file."""
-    is_bare = (
-        re.fullmatch(r"[^/\\]*\.(icd|dll|dylib|so[.\d]*)", path) and not Path(path).exists()
-    )
-    return path if is_bare or not path else os.path.join(Path.cwd(), path)  # noqa: PTH118
+def _absolute(path: str) -> str:
+    """Make a path absolute, unless it is the bare name of a library or of an ICD file."""
+    is_file_name = re.fullmatch(r"[^/\\]*\.(icd|dll|dylib|so[.\d]*)", path)
+    if not path or (is_file_name and not Path(path).exists()):
+        return path
+    return os.path.join(Path.cwd(), path)  # noqa: PTH118  (it keeps a final slash)
 
 
 def usable_cores() -> int:
-    """Count the cores that this process may use, which on a cluster are few. At most 32."""
+    """Count the cores that this process may use, up to 32."""
     if sys.platform == "linux":
         return min(len(os.sched_getaffinity(0)), 32)
     return min(os.cpu_count() or 1, 32)

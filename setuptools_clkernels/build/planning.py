@@ -1,0 +1,120 @@
+"""Decides which programs to compile for which targets."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..compilers import COMPILERS, OFFLINE
+from ..compilers.base import Compiler
+from ..compilers.errors import MissingToolError
+from ..compilers.toolbox import Toolbox
+from ..config import Project
+from ..config.targets import Target
+from ..messages import Remarks
+from ..project.programs import SourceProgram
+from .jobs import Job
+from .store import Code
+
+
+class Plan(NamedTuple):
+    jobs: list[Job]
+    unserved: list[tuple[SourceProgram, Target]]  # wanted, but there is no compiler for it
+    remarks: Remarks
+
+
+class _Missing(NamedTuple):
+    """A target that the installed tools cannot compile for."""
+
+    target: Target
+    error: MissingToolError
+    programs: list[SourceProgram]  # those that wanted it
+
+
+def plan(
+    project: Project,
+    programs: Sequence[SourceProgram],
+    bundled: Mapping[str, Sequence[Code]],
+    toolbox: Toolbox,
+) -> Plan:
+    """Make a job for each program and target that has a compiler, and no bundled code."""
+    named = project.settings.targets
+    requests = list(map(Target, OFFLINE if named is None else named))
+    wanting: dict[Target, list[SourceProgram]] = defaultdict(list)
+    warnings = []
+    for program in programs:
+        targets = [target for request in requests for target in narrow(request, program)]
+        for target in targets:
+            wanting[target].append(program)
+        if program.targets and not targets and named is None:
+            warnings.append(f"{program} has only the target host; add it to the project's")
+
+    planner = _Planner(bundled, toolbox)
+    for request, its_programs in wanting.items():
+        planner.add(request, its_programs)
+
+    notes = []
+    unserved = []
+    served = {key for _, key in planner.jobs} | {key for key in bundled if bundled[key]}
+    for target, error, wanting_it in planner.missing.values():
+        lacking = [p for p in wanting_it if not _has_code(target, bundled.get(p.key, ()))]
+        unserved += [(program, target) for program in lacking]
+        if not lacking:
+            continue
+        # If the user named no targets, it is enough that each program gets some code.
+        if named is not None or any(program.key not in served for program in lacking):
+            warnings.append(f"{target} is not built: {error}")
+        elif target.vendor in planner.compilers:
+            notes.append(f"{target} is not built: {error}")
+    # Ordered by target, so that two threads seldom wait for the same program's first stage.
+    jobs = sorted(planner.jobs.values(), key=lambda job: job.target)
+    return Plan(jobs, unserved, Remarks(warnings, notes))
+
+
+def narrow(request: Target, program: SourceProgram) -> list[Target]:
+    """Return the part of a project's target that a program wants: all, some members, or none."""
+    if program.wants(request):
+        return [request]
+    own = sorted(program.targets or ())
+    return [target for target in own if request.covers(target) and program.wants(target)]
+
+
+class _Planner:
+    def __init__(self, bundled: Mapping[str, Sequence[Code]], toolbox: Toolbox) -> None:
+        self.bundled = bundled
+        self.toolbox = toolbox
+        self.compilers: dict[str, Compiler] = {}
+        self.jobs: dict[tuple[Target, str], Job] = {}  # by target and program key
+        self.missing: dict[Target, _Missing] = {}
+
+    def add(self, request: Target, programs: list[SourceProgram]) -> None:
+        """Add the jobs for a family of targets, or for one member."""
+        try:
+            compiler = self._compiler(request.vendor)
+        except MissingToolError as error:
+            self.missing[request] = _Missing(request, error, programs)
+            return
+        for target in compiler.expand(request):
+            # The user may name a member that no profile stands for. It gets every program.
+            has_profile = any(target in (program.fits or ()) for program in programs)
+            takes_all = target == request and not has_profile
+            chosen = [p for p in programs if takes_all or p.could_run_on(target)]
+            try:
+                compiler.check(target)
+            except MissingToolError as error:
+                self.missing[target] = _Missing(target, error, chosen)
+                continue
+            for program in chosen:
+                codes = self.bundled.get(program.key, ())
+                if all(compiler.target_of(code.artifact) != target for code in codes):
+                    self.jobs[target, program.key] = Job(program, compiler, target)
+
+    def _compiler(self, vendor: str) -> Compiler:
+        if vendor not in self.compilers:
+            self.compilers[vendor] = COMPILERS[vendor](self.toolbox)
+        return self.compilers[vendor]
+
+
+def _has_code(target: Target, codes: Sequence[Code]) -> bool:
+    return any(target.covers(Target(code.artifact.target)) for code in codes)
