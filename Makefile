@@ -35,7 +35,7 @@ test: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
 # What needs few processes, and the tutorial for the whole way through.
-QUICK := tests/config tests/inspection tests/runtime/source tests/runtime/store/test_selection.py \
+QUICK := tests/config tests/inspection tests/runtime/expansion tests/runtime/test_fit.py \
   tests/compilers/test_nvidia_passes.py tests/test_docs.py::test_the_tutorial
 quick:
 	$(MAKE) test PYTEST_ARGS="-q $(QUICK)"

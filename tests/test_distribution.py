@@ -1,6 +1,7 @@
 """The plugin's own distribution and structure."""
 
 import ast
+import graphlib
 import re
 import shutil
 import sys
@@ -21,8 +22,10 @@ def imports_of(file):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) - node.level + 1] if node.level else ()
-            names = [node.module] if node.module else [alias.name for alias in node.names]
-            yield from ([*base, *name.split(".")] for name in names)
+            module = [*base, *node.module.split(".")] if node.module else list(base)
+            if node.module:
+                yield module
+            yield from ([*module, alias.name] for alias in node.names)
 
 
 def test_the_loader_needs_only_pyopencl_and_its_requirements():
@@ -47,6 +50,20 @@ def test_each_folder_imports_only_what_it_says_and_the_manual_lists_it():
         for file in (PACKAGE / name).rglob("*.py"):
             used = {parts[1] for parts in imports_of(file) if parts[0] == PACKAGE.name}
             assert used & folders <= allowed, file
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def name_of(file):
+        return ".".join(file.relative_to(ROOT).with_suffix("").parts)
+
+    # A folder's __init__.py imports its modules, and they import their neighbours through it.
+    files = [file for file in PACKAGE.rglob("*.py") if file.name != "__init__.py"]
+    graph = {
+        name_of(file): {".".join(parts) for parts in imports_of(file)} for file in files
+    }
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # raises for a cycle
+    runtime = f"{PACKAGE.name}.runtime"
+    assert order.index(f"{runtime}.find") < order.index(f"{runtime}.patch")
 
 
 def test_the_loader_carries_the_projects_licence():

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from setuptools_clkernels.build.other_releases import AnyIndex
-from setuptools_clkernels.build.store import compress, program_fields, zipped
+from setuptools_clkernels.build.store import compress, zipped
 from setuptools_clkernels.runtime import store
 from setuptools_clkernels.runtime.digests import digest, encode
 from setuptools_clkernels.runtime.errors import DamagedDataError
@@ -115,14 +115,13 @@ def test_faulty_code_of_an_earlier_release_is_compiled_again(samples, intel):
     assert samples.targets() == ["host"]
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_an_earlier_wheel_opens_whole_and_still_runs(samples, intel, version):
     wheel = samples / f"wheel-{version}.zip"
     listed = [(found["name"][:4], found["target"]) for found in samples.artifacts(wheel)]
     assert listed == [(name, "spirv") for name in ("fill", "nine")]
-    # Of release 0.3.0, only the code with a late define is faulty.
     output = samples.cli("verify", wheel, status=1)
-    assert output.count("known to be faulty") == (1 if version == 3 else 2)
+    assert output.count("known to be faulty") == 2
     assert samples.python(FIND, PYTHONPATH=wheel, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
 
 
@@ -134,29 +133,63 @@ def test_a_recording_and_a_bundle_of_version_2_serve_late_defines(samples, intel
     assert work.python(FIND, CLKERNELS_FORMATS="spirv") == ["spirv", 5]
 
 
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_a_bundle_of_each_release_opens_whole(samples, version):
+    bundle = samples / f"bundle-{version}.zip"
+    with zipfile.ZipFile(bundle) as archive:
+        index = AnyIndex(zipfile.Path(archive))
+        programs = list(index.programs())
+        assert programs
+        for program in programs:
+            assert "kernel void" in index.read_text(program.text)
+            assert all(index.read(artifact.digest) for artifact in program.artifacts)
+    assert "spirv" in samples.targets(bundle)
+
+
+def test_of_release_0_4_only_the_faulty_kinds_of_code_are_dropped(samples):
+    toml = """
+        [tool.clkernels]
+        recordings = ['recording-3']
+        bundles = ['bundle-4.zip']
+        late-defines = ['N']
+        targets = []
+        kernels.nine = 'nine.cl'
+    """
+    nine = "kernel void nine(global int *out) { out[get_global_id(0)] = 9; }"
+    assert set(samples.targets("bundle-4.zip")) == {
+        "spirv",
+        "nvidia:sm_90",
+        "nvidia:sm_120",
+    }
+    output = samples.write({"pyproject.toml": toml, "nine.cl": nine}).build()
+    assert "for nvidia:sm_120, spirv from release 0.4.0, which is known to be" in output
+    assert samples.targets() == ["nvidia:sm_90"]
+
+
 def rewritten_bundle(work, change, version):
-    """The bundle of what `pkg` holds, with `change` made to the JSON of each artifact."""
-    index, files, programs = work.index(), {}, {}
-    for file in (index.root / "objects").iterdir():
-        files[f"objects/{file.name}"] = file.read_bytes()
-    for record in index.programs():
-        fields = json.loads(encode(program_fields(record)))
-        data = compress(
-            encode({**fields, "artifacts": list(map(change, fields["artifacts"]))})
-        )
-        files[f"objects/{digest(data)}"], programs[record.key] = data, [digest(data)]
-    fields = {"version": version, "kernels": {}, "programs": programs, "project": None}
-    work.write({"b/a.zip": zipped({**files, "index.json": encode(fields)})})
+    """Make a bundle of what `pkg` holds, with `change` made to the JSON of each artifact."""
+    index = work.index()
+    files = {
+        f"objects/{file.name}": file.read_bytes() for file in index.root.glob("objects/*")
+    }
+    name = work.program_object()
+    fields = json.loads(index.read(name))
+    data = compress(encode({**fields, "artifacts": list(map(change, fields["artifacts"]))}))
+    files[f"objects/{digest(data)}"] = data
+    listing = encode({**index.fields, "version": version, "kernels": {}, "checkout": None})
+    files["index.json"] = listing.replace(name.encode(), digest(data).encode())
+    work.write({"b/a.zip": zipped(files)})
 
 
-def test_host_code_of_version_1_is_still_used(work, cpu):
+def test_host_code_of_release_0_3_is_compiled_again(work, cpu):
+    """That release did not note the driver's variables under which it was made."""
     work.declare(BUNDLES).build("host")
     rewritten_bundle(
-        work, lambda a: {k: a[k] for k in a.keys() - {"producer", "from_driver"}}, 1
+        work, lambda artifact: {**artifact, "producer": "0.3.0"}, FORMAT_VERSION
     )
-    assert "0 compiled, 0 cached, 1 from bundles" in work.build("host", CLKERNELS_STRICT=1)
-    assert work.python("answer(outcome(load_kernel('fill')))") == ["native", 7]
-    assert work.artifacts()[0]["from_driver"]
+    output = work.build("host", CLKERNELS_STRICT=1)
+    assert "code for host from release 0.3.0, which is known to be faulty" in output
+    assert "0 from bundles" in output
 
 
 def test_a_later_release_may_add_requirements_but_not_change_the_version(work, cpu):

@@ -1,6 +1,6 @@
 """`warm` with NVIDIA's driver, whose binary is PTX that it must still assemble."""
 
-from tests.runtime.test_warm import LOAD, WARM, built
+from tests.runtime.test_warming import LOAD, WARM, built
 
 
 def test_the_driver_has_assembled_what_was_warmed(work, tmp_path, monkeypatch):

@@ -59,7 +59,7 @@ def test_a_use_that_needs_the_value_keeps_only_that_define_fixed(
     assert work.python(LOAD, CLKERNELS_FORMATS="spirv,source") == expected
 
 
-def test_the_cache_keeps_values_apart_and_host_code_serves_known_ones(work, intel):
+def test_the_cache_keeps_values_apart_and_host_code_serves_known_ones(work, spirv):
     work.declare(LATE, KNOWN, FILL.replace("VALUE", "N + 100 * M")).build("spirv,host")
     for second in ("spirv", "cache"):
         found = work.python(LOAD, CLKERNELS_CACHE_DIR=work / "cache")

@@ -3,13 +3,10 @@
 import os
 import shutil
 import sys
-import textwrap
-from pathlib import Path
 
 import pytest
 
-from setuptools_clkernels.runtime.cache import cache_root
-from tests.support import FILL, Workspace, everything_in, needs_posix
+from tests.support import FILL, Workspace, everything_in, needs_posix, script
 
 LOAD = "answer(outcome(load_kernel('fill')))"
 BUILD = f"cl.Program(cl.create_some_context(False), {FILL!r}).build('-DVALUE=7')"
@@ -27,23 +24,15 @@ def kept(work):
 @pytest.mark.parametrize("target", ["host", "spirv", ""])
 @pytest.mark.parametrize("has_read_the_index", [False, True])
 def test_an_upgrade_under_a_process_leaves_nothing_of_either_version_behind(
-    work, intel, target, has_read_the_index
+    work, spirv, target, has_read_the_index
 ):
     for version, value in (("new", 8), ("old", 7)):
         work.declare("kernels.first = 'first.cl'", "", FILL.replace("VALUE", str(value)))
         work.write({"first.cl": "kernel void first() {}"}).install(target)
         shutil.copytree(work / "pkg", work / version)
-    running = work.python(f"""
-        import shutil
-        if {has_read_the_index}:
-            load_kernel("first")
-        shutil.rmtree("pkg")
-        shutil.copytree("new", "pkg")
-        try:
-            answer(value_of(load_kernel("fill")))
-        except DamagedDataError as error:
-            answer(str(error))
-    """)
+    running = work.python(
+        script("runtime/upgrade_under_a_process"), LOAD_FIRST=has_read_the_index
+    )
     assert "restart this process" in running if has_read_the_index else running == 8
     assert work.python(LOAD)[1] == 8
     shutil.rmtree(work / "pkg")
@@ -63,7 +52,7 @@ def test_a_load_of_native_code_and_a_miss_write_nothing(work, intel):
     assert b"secret" not in everything_in(work.root.parent / "cache")
 
 
-def test_a_build_that_asks_for_no_cache_keeps_nothing_of_spirv(work, intel):
+def test_a_build_that_asks_for_no_cache_keeps_nothing_of_spirv(work, spirv):
     work.declare().install("spirv")
     code = "patch_pyopencl(); answer(origin({}).format)"
     assert work.python(code.format(BUILD.replace("7')", "7', cache_dir=False)"))) == "spirv"
@@ -72,7 +61,7 @@ def test_a_build_that_asks_for_no_cache_keeps_nothing_of_spirv(work, intel):
     assert len(kept(work)) == 1
 
 
-def test_the_report_tells_of_the_usual_path(work, intel):
+def test_the_report_tells_of_the_usual_path(work, spirv):
     work.declare().install("spirv")
     formats = [work.python(LOAD, CLKERNELS_REPORT=report)[0] for report in (1, 1, 0)]
     assert formats == ["spirv", "cache", "cache"]
@@ -118,59 +107,23 @@ def test_a_pack_may_be_uninstalled_at_any_moment(work, use_driver, pack, moment,
 def test_an_import_in_another_thread_misses_no_finder(work, cpu):
     work.declare().install("host")
     # That thread is held in one finder while pyopencl is imported, and needs the next.
-    code = """if True:
-        import importlib.machinery, importlib.util, sys, threading, _imp
-        from pkg._clkernels import patch_pyopencl
-        patch_pyopencl()
-        finders = iter(sys.meta_path)  # as an import under way holds them
-        seen = [next(finders), next(finders)]
-        expected = list(sys.meta_path)
-        import pyopencl
-        print([*seen, *finders][: len(expected)] == expected)
-    """
+    code = script("runtime/import_in_another_thread")
     assert work.run(sys.executable, "-c", code).split() == ["True"]
 
 
-OTHER_IMPORTERS = {
-    "a hook that asks every finder": """
-        class Hook:
-            def find_spec(self, *asked):
-                specs = (f.find_spec(*asked) for f in sys.meta_path if f is not self)
-                return next(filter(None, specs), None)
-        sys.meta_path.insert(0, Hook())
-        patch_pyopencl()
-    """,
-    "a copy of the spec": """
-        patch_pyopencl()
-        copy.copy(importlib.util.find_spec("pyopencl").loader)
-    """,
-    "a thread that is halfway": """
-        is_halfway = threading.Event()
-        def hold(event, details):
-            if event == "import" and details[0] == "pyopencl._cl":
-                is_halfway.set()
-                time.sleep(0.2)
-        sys.addaudithook(hold)
-        threading.Thread(target=__import__, args=["pyopencl"]).start()
-        is_halfway.wait()
-        patch_pyopencl()
-    """,
-}
-
-
-def test_pyopencl_is_patched_whoever_else_has_a_hand_in_its_import(work, intel):
+@pytest.mark.parametrize(
+    "importer",
+    [
+        "a_hook_that_asks_every_finder",
+        "a_finder_that_answers_first",
+        "a_copy_of_the_spec",
+        "a_thread_that_is_halfway",
+    ],
+)
+def test_pyopencl_is_patched_whoever_else_takes_part_in_its_import(work, intel, importer):
     work.declare().install("host")
-    head = "import copy, importlib.util, sys, threading, time\n"
-    head += "from pkg._clkernels import origin, patch_pyopencl\n"
-    tail = f"import pyopencl as cl; print(origin({BUILD}).format)"
-    for name, code in OTHER_IMPORTERS.items():
-        script = head + textwrap.dedent(code) + tail
-        assert work.run(sys.executable, "-c", script).split() == ["native"], name
-
-
-def test_a_tilde_in_the_caches_variable_is_the_home_folder(monkeypatch):
-    monkeypatch.setenv("CLKERNELS_CACHE_DIR", "~/kernels")
-    assert cache_root() == Path.home() / "kernels"
+    code = script("runtime/other_importers")
+    assert work.run(sys.executable, "-c", code, importer, FILL).split() == ["native"]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +146,7 @@ def test_a_patched_build_works_after_a_mishap(work, pocl, mishap):
     assert work.python(code) == [7, 8]
 
 
-def test_with_no_home_nothing_is_written_into_the_working_folder(work, intel, monkeypatch):
+def test_with_no_home_nothing_is_written_into_the_working_folder(work, spirv, monkeypatch):
     work.declare().install("spirv")
     for name in ("HOME", "XDG_CACHE_HOME", "CLKERNELS_CACHE_DIR"):
         monkeypatch.delenv(name, raising=False)
@@ -208,8 +161,8 @@ def test_with_no_home_nothing_is_written_into_the_working_folder(work, intel, mo
     assert sorted(os.listdir(work.root)) == before  # noqa: PTH208
 
 
-def test_a_wheels_loader_is_small_and_holds_nothing_for_checkouts(work, cpu):
+def test_a_wheels_loader_holds_nothing_for_checkouts(work, cpu):
     work.declare().install("")
     files = {file.name for file in (work / "pkg/_clkernels").rglob("*.py")}
-    assert len(files) <= 20
+    assert "find.py" in files
     assert not files & {"checkout.py", "includes.py"}

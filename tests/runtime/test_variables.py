@@ -1,9 +1,11 @@
 """A driver's environment variables are part of its identity."""
 
 import json
+import os
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -55,7 +57,7 @@ def test_so_does_warmed_code_and_doctor_agrees(work, intel, monkeypatch):
     assert [doctors_format(work, **FAST), doctors_format(work)] == ["cache", "source"]
 
 
-def test_offline_code_serves_only_where_none_is_set(work, intel):
+def test_offline_code_serves_only_where_none_is_set(work, spirv):
     work.declare().install("spirv", **FAST)
     uncached = {"PYOPENCL_NO_CACHE": 1}
     assert work.python(LOAD, **uncached, POCL_WORK_GROUP_METHOD="cbs") == ["spirv", 7]
@@ -72,7 +74,8 @@ def test_offline_code_serves_only_where_none_is_set(work, intel):
         ({"POCL_EXTRA_BUILD_FLAGS": "-DOTHER"}, "source"),
         ({"POCL_OF_A_LATER_RELEASE": "1"}, "source"),
         ({"PYOPENCL_BUILD_OPTIONS": "-cl-mad-enable"}, "source"),
-        ({"PYOPENCL_BUILD_OPTIONS": "-DUNREAD"}, "native"),
+        ({"PYOPENCL_BUILD_OPTIONS": "-DUNREAD"}, "source"),
+        ({"POCL_VERSION": "6.0", "POCL_ROOT": "/opt/pocl", "NEO_URL": "x"}, "native"),
         ({"POCL_AFFINITY": "1", "POCL_MAX_PTHREAD_COUNT": "1", "IGC_Other": "1"}, "native"),
     ],
     ids=str,
@@ -83,7 +86,7 @@ def test_the_loader_and_doctor_go_by_the_drivers_prefix(work, pocl, variables, e
     assert doctors_format(work, **variables) == expected
 
 
-def test_doctor_follows_added_options_to_another_variant_or_a_late_value(work, intel):
+def test_doctor_follows_added_options_to_another_variant_or_a_late_value(work, spirv):
     kernel = "matrix = { VALUE = [7, 8] }\ndefines = { N = 1 }\nlate-defines = ['N']"
     work.declare("", kernel, FILL.replace("VALUE", "VALUE + N")).install("spirv")
     variables = {"PYOPENCL_BUILD_OPTIONS": "-DVALUE=8 -DN=20", "PYOPENCL_NO_CACHE": 1}
@@ -104,20 +107,69 @@ def test_a_variable_that_adds_headers_means_source(work, pocl, tmp_path):
 def test_of_nvidias_variables_only_those_of_its_opencl_count(monkeypatch):
     monkeypatch.setenv("NVCL_DISABLE_PIC", "1")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    assert variables_of("nvidia") == (("NVCL_DISABLE_PIC", "1"),)
+    assert variables_of("nvidia", is_gpu=True) == (("NVCL_DISABLE_PIC", "1"),)
 
 
 def test_a_variables_value_stays_out_of_the_wheel(work, pocl):
     flags = {"POCL_EXTRA_BUILD_FLAGS": "-DDUMP=/home/someone/private"}
     work.declare().install("host", **flags)
-    (record,) = work.index().programs()
-    assert b"someone" not in json.dumps(record).encode()
+    (program,) = work.index().programs()
+    assert b"someone" not in json.dumps(program).encode()
     assert b"POCL_EXTRA_BUILD_FLAGS" in everything_in(work / "pkg/_clkernels/objects")
     assert work.python(LOAD, **flags) == ["native", 7]
 
 
-def test_code_of_an_earlier_release_counts_as_made_with_none(work, intel):
+def test_code_of_an_earlier_release_counts_as_made_with_none(work, spirv):
     with zipfile.ZipFile(ROOT / "tests/formats/wheel-2.zip") as wheel:
         wheel.extractall(work / "earlier")
     shutil.move(work / "earlier/pkg", work / "pkg")
     assert [doctors_format(work), doctors_format(work, **FAST)] == ["spirv", "source"]
+
+
+def test_variables_of_other_software_are_not_noticed(work, intel):
+    others = {"NEO_PASSWORD": "hunter2", "NEO_URL": "bolt://db", "IGC_VERSION": "2.1"}
+    work.declare().install("host", **others)
+    assert b"NEO_" not in everything_in(work / "pkg/_clkernels/objects")
+    assert work.python(LOAD) == work.python(LOAD, **others) == ["native", 7]
+
+
+def test_intels_two_drivers_have_their_own_variables(monkeypatch):
+    monkeypatch.setenv("CL_CONFIG_USE_VECTORIZER", "false")
+    monkeypatch.setenv("IGC_UNROLL", "1")
+    assert variables_of("intel", is_gpu=True) == (("IGC_UNROLL", "1"),)
+    assert variables_of("intel", is_gpu=False) == (("CL_CONFIG_USE_VECTORIZER", "false"),)
+
+
+@pytest.fixture
+def own_intel(work, intel, monkeypatch):
+    """The folder of a copy of Intel's CPU driver, whose cl.cfg a test may change."""
+    vendors = Path(os.environ["OCL_ICD_VENDORS"])
+    library = Path(next(vendors.glob("*.icd")).read_text().strip())
+    folder = work.root.parent / "driver"
+    folder.mkdir()
+    for file in library.parent.iterdir():
+        if file.name.startswith("libintelocl"):
+            shutil.copy(file, folder)  # the driver looks beside its real file
+        elif file.name != "cl.cfg":
+            (folder / file.name).symlink_to(file)
+    (folder / "vendors").mkdir()
+    (folder / "vendors/intel.icd").write_text(str(folder / library.name))
+    monkeypatch.setenv("OCL_ICD_VENDORS", f"{folder}/vendors/")
+    return folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="copies the driver's Linux files")
+def test_intels_configuration_file_counts_as_variables_do(work, own_intel):
+    file = own_intel / "cl.cfg"
+    file.write_text("# tuned\nCL_CONFIG_USE_FAST_RELAXED_MATH = True\n")
+    work.declare("", "", IS_NAN).install("host")
+    assert work.python(LOAD) == ["native", 0]
+    file.unlink()
+    assert work.python(LOAD, PYOPENCL_NO_CACHE=1) == ["source", 1]
+
+
+def test_so_does_one_in_the_working_folder(work, intel):
+    work.declare("", "", IS_NAN).install("host")
+    assert work.python(LOAD) == ["native", 1]
+    work.write({"cl.cfg": "CL_CONFIG_USE_FAST_RELAXED_MATH = True\n"})
+    assert work.python(LOAD, PYOPENCL_NO_CACHE=1) == ["source", 0]

@@ -14,7 +14,7 @@ from setuptools_clkernels.compilers.amd import compiler as amd
 from setuptools_clkernels.recorder.profiles import load_profiles
 from tests import predefined
 from tests.runtimes import launch
-from tests.support import FILL, ROOT, Workspace
+from tests.support import FILL, ROOT, Workspace, script
 
 SOURCE = """
 typedef struct { char a; long b; float3 c; } Wide;
@@ -91,26 +91,7 @@ def built(tmp_path_factory):
     return for_all_defaults
 
 
-INTERFACE = """
-    def interface(kernel):
-        device, info = kernel.context.devices[0], cl.kernel_work_group_info
-        sizes = (info.COMPILE_WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE, info.WORK_GROUP_SIZE)
-        facts = [kernel.function_name, kernel.num_args, sorted(kernel.attributes.split())]
-        return facts + [kernel.get_work_group_info(query, device) for query in sizes]
-
-    def is_refused(kernel, position, value):
-        try:
-            kernel.set_arg(position, value)
-        except cl.LogicError:
-            return True
-        return False
-
-    program = load_program("fill")
-    kernels = [cl.Kernel(program, name) for name in ("fill", "other")]
-    sizes = [[is_refused(kernels[0], n, bytes(size)) for size in (16, 32, 64)] for n in (1, 4)]
-    log = program.get_build_info(program.devices[0], cl.program_build_info.LOG)
-    answer(origin(program)[:2], list(map(interface, kernels)), sizes, log)
-"""
+INTERFACE = script("runtimes/interface")
 
 
 @pytest.mark.parametrize(("vendor", "device", "target"), DEVICES)
@@ -190,12 +171,16 @@ def test_a_change_of_variables_headers_or_files_leads_to_source(work, vendor, de
     targets = "--targets", f"{vendor}:{device}"
     cli(work, vendor, device, "build", *targets, "--into", "out", **switch)
     (work / "out/_clkernels").rename(work / "pkg/_clkernels")
-    assert start(PYOPENCL_BUILD_OPTIONS="-DUNREAD") == ["native"] * 2
+    assert (
+        start(CL_CONFIG_USE_VECTORIZER="false", NEO_URL="x", MyOwnName=1) == ["native"] * 2
+    )
+    if vendor == "intel":
+        assert start(InjectApiBuildOptions="-cl-fast-relaxed-math") == ["source"] * 2
     assert start(**switch) == ["source"] * 2
     work.write({"in/h.h": "#define VALUE 2"})
     assert start() == ["native", "source"]
-    (record,) = work.index().programs()
-    (work / "pkg/_clkernels/objects" / record.artifacts[0].digest).write_bytes(b"damaged")
+    (program,) = work.index().programs()
+    (work / "pkg/_clkernels/objects" / program.artifacts[0].digest).write_bytes(b"damaged")
     assert start() == ["source"] * 2
 
 
@@ -222,7 +207,7 @@ def test_amds_switches_for_source_builds_are_honoured(built, variable):
         **{variable: "-O2" if "COMGR" in variable else 0},
     )
     assert found.startswith("source")
-    assert f"{variable} changes what a source build means" in found
+    assert f"{variable} is set differently than when" in found
 
 
 @pytest.mark.parametrize(
@@ -230,22 +215,17 @@ def test_amds_switches_for_source_builds_are_honoured(built, variable):
 )
 def test_intels_gpus_are_told_the_standard_of_a_module(work, options, is_refused):
     work.declare("", f"defines = {{ VALUE = 1 }}\noptions = {options}").build("spirv")
-    code = """
-        kernel = load_kernel("fill")
-        queue, buffer = cl.CommandQueue(kernel.context), cl.Buffer(kernel.context, 0, 64)
-        try:
-            event = kernel(queue, (10,), (4,), buffer)
-        except cl.LogicError:
-            answer(True)
-        else:
-            answer(False)
-        sys.stdout.flush()
-        os._exit(0)  # the simulation never finishes a launch
-    """
+    code = script("runtimes/uneven_launch")
     for formats in ("spirv", "source"):
         assert (
             answer(work, "intel", "bmg-g21", code, CLKERNELS_FORMATS=formats) == is_refused
         )
+
+
+def test_intels_gpus_get_spirv_by_default(work):
+    work.declare().build("spirv")
+    code = "answer(origin(load_kernel('fill')).format)"
+    assert answer(work, "intel", "bmg-g21", code) == "spirv"
 
 
 @pytest.mark.all_devices

@@ -8,21 +8,18 @@ from pathlib import Path
 import pyopencl
 import pytest
 
-from tests.support import FILL, ROOT, Workspace, needs_the_drivers_world
+from tests.support import ALL_FORMATS, ROOT, Workspace, needs_the_drivers_world, script
 
-CODE = f"""
-    context = default_context()
-    kernels = [load_kernel("fill"), load_program("fill").fill]
-    kernels.append(Program(context, {FILL!r}).build("-DVALUE=7").fill)
-    patch_pyopencl()
-    program = cl.Program(context, {FILL!r}).build("-DVALUE=7")
-    missed = Program(context, {FILL!r}).build("-DVALUE=7").build("-DVALUE=8")
-    results = [outcome(kernel) for kernel in (*kernels, program.fill)]
-    answer(results, str(origin(kernels[0])), value_of(missed.fill))
-"""
+CODE = script("runtime/every_interface")
 ON_EACH_DRIVER = pytest.mark.parametrize(
     ("driver", "target", "best"), [("pocl", "host", "native"), ("intel", "spirv", "spirv")]
 )
+
+
+@pytest.fixture(autouse=True)
+def _all_formats(monkeypatch):
+    """Intel's CPU driver gets SPIR-V only on request."""
+    monkeypatch.setenv("CLKERNELS_FORMATS", ALL_FORMATS)
 
 
 @ON_EACH_DRIVER
@@ -81,6 +78,6 @@ def test_the_oldest_supported_release(work, use_driver, oldest, driver, target, 
     use_driver(driver)
     folder, version = oldest
     work.declare().install(target, PYTHONPATH=folder)
-    code = f"\n    assert cl.VERSION_TEXT == {version!r}{CODE}"
+    code = f"assert cl.VERSION_TEXT == {version!r}\n{CODE}"
     results, _, missed = work.python(code, PYTHONPATH=folder, PYOPENCL_NO_CACHE=1)
     assert (results, missed) == ([[best, 7]] * 4, 8)

@@ -9,7 +9,7 @@ from importlib import metadata
 import pytest
 
 from benchmarks.support import environment_with
-from tests.support import FILL, ROOT, needs_the_drivers_world, needs_utf8_pth
+from tests.support import FILL, ROOT, needs_the_drivers_world, needs_utf8_pth, script
 
 PATCH = "from pkg._clkernels import origin, patch_pyopencl\npatch_pyopencl()\n"
 BUILD = f"""
@@ -69,26 +69,12 @@ print([name for name in vars(pyopencl) if "clkernels" in name])
 @needs_the_drivers_world
 def test_pyopencls_warnings_name_the_callers_line(work, cpu, kind):
     work.declare().install("host")
-    found = work.python(f"""
-        patch_pyopencl()
-        context = default_context()
-        def new():
-            return {kind}(context, {FILL!r})
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            new().get_info(cl.program_info.NUM_DEVICES)
-            new().get_build_info(context.devices[0], cl.program_build_info.STATUS)
-            new().compile("-DVALUE=1")
-            hash(new())
-            program = new().build("-DVALUE=7")
-            program.fill, program.fill
-        answer([own.filename for own in caught])
-    """)
+    found = work.python(script("runtime/warnings_of_pyopencl"), CLASS=kind)
     # Release 2025.1 does not yet warn of a kernel's second retrieval.
     assert found == ["<string>"] * (4 if metadata.version("pyopencl") == "2025.1" else 5)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_loaders_of_this_and_an_earlier_release_share_a_process(work, intel, version):
     for name, value in (("pkg", 7), ("other", 8)):
         work.declare("", f"defines = {{ VALUE = {value} }}").install("host", name=name)
@@ -109,8 +95,32 @@ told = [[ask(program).format for program in programs] for ask in (origin, old.or
 answer([value_of(program.fill) for program in programs], told)"""
         values, told = work.python(code)
         assert values == [7, 8]
-        if version == 3:  # earlier loaders patch pyopencl each for itself, and cannot tell
+        if version >= 3:  # earlier loaders patch pyopencl each for itself, and cannot tell
             assert told == [["native", "native"]] * 2
+
+
+def test_wheels_and_packs_of_this_and_the_last_release_share_a_process(work, spirv):
+    for sample in ("wheel-4", "pack-4"):
+        shutil.unpack_archive(ROOT / f"tests/formats/{sample}.zip", work / sample)
+    shutil.move(work / "wheel-4/pkg", work / "old")
+    shutil.move(work / "pack-4/old_pack", work / "old_pack")
+    job = sys.executable, "-c", BUILD.replace("(7, 8)", "(50,)")
+    work.cli("pack", "--name=new_pack", "--into=.", "--", *job)
+    shutil.unpack_archive(next(work.root.glob("new_pack*.whl")), work.root, "zip")
+    work.declare().install("host")
+    work.write({"in/h.h": "#pragma once\n#define VALUE (N + 1)\n"})
+    packages = ["old", "old_pack", "pkg", "new_pack"]
+    for order in (packages, packages[::-1], packages[1:] + packages[:1]):
+        found = work.python(
+            script("runtime/two_releases"), ORDER=" ".join(order), PYOPENCL_NO_CACHE=1
+        )
+        assert found == [
+            [5, "spirv", "spirv"],
+            [40, "spirv", "spirv"],
+            [7, "native", "native"],
+            [50, "native", "native"],
+            [60, "source", "source"],
+        ]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support import FILL, needs_posix, needs_the_drivers_world
+from tests.support import FILL, needs_posix, needs_the_drivers_world, script
 
 pytestmark = pytest.mark.usefixtures("pocl")
 MATRIX = "matrix = { VALUE = [7, 8] }\nlocal-sizes = [[4]]"
@@ -102,7 +102,7 @@ def test_a_load_reads_only_what_it_needs(work):
         load_program("fill")
         answer([name for name in opened if "objects" in name])
     """)
-    assert len(opened) == 3  # the declaration, the program's record and one artifact
+    assert len(opened) == 3  # the declaration, the stored program and one artifact
 
 
 @pytest.mark.parametrize(("targets", "expected"), [("host", "native"), ("spirv", "source")])
@@ -161,48 +161,14 @@ def test_two_devices_in_one_context(work, built_on, expected):
 @pytest.mark.parametrize("formats", ["native", "source"])
 def test_contexts_are_not_kept_alive(work, formats):
     work.declare().install("host")
-    code = """
-        import gc, time
-        gc.disable()
-        results = []
-        for _ in range(3):
-            context = cl.create_some_context(False)
-            watcher = cl.Context.from_int_ptr(context.int_ptr)
-            kernel = load_kernel("fill", context)
-            assert load_program("fill", watcher).int_ptr == kernel.program.int_ptr
-            vars(watcher).clear()
-            result = outcome(kernel)
-            del kernel, context
-            # PoCL's worker lets go of a finished command after it wakes the caller.
-            deadline = time.monotonic() + 20
-            while watcher.reference_count > 1 and time.monotonic() < deadline:
-                time.sleep(0.01)
-            results.append([*result, watcher.reference_count])
-        answer(results)
-    """
+    code = script("runtime/short_lived_contexts")
     assert work.python(code, CLKERNELS_FORMATS=formats) == [[formats, 7, 1]] * 3
 
 
 @needs_posix
 def test_many_threads_and_processes_at_once(work):
     work.declare("", MATRIX).install("host")
-    code = """
-        import multiprocessing, threading
-        from concurrent.futures import ThreadPoolExecutor
-
-        def in_threads(results):
-            start = threading.Barrier(16)
-            def load(number):
-                start.wait()
-                return outcome(load_kernel("fill", defines={"VALUE": 7 + number % 2}))
-            results.put(list(ThreadPoolExecutor(16).map(load, range(16))))
-
-        forking = multiprocessing.get_context("fork")
-        results = forking.Queue()
-        for _ in range(8):
-            forking.Process(target=in_threads, args=[results]).start()
-        answer([results.get(timeout=120) for _ in range(8)])
-    """
+    code = script("runtime/many_at_once")
     found = work.python(code, POCL_CACHE_DIR=work.root.parent / "pocl")
     assert found == [[["native", 7], ["native", 8]] * 8] * 8
 
@@ -271,7 +237,7 @@ def test_a_wrong_context_is_named(work):
     [("host", True, "the vendor's own compiler"), ("spirv", False, "clang")],
 )
 def test_origin_and_doctor_say_whose_compiler_made_it(
-    work, intel, target, from_driver, maker
+    work, spirv, target, from_driver, maker
 ):
     work.declare().install(target)
     code = "found = origin(load_kernel('fill')); answer(found.from_driver, str(found))"
@@ -280,15 +246,16 @@ def test_origin_and_doctor_say_whose_compiler_made_it(
     assert f"compiled by {maker}" in work.cli("doctor", "pkg")
 
 
-def test_programs_for_values_without_end_are_let_go(work, intel):
+def test_programs_for_values_without_end_are_let_go(work, spirv):
     work.declare("late-defines = ['VALUE']").install("spirv")
-    code = """
-        import gc
-        from pkg._clkernels import by_name as loader
-        declared, held = load_program("fill").int_ptr, load_program("fill", defines={"VALUE": 0})
-        values = [value_of(load_kernel("fill", defines={"VALUE": n})) for n in range(1, 50)]
-        gc.collect()
-        again = load_program("fill").int_ptr, load_program("fill", defines={"VALUE": 0}).int_ptr
-        answer(values, len(set(loader._built.values())), again == (declared, held.int_ptr))
-    """
+    code = script("runtime/endless_values")
     assert work.python(code) == [list(range(1, 50)), 33, True]
+
+
+def test_intels_cpu_driver_gets_spirv_only_on_request(work, intel):
+    work.declare().install("spirv")
+    code = "answer(str(origin(load_kernel('fill'))))"
+    found = work.python(code, PYOPENCL_NO_CACHE=1)
+    assert found.startswith("source\n  passed over spirv: SPIR-V is not known to be better")
+    found = work.python(code, PYOPENCL_NO_CACHE=1, CLKERNELS_FORMATS="spirv,source")
+    assert found.startswith("spirv")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import FILL
+from tests.support import ALL_FORMATS, FILL
 
 LOAD = """
     with warnings.catch_warnings(record=True) as caught:
@@ -23,12 +23,13 @@ DAMAGES = {
 }
 
 
-@pytest.mark.parametrize("what", ["artifact", "record"])
+@pytest.mark.parametrize("what", ["artifact", "program"])
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_object_never_reaches_the_driver(work, pocl, damage, what):
     work.declare().install("host")
-    record = work.program_object()
-    name = record if what == "record" else work.index().program(record).artifacts[0].digest
+    name = work.program_object()
+    if what == "artifact":
+        name = work.index().program(name).artifacts[0].digest
     file = work / "pkg/_clkernels/objects" / name
     DAMAGES[damage](file, file.read_bytes())
     result, (warning,), _ = work.python(LOAD)
@@ -84,7 +85,7 @@ def test_a_real_drivers_refusal_leads_to_source(
     use_driver(driver)
     work.declare().install(target)
     work.forge(change)
-    result, _, reasons = work.python(LOAD)
+    result, _, reasons = work.python(LOAD, CLKERNELS_FORMATS=ALL_FORMATS)
     assert result == ["source", 7]
     assert stage in reasons
     assert stage in work.cli("verify", "pkg", status=1)
@@ -127,7 +128,7 @@ def test_the_same_name_under_another_driver_or_cpu(work, pocl, field):
     assert f"was built for the {field} 'other'" in reasons
 
 
-def test_what_the_driver_made_of_spirv_is_kept_and_checked(work, intel, monkeypatch):
+def test_what_the_driver_made_of_spirv_is_kept_and_checked(work, spirv, monkeypatch):
     work.declare().install("spirv")
     monkeypatch.setenv("CLKERNELS_CACHE_DIR", str(work / "cache"))
     assert [work.python(LOAD)[0] for _ in range(2)] == [["spirv", 7], ["cache", 7]]
@@ -139,7 +140,7 @@ def test_what_the_driver_made_of_spirv_is_kept_and_checked(work, intel, monkeypa
     assert work.python(LOAD)[0] == ["cache", 7]
 
 
-def test_a_read_only_install_and_home(work, intel):
+def test_a_read_only_install_and_home(work, spirv):
     work.declare().install("spirv")
     before = sorted(work.root.rglob("*"))
     # Permissions do not stop root, but nobody can make a folder inside a file.
@@ -153,31 +154,6 @@ def test_a_read_only_install_and_home(work, intel):
     ):
         assert work.python(LOAD, **{**places, **own})[:2] == [["spirv", 7], []]
     assert sorted(work.root.rglob("*")) == before
-
-
-def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
-    from setuptools_clkernels.runtime.cache import Cache
-
-    cache = Cache(tmp_path, 3000)
-    for age, key in enumerate("ab"):
-        cache.put(key, bytes(1000))
-        os.utime(cache.folder / key, (age, age))
-    cache.get("a")
-    cache.put("c", bytes(1000))
-    assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
-
-
-def test_the_cache_stays_in_its_limit_and_seldom_looks_at_its_entries(
-    tmp_path, monkeypatch
-):
-    from setuptools_clkernels.runtime.cache import Cache
-
-    cache, looks, scandir = Cache(tmp_path, 4 << 20), [], os.scandir
-    monkeypatch.setattr(os, "scandir", lambda folder: looks.append(1) or scandir(folder))
-    for number in range(2000):
-        cache.put(str(number), bytes(4000))
-    assert 0 < len(looks) < 20
-    assert 3 << 20 < sum(file.stat().st_size for file in cache.folder.iterdir()) <= 4 << 20
 
 
 def test_a_source_error_reaches_the_caller_as_pyopencls_own(work, pocl):

@@ -1,20 +1,13 @@
+import textwrap
+
 import pytest
 
-from tests.support import FILL
+from tests.support import FILL, script
 
 pytestmark = pytest.mark.usefixtures("cpu")
 SOURCE = "#include <h.h>\n" + FILL
-BUILD = f"""
-    context, text = default_context(), {SOURCE!r}
-    def built(options, text=text, kind=Program):
-        program = kind(context, text).build(options)
-        kernel = program.fill
-        # Our kernels know their origin by themselves. On Intel's CPU driver, those of
-        # pyopencl's class need their program kept.
-        if kind is Program:
-            del program
-        return outcome(kernel)
-"""
+# Goes before the code of most tests, which is indented.
+BUILD = textwrap.indent(script("runtime/build_by_text"), "    ")
 
 
 @pytest.fixture
@@ -63,22 +56,7 @@ def test_another_define_header_option_or_text_never_matches(work):
 
 
 def test_it_is_a_true_subclass_that_can_be_subclassed(work):
-    assert work.python(
-        BUILD
-        + """
-    class Own(Program):
-        def __init__(self, source):
-            self.cache = {}
-            super().__init__(context, source)
-            self.build(options="-Iin -DA -DB=2 -cl-mad-enable")
-    program = Own(text)
-    assert isinstance(program, cl.Program) and program.context == context
-    assert program.source == program.get_info(cl.program_info.SOURCE) == text
-    assert program.kernel_names == "fill" and not hasattr(program, "other")
-    first = outcome(cl.Kernel(program, "fill"))
-    answer(first, outcome(program.build("-Iin -DA=3 -DB=0").all_kernels()[0]))
-    """
-    ) == [["native", 12], ["source", 30]]
+    assert work.python(script("runtime/subclass")) == [["native", 12], ["source", 30]]
 
 
 def test_a_miss_raises_what_pyopencl_raises(work):
@@ -159,58 +137,11 @@ def test_options_from_a_generator_and_a_look_before_building(work):
     assert found == [[["native", 12], ["source", 13], ["native", 12], ["source", 13]], True]
 
 
-STEPS = """
-    import random
-    warnings.simplefilter("ignore")
-    context = cl.Context(cl.get_platforms()[0].get_devices())
-    first, second = context.devices
-    SAME, INFO = "-Iin -DA -DB=2 -cl-mad-enable", cl.program_build_info
-    words = iter if cl.VERSION[0] > 2025 else list  # earlier ones take no iterator
-    STEPS = [
-        *[lambda p: p.build(SAME) is p] * 3,
-        lambda p: p.build(words(SAME.split()), None, None) is p,
-        lambda p: p.build(options=SAME, devices=[first]) is p,
-        lambda p: p.build(SAME + " -DB=5") is p,
-        lambda p: p.build("-DA") is p,
-        lambda p: p.compile(SAME) is p,
-        lambda p: [d.name for d in p.devices] + [p.num_devices, p.context == context],
-        lambda p: p.source,
-        lambda p: p.get_info(cl.program_info.SOURCE),
-        lambda p: [p.kernel_names, p.num_kernels],
-        lambda p: [p.get_build_info(first, what) for what in (INFO.STATUS, INFO.OPTIONS)],
-        lambda p: [p == p, p != cl.Program(context, text), p == cl.Program.from_int_ptr(p.int_ptr)],
-        lambda p: hasattr(p, "other"),
-        *[lambda p: p.get_build_info(first, INFO.BINARY_TYPE) == 4 and ran(p)] * 3,
-    ]
-    formats = set()
-
-    def ran(program):
-        formats.add(origin(program).format)
-        kernel = program.fill
-        value = value_of(kernel)
-        while kernel.reference_count > 1:  # PoCL lets go of a finished command late
-            pass
-        return value
-
-    def trace(kind, seed):
-        program, seen = kind(context, text), []
-        for step in random.Random(seed).choices(STEPS, k=6):
-            try:
-                seen.append(step(program))
-            except cl.Error as error:
-                seen.append(type(error).__name__)
-                if "build" in step.__code__.co_names:
-                    break  # what a failed build leaves is the driver's own affair
-        return seen
-
-    traces = [[trace(kind, seed) for seed in range(30)] for kind in (Program, cl.Program)]
-    answer(traces, sorted(formats))
-"""
-
-
 def test_random_sequences_of_calls_give_what_pyopencl_gives(work, use_driver):
     use_driver("system-pocl")
     work.install("host", POCL_DEVICES="pthread basic")
-    (ours, theirs), formats = work.python(BUILD + STEPS, POCL_DEVICES="pthread basic")
+    (ours, theirs), formats = work.python(
+        script("runtime/random_calls"), POCL_DEVICES="pthread basic"
+    )
     assert formats == ["native", "source"]
     assert ours == theirs
