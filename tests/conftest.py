@@ -28,6 +28,18 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+# The tests in these folders start many commands, so they take the quickest driver.
+SLOW_FOLDERS = ("build", "hooks", "recorder")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that get another driver on a machine without PoCL."""
+    for item in items:
+        if "cpu" in item.fixturenames and item.path.parent.name not in SLOW_FOLDERS:
+            item.add_marker("any_driver")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_caches(tmp_path_factory):
     """No test touches the user's caches or settings. All share one build cache."""
@@ -94,8 +106,8 @@ def use_driver(monkeypatch):
 
 @pytest.fixture
 def cpu(use_driver, request):
-    """Any driver that works. Tests that start many commands take the quickest."""
-    is_slow = request.path.parent.name in ("build", "hooks", "recorder")
+    """Any driver that works."""
+    is_slow = request.path.parent.name in SLOW_FOLDERS
     use_driver("quickest" if is_slow else "cpu")
 
 

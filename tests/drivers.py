@@ -31,7 +31,10 @@ def environment(name):
             json.loads(ELSEWHERE.read_bytes()) if ELSEWHERE.exists() else ("", None)
         )
         return variables if name in ("cpu", "quickest", kind) else None
+    allowed = os.environ.get("CLKERNELS_TEST_DRIVERS", "").split(",")
     for own in CHOICES.get(name, [name]):
+        if allowed != [""] and own not in (*allowed, "none"):
+            continue
         if (FOLDER / own / "vendors").is_dir() and not fails_here(own):
             return with_driver.variables_of(FOLDER / own)
     return None

@@ -210,8 +210,6 @@ def test_links_lead_somewhere():
             file = path.parent / target if target else path
             assert file.exists(), (path, target)
             if anchor:
-                heading = "# " + anchor.replace("-", " ") + "\n"
-                assert heading in file.read_text("utf-8").lower().replace("'", ""), (
-                    path,
-                    anchor,
-                )
+                headings = re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8").lower())
+                anchors = [own.replace("'", "").replace(" ", "-") for own in headings]
+                assert anchor in anchors, (path, anchor)

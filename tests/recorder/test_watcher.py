@@ -24,8 +24,8 @@ def test_the_job_keeps_its_build_options_and_the_recording_does_not(work, cpu):
     assert b"VALUE=4242" not in everything_in(work / "rec")
 
 
-def test_a_program_whose_arguments_are_asked_about_is_left_to_source(work, pocl):
-    job = BUILD.replace("VALUE", "1") + "program.build()\n"
+def test_a_program_whose_arguments_are_asked_about_is_left_to_source(work, intel):
+    job = BUILD + "program.build('-DVALUE=1', cache_dir=False)\n"
     job += "name = program.fill.get_arg_info(0, cl.kernel_arg_info.NAME)\n"
     job += "other = cl.Program(program.context, 'kernel void other() {}').build()\n"
     make_pack(work, job)
