@@ -21,6 +21,7 @@ from . import embed, explanations, jobs
 from .bundles import Bundled, read_bundles
 from .distributions import platform_tag
 from .examining import examine
+from .grouping import group_all
 from .parallel import in_parallel
 from .planning import plan
 from .store import Code, checkout_of, store_files, zipped
@@ -95,6 +96,7 @@ def build(
         results = in_parallel(lambda job: jobs.run(job, toolbox), planned.jobs)
         artifacts = _by_program(bundled, results)
         explanations.refuse_mistakes(results, artifacts, toolbox)
+        artifacts = group_all(artifacts, toolbox)
 
     remarks += doubts + planned.remarks
     remarks += explanations.of_failures(results, None if options.keep else project.root)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 from .digests import digest
-from .errors import DamagedDataError
+from .errors import DamagedDataError, RefusedError
 from .late import Slot, write_values
 from .options import Options
 from .source import MIB, HeaderSearches
@@ -53,6 +53,8 @@ class Artifact(NamedTuple):
     build_flags: Sequence[str] = ()  # the options that the driver still needs
     producer: str = ""  # the release of the plugin that made it
     from_driver: bool = False  # the vendor's own compiler made it, and not clang
+    # Where the code starts, if its object is an xz stream with the code for several GPUs.
+    offset: int | None = None
 
     @property
     def vendor(self) -> str:
@@ -189,9 +191,28 @@ class Index:
 
     def code(self, artifact: Artifact, slots: Sequence[Slot]) -> bytes:
         """Read an artifact's code, and write the values of its late defines into it."""
-        code = self.read(artifact.digest)
+        code = self.read_code(artifact)
         is_text = artifact.format == "ptx"
         return write_values(code, artifact.requires.late, slots, is_text=is_text)
+
+    def read_code(self, artifact: Artifact) -> bytes:
+        """Read an artifact's code as it was compiled. Raises RefusedError without lzma."""
+        if artifact.offset is None:
+            return self.read(artifact.digest)
+        try:
+            import lzma
+        except ImportError:
+            raise RefusedError("this Python was built without the module lzma") from None
+        end = artifact.offset + artifact.size
+        compressed = self.read_compressed(artifact.digest)
+        try:
+            # This stops at the artifact's end, so the code for later GPUs costs no time.
+            data = lzma.LZMADecompressor().decompress(compressed, min(end, OBJECT_BYTES))
+        except lzma.LZMAError as error:
+            raise DamagedDataError(f"{artifact.digest} cannot be unpacked ({error})") from None
+        if len(data) != end:
+            raise DamagedDataError(f"{artifact.digest} lacks the code for {artifact.target}")
+        return data[artifact.offset :]
 
     def read_text(self, name: str) -> str:
         return self.read(name).decode()
