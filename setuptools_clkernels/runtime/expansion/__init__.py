@@ -1,5 +1,5 @@
 """Writes a program's headers into its text.
 
-The build does this for every program. The loader needs it only in a checkout, and for a
-declared kernel with `#include MACRO`, so no other wheel holds this folder.
+The build does this for every program. The loader does it only in a checkout, or for a
+declared kernel that uses `#include MACRO`. Other wheels do not contain this folder.
 """

@@ -1,12 +1,13 @@
 """Makes a program self-contained by writing its headers into its text.
 
-No `#if` is evaluated, so the result means the same as the original on every
-device. It needs no `-I`, which drivers mishandle for paths with spaces, which
-cannot point into a zip, and which some drivers' caches do not look behind.
+No `#if` is evaluated, so the result means the same as the original on every device.
+
+The result needs no `-I` option. That option has three problems: drivers mishandle paths
+with spaces, it cannot point into a zip file, and some drivers' caches do not notice when
+a header changes.
 """
 
-from __future__ import annotations
-
+# Annotations here are not postponed: NamedTuple would compile each, at every start.
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,40 +27,53 @@ from ..source import (
     SourceFile,
     too_large,
 )
-from .computed_includes import INCLUDE_DEPTH, Macro, spellings
+from .computed_includes import INCLUDE_DEPTH, UNDEFINED, Macro, possible_expansions
 from .directives import BRANCHES, OPENS, Directive
 from .headers import File, Headers
 
 _HEADER_NAME = r'"[^"]+"|<[^>]+>'
 _ASKS_FOR_A_FILE = r"__has_(?:include|embed)(?:_next)?\s*\("
-_READS_FILES = ("include", "import", "embed")
-# Guarded headers may be repeated by this much, and by this many times their size.
-_REPEATED_BYTES, _REPEATS = 256 * 1024, 16
+_HAS_NAMED_INCLUDE = r'__has_include\s*\(\s*("[^"]+"|<[^<>]+>)\s*\)'
+# `#line 7 "name"`, or its short form `# 7 "name"`. The name is optional.
+_LINE_DIRECTIVE = r'(?:line )?([0-9]{1,10})\s*(?:"(.*)"[\s0-9]*)?'
+_WORDS_THAT_READ_FILES = ("include", "import", "embed")
+
+# The limit on further copies of guarded headers: this many bytes,
+_REPEATED_BYTES = 256 * 1024
+# plus this many times the size of all headers.
+_REPEATS = 16
+# A header may include itself, but is taken to be endless once this many copies are open.
+_MOST_OPEN_COPIES = 3
 
 
 class Expansion(NamedTuple):
+    """A program's text with its headers written in."""
+
     text: str
-    headers: dict[str, str]  # the name in `#line` -> the header's path
-    computed_includes: Sequence[str] = ()  # what follows each `#include` that takes a macro
+    headers: dict[str, str]  # the path of each header, by its name in `#line`
+    computed_includes: Sequence[str] = ()  # the argument of each `#include MACRO`
     searches: HeaderSearches = ()
 
 
 def join(sources: Sequence[SourceFile]) -> str:
+    """Return the texts of a program's source files as one text."""
     return "\n".join(source.text for source in sources)
 
 
 def expand(sources: Sequence[SourceFile], options: Options, find: FindHeader) -> Expansion:
-    """Write one text that preprocesses as the joined `sources` do with their headers.
+    """Join the source files, and write their headers into the text.
 
-    Raises SourceError past a limit, or where no such text can be made.
+    The result preprocesses to the same code as the original. Raises SourceError if that
+    is impossible, or if the program exceeds a limit.
     """
     text = join(sources)
     if len(text) > SOURCE_BYTES:
         raise too_large("the program")
     joined_lines = spliced(text)
-    if not any(word in joined_lines for word in _READS_FILES):
+    if not any(word in joined_lines for word in _WORDS_THAT_READ_FILES):
         return Expansion(text.rstrip(), {})
-    files, headers = [File.of(source) for source in sources], Headers(find)
+    files = [File.of(source) for source in sources]
+    headers = Headers(find)
     try:
         return _Inliner(options, headers).run(files)
     except _TooRepetitiveError:
@@ -69,98 +83,132 @@ def expand(sources: Sequence[SourceFile], options: Options, find: FindHeader) ->
 def reached_files(
     text: str, options: Options, find: FindHeader
 ) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
-    """Return the texts by path, and for each path what each of its includes finds.
+    """Find all headers that a text includes, directly or through other headers.
 
-    `text` itself has the empty path. Raises SourceError as `expand` does.
+    Returns two dicts, both keyed by path. The first has each file's text. The second maps
+    the header names that each file spells to the paths found. The path of `text` itself is
+    the empty string. Raises SourceError as `expand` does.
     """
     texts = {"": text}
     included: dict[str, dict[str, str]] = {}
 
-    def noting(includer: str, spelled: str) -> SourceFile | None:
-        if header := find(includer, spelled):
+    def find_and_keep(includer: str, spelled: str) -> SourceFile | None:
+        header = find(includer, spelled)
+        if header:
             if Path(spelled[1:-1]).is_absolute():
                 raise SourceError("it includes a header by an absolute path")
             texts[header.path] = header.text
             included.setdefault(includer, {})[spelled] = header.path
         return header
 
-    expand([SourceFile("", text)], options, noting)
+    expand([SourceFile("", text)], options, find_and_keep)
     return texts, included
 
 
 def _is_fallback(directive: Directive) -> bool:
-    """Tell whether a directive defines `__has_include` or its like.
+    """Tell whether a directive defines a stand-in for an operator such as `__has_include`.
 
-    Such as `#define __has_include(x) 0`, for compilers that lack the operator.
+    Programs write `#define __has_include(x) 0` for compilers that lack the operator.
     """
     return directive.name == "define" and directive.rest.startswith("__has_")
 
 
 class _TooRepetitiveError(Exception):
-    """Guarded headers include each other under conditions, so copies multiply."""
+    """Guarded headers include each other inside `#if`, and need too many copies."""
+
+
+class _MacroChange(NamedTuple):
+    """A `#define`, an `#undef` or a `-D` option, which an `#include MACRO` may depend on."""
+
+    piece: int  # the index of the empty piece of output that follows the change
+    name: str
+    number: int  # of the new definition, or UNDEFINED
+    next_line: str  # the `#line` that restores the line number after an insertion
 
 
 class _Inliner:
-    """Writes a copy of a header in place of each `#include`."""
+    """Writes a copy of a header in place of each `#include`.
+
+    `#line` directives keep each line's number and file name as they were. A *label* is the
+    file name that they give a header.
+    """
 
     def __init__(self, options: Options, headers: Headers) -> None:
         self.headers = headers
-        self.pieces: list[str] = []
-        self.size = self.distinct_size = self.repeated_size = 0
-        self.labels: dict[str, tuple[str, int]] = {}  # path -> its label and its number
-        self.paths: dict[str, str] = {}  # the reverse
+        self.pieces: list[str] = []  # the output
+        self.size = 0  # of the output
+        self.distinct_size = 0  # of the headers, each counted once
+        self.repeated_size = 0  # of the further copies of guarded headers
+
+        self.labels: dict[str, str] = {}  # by path
+        self.paths: dict[str, str] = {}  # by label
+        self.once_macros: dict[str, str] = {}  # by path; they replace `#pragma once`
         self.open_headers: list[str] = []
-        # The guarded headers that are surely in by now, and those that each open #if
-        # added. Leaving them out keeps a web of guarded headers small.
+        # The headers that every device has included by now. Guarded ones need no further
+        # copy, which keeps the output small when many headers include each other.
         self.surely_included: set[str] = set()
+        # For each open branch of an `#if`, the headers that it added to that set.
         self.scopes: list[list[str]] = [[]]
-        self.macros: dict[str, list[Macro]] = defaultdict(list)
-        self.numbers: dict[Macro, int] = {}
-        # Who defines or undefines each macro: a guard has one such file.
+
+        self.definitions: dict[str, list[Macro]] = defaultdict(list)  # by macro name
+        self.definition_numbers: dict[Macro, int] = {}
+        # The files that define each macro, with "" for an option or an `#undef`.
+        # An include guard is trusted only if its own header is the only one.
         self.setters: dict[str, set[str]] = defaultdict(set)
-        # (piece, macro, number of its definition, `#line` to resume with)
-        self.changes: list[tuple[int, str, int, str]] = []
-        self.tracked: set[str] = set()
+        self.changes: list[_MacroChange] = []
         self.computed_includes: list[str] = []
-        self.restores_macros = self.loses_lines = False
-        self.macro_reads_line = False
-        self.defines = " ".join(value for _, value in options.defines)
+        self.macros_that_name_headers: set[str] = set()
+
+        self.uses_pop_macro = False
+        self.loses_line_numbers = False
+        self.has_macro_with_line = False  # whether the body of some macro has `__LINE__`
+
+        self.option_values = " ".join(value for _, value in options.defines)
         for name, value in options.defines:
             self._define(f"{name} {value}", "", f'\n#line 1 "{MAIN_NAME}"\n')
 
     def run(self, sources: Sequence[File]) -> Expansion:
+        """Expand the source files of one program."""
         self._write_program(sources)
-        for piece, name, number, resume in self.changes:
-            if name in self.tracked:
-                self.pieces[piece] = (
-                    f"\n#undef __clkernels_{name}"
-                    f"\n#define __clkernels_{name} {number}{resume}"
-                )
-        self._check([*sources, *self.headers.by_path.values()])
+        self._mark_macro_changes()
+        self._refuse_unsupported([*sources, *self.headers.by_path.values()])
         text = "".join(self.pieces).rstrip()
         return Expansion(text, self.paths, self.computed_includes, self.headers.searches)
 
     def _write_program(self, sources: Sequence[File]) -> None:
         line = 1
         for source in sources:
-            self.restores_macros |= "pop_macro" in source.scan.code + self.defines
+            if "pop_macro" in source.scan.code + self.option_values:
+                self.uses_pop_macro = True
             self._copy(source, source.scan.directives, MAIN_NAME, line)
             self._emit("\n")
             line += source.text.count("\n") + 1
 
-    def _check(self, files: Sequence[File]) -> None:
-        """Refuse what could tell that the headers were written in."""
-        code = " ".join([self.defines, *(file.scan.code for file in files)])
+    def _mark_macro_changes(self) -> None:
+        """Make the output track which definition applies, for macros that name headers.
+
+        `__clkernels_<name>` holds the number of the definition. `_include_computed` tests it.
+        """
+        for piece, name, number, next_line in self.changes:
+            if name in self.macros_that_name_headers:
+                self.pieces[piece] = (
+                    f"\n#undef __clkernels_{name}"
+                    f"\n#define __clkernels_{name} {number}{next_line}"
+                )
+
+    def _refuse_unsupported(self, files: Sequence[File]) -> None:
+        """Raise SourceError if writing the headers in could change the program's meaning."""
+        code = " ".join([self.option_values, *(file.scan.code for file in files)])
         if self.labels and "__INCLUDE_LEVEL__" in code:
             raise SourceError("__INCLUDE_LEVEL__ is not supported; use a macro of your own")
         if "_Pragma" in code and '"once"' in code:
             raise SourceError('_Pragma("once") is not supported; use #pragma once')
-        if self.restores_macros and self.computed_includes:
+        if self.uses_pop_macro and self.computed_includes:
             raise SourceError("pop_macro and #include MACRO are not supported together")
-        if self.loses_lines and ("__LINE__" in code or "__FILE__" in code):
+        if self.loses_line_numbers and ("__LINE__" in code or "__FILE__" in code):
             raise SourceError(
-                "__LINE__ and __FILE__ are not supported together with a #line that "
-                "stands within #if or takes a macro, or a __has_include of several lines"
+                "__LINE__ and __FILE__ are not supported in a program that has a #line inside "
+                "#if, a #line with a macro, or a __has_include that spans several lines"
             )
 
     def _emit(self, text: str) -> None:
@@ -169,143 +217,172 @@ class _Inliner:
             raise too_large("the program with its headers")
         self.pieces.append(text)
 
-    def _copy(
-        self, file: File, its_directives: list[Directive], label: str, line: int
-    ) -> None:
+    def _copy(self, file: File, directives: list[Directive], label: str, line: int) -> None:
+        """Copy a file to the output, rewriting `directives`. Its first line is number `line`."""
         position = 0
-        nested: list[int] = []  # for each open #if, how many more were opened for it here
-        for directive in its_directives:
+        added_ifs: list[int] = []  # for each open `#if`, how many we opened inside it
+        for directive in directives:
             self._emit(file.text[position : directive.start])
             line += file.text.count("\n", position, directive.start)
             if directive.name in OPENS:
-                nested.append(0)
-            elif directive.name == "endif" and nested:
-                self._emit("#endif\n" * nested.pop())
-            elif directive.name == "elif" and nested and self._may_read_line(directive):
-                # The skipped branch before it skips its #line too.
+                added_ifs.append(0)
+            elif directive.name == "endif" and added_ifs:
+                self._emit("#endif\n" * added_ifs.pop())
+            elif directive.name == "elif" and added_ifs and self._may_read_line(directive):
+                # A `#line` in the branch before would be skipped along with that branch.
+                # So the `#elif` continues a new `#if`, which comes after a `#line`.
                 self._emit(f'#else\n#line {max(line - 1, 1)} "{label}"\n#if 0\n')
-                nested[-1] += 1
+                added_ifs[-1] += 1
             line += file.text.count("\n", directive.start, directive.end)
             position = directive.end
-            self._directive(file, directive, line, label)
+
+            this_line = f'#line {line} "{label}"\n'
+            next_line = f'\n#line {line + 1} "{label}"'
+            self._write_directive(file, directive, this_line, next_line)
+            self._track_directive(file, directive, next_line)
+
             if directive.name == "line" or directive.name.isdecimal():
-                given = f"{directive.name} {directive.rest}"
-                place = re.fullmatch(
-                    r'(?:line )?([0-9]{1,10})\s*(?:"(.*)"[\s0-9]*)?', given
-                )
-                self.loses_lines |= bool(nested) or not place
-                if place:
-                    line, label = int(place[1]) - 1, place[2] or label
+                given = re.fullmatch(_LINE_DIRECTIVE, f"{directive.name} {directive.rest}")
+                if added_ifs or not given:
+                    self.loses_line_numbers = True
+                if given:
+                    line = int(given[1]) - 1
+                    label = given[2] or label
         self._emit(file.text[position:])
 
     def _may_read_line(self, condition: Directive) -> bool:
-        return self.macro_reads_line or "__LINE__" in condition.rest
+        """Tell whether a condition may use `__LINE__`, directly or through a macro."""
+        return self.has_macro_with_line or "__LINE__" in condition.rest
 
-    def _directive(self, file: File, directive: Directive, line: int, label: str) -> None:
-        name, rest = directive.name, directive.rest
-        here, resume = f'#line {line} "{label}"\n', f'\n#line {line + 1} "{label}"'
+    def _write_directive(
+        self, file: File, directive: Directive, this_line: str, next_line: str
+    ) -> None:
+        """Write a directive to the output, or its replacement if it has to do with files.
+
+        `this_line` and `next_line` are `#line` directives for the directive's own line and
+        for the line after it.
+        """
+        name, rest, start, end = directive
         if name == "include":
-            self._include(file, rest, here)
-            self._emit(resume)
+            self._include(file, rest, this_line)
+            self._emit(next_line)
         elif name in ("include_next", "import", "embed"):
-            self._emit(f'{here}#error "#{name} is not supported: use #include"{resume}')
-        elif (name, rest) == ("pragma", "once"):
-            if file.number and 0 not in file.once:
-                self._emit(f"#define {self._once_macro(file)}")
-            self._emit("\n" * file.text.count("\n", directive.start, directive.end))
+            error = f'#error "#{name} is not supported: use #include"'
+            self._emit(f"{this_line}{error}{next_line}")
+        elif name == "pragma" and rest == "once":
+            is_header = file.number != 0
+            if is_header and not file.is_always_once:
+                self._emit(f"#define {self.once_macros[file.path]}")
+            self._emit("\n" * file.text.count("\n", start, end))
         elif re.search(_ASKS_FOR_A_FILE, rest) and not _is_fallback(directive):
-            self.loses_lines |= "\n" in file.text[directive.start : directive.end]
-            self._emit(f"#{name} {self._answer_has_include(file, rest)}{resume}")
+            if "\n" in file.text[start:end]:
+                self.loses_line_numbers = True
+            self._emit(f"#{name} {self._answer_has_include(file, rest)}{next_line}")
         else:
-            self._emit(file.text[directive.start : directive.end])
+            self._emit(file.text[start:end])
 
+    def _track_directive(self, file: File, directive: Directive, next_line: str) -> None:
+        """Update the known macros and the open `#if` branches after a directive."""
+        name = directive.name
         if name == "define":
-            self._define(rest, file.path, resume)
+            self._define(directive.rest, file.path, next_line)
         elif name == "undef":
-            self.setters[rest].add("")
-            self._note_change(rest, 0, resume)
+            self.setters[directive.rest].add("")
+            self._note_change(directive.rest, UNDEFINED, next_line)
         elif name in OPENS:
             self.scopes.append([])
-        elif name in (*BRANCHES, "endif") and len(self.scopes) > 1:
+        elif (name in BRANCHES or name == "endif") and len(self.scopes) > 1:
             self._leave_scope()
             if name != "endif":
                 self.scopes.append([])
-            self._emit(resume)  # a skipped branch skips its #line too
+            self._emit(next_line)  # a `#line` in a skipped branch has no effect
 
     def _leave_scope(self) -> None:
+        """End a branch of an `#if`. Some devices may not have included its headers."""
         self.surely_included.difference_update(self.scopes.pop())
 
-    def _define(self, definition: str, path: str, resume: str) -> None:
+    def _define(self, definition: str, path: str, next_line: str) -> None:
+        """Remember a macro definition from the file `path`."""
         macro = Macro.parse(definition)
-        self.macro_reads_line |= "__LINE__" in macro.body
-        if macro not in self.numbers:
-            self.macros[macro.name].append(macro)
-            self.numbers[macro] = len(self.macros[macro.name])
+        if "__LINE__" in macro.body:
+            self.has_macro_with_line = True
+        number = self.definition_numbers.get(macro)
+        if number is None:
+            self.definitions[macro.name].append(macro)
+            number = len(self.definitions[macro.name])
+            self.definition_numbers[macro] = number
         self.setters[macro.name].add(path)
-        self._note_change(macro.name, self.numbers[macro], resume)
+        self._note_change(macro.name, number, next_line)
 
-    def _note_change(self, name: str, number: int, resume: str) -> None:
-        self.changes.append((len(self.pieces), name, number, resume))
-        self._emit("")
+    def _note_change(self, name: str, number: int, next_line: str) -> None:
+        """Reserve an empty piece of output, which `_mark_macro_changes` may fill later."""
+        self.changes.append(_MacroChange(len(self.pieces), name, number, next_line))
+        self.pieces.append("")
 
     def _answer_has_include(self, includer: File, text: str) -> str:
-        text = re.sub(
-            r'__has_include\s*\(\s*("[^"]+"|<[^<>]+>)\s*\)',
-            lambda match: "1" if self.headers.exists(includer, match[1]) else "0",
-            text,
-        )
+        """Replace each `__has_include(...)` in a directive's text with 1 or 0."""
+
+        def answer(question: re.Match[str]) -> str:
+            return "1" if self.headers.exists(includer, question[1]) else "0"
+
+        text = re.sub(_HAS_NAMED_INCLUDE, answer, text)
         if re.search(_ASKS_FOR_A_FILE, text):
             raise SourceError(f"give __has_include a literal header name: {text:.200}")
         return text
 
-    def _include(self, includer: File, argument: str, here: str) -> None:
+    def _include(self, includer: File, argument: str, this_line: str) -> None:
         if literal := re.match(_HEADER_NAME, argument):
-            self._include_named(includer, literal[0], here)
-            return
+            self._include_named(includer, literal[0], this_line)
+        else:
+            self._include_computed(includer, argument, this_line)
+
+    def _include_computed(self, includer: File, argument: str, this_line: str) -> None:
+        """Replace `#include MACRO` with one `#elif` branch for each header that it can name."""
         self.computed_includes.append(argument)
         self._emit("#if 0")
-        for choice, spelled in list(spellings(argument, self.macros)):
-            if re.fullmatch(_HEADER_NAME, spelled):
-                self.tracked.update(choice)
-                tests = (f"__clkernels_{name} == {n}" for name, n in choice.items())
-                self._emit(f"\n#elif {' && '.join(tests)}\n")
-                self.scopes.append([])
-                self._include_named(includer, spelled, here)
-                self._leave_scope()
-        self._emit(f'\n#else\n{here}#error "this macro names no header"\n#endif')
+        # The list is made first, because the headers below add definitions.
+        for choice, spelled in list(possible_expansions(argument, self.definitions)):
+            if not re.fullmatch(_HEADER_NAME, spelled):
+                continue
+            self.macros_that_name_headers.update(choice)
+            tests = (f"__clkernels_{name} == {number}" for name, number in choice.items())
+            self._emit(f"\n#elif {' && '.join(tests)}\n")
+            self.scopes.append([])
+            self._include_named(includer, spelled, this_line)
+            self._leave_scope()
+        self._emit(f'\n#else\n{this_line}#error "this macro names no header"\n#endif')
 
-    def _include_named(self, includer: File, spelled: str, here: str) -> None:
+    def _include_named(self, includer: File, spelled: str, this_line: str) -> None:
+        """Write the header that is named `spelled`, or an `#error` if it cannot be used."""
         name = spelled[1:-1].replace('"', "/").replace("\\", "/")
         header = self.headers.read(includer, spelled)
         if self.headers.is_left_out(includer, spelled):
-            fault = (
+            problem = (
                 "is left out, since no tested compiler reads it, or since it is outside the "
                 "project and its declared folders: move it, or add its folder to include-dirs"
             )
         elif header is None:
-            fault = "file not found: correct the name, or add its folder to include-dirs"
+            problem = "file not found: correct the name, or add its folder to include-dirs"
         elif not header.is_self_contained:
-            fault = "leaves an #if or a comment open, or closes one that it did not open"
+            problem = "leaves an #if or a comment open, or closes one that it did not open"
         else:
-            fault = self._inline(header, name)
-        # Not an exception, since the directive may be in a skipped branch.
-        if fault:
-            self._emit(f"{here}#error \"'{name}' {fault}\"")
+            problem = self._inline(header, name)
+        # This is not an exception, because the `#include` may be in a skipped branch.
+        if problem:
+            self._emit(f"{this_line}#error \"'{name}' {problem}\"")
 
     def _inline(self, header: File, name: str) -> str:
-        """Write the header here, or say what is wrong with it."""
-        path, guard = header.path, header.guard
-        if not (is_known := path in self.labels):
-            self._label(header, name)
-        if guard and (self.restores_macros or not self.setters[guard] <= {path}):
-            guard = None
-        if path in self.surely_included and (guard or 0 in header.once):
+        """Write a copy of a header if one is needed. Returns a problem, or "" on success."""
+        path = header.path
+        is_repeat = path in self.labels
+        if not is_repeat:
+            self._register(header, name)
+        is_guarded = self._has_trusted_guard(header)
+        if path in self.surely_included and (is_guarded or header.is_always_once):
             return ""
-        if is_known and (header.guard or header.once):
-            self.repeated_size += len(header.text)
-            if self.repeated_size > _REPEATED_BYTES + _REPEATS * self.distinct_size:
-                raise _TooRepetitiveError
-        if self.open_headers.count(path) > 2:
+        if is_repeat and (header.guard or header.once_depths):
+            self._count_repeat(header)
+        if self.open_headers.count(path) >= _MOST_OPEN_COPIES:
             return "includes itself: give it a guard"
         if len(self.open_headers) >= INCLUDE_DEPTH:
             raise SourceError(
@@ -314,37 +391,59 @@ class _Inliner:
         if path not in self.surely_included:
             self.surely_included.add(path)
             self.scopes[-1].append(path)
+        directives = header.scan.directives
+        if is_guarded:
+            # The guard is copied as plain text, and opens no scope. The code inside it is
+            # included on every device, either now or by an earlier copy.
+            directives = directives[1:-1]
         self.open_headers.append(path)
-        # A guard is no condition: what it wraps is in, now or from before.
-        its_directives = header.scan.directives
-        self._write_header(header, its_directives[1:-1] if guard else its_directives)
+        self._write_header(header, directives)
         self.open_headers.pop()
         return ""
 
-    def _label(self, header: File, name: str) -> None:
+    def _has_trusted_guard(self, header: File) -> bool:
+        """Tell whether a header has an include guard whose macro nothing else can change."""
+        if not header.guard or self.uses_pop_macro:
+            return False
+        return self.setters[header.guard] <= {header.path}
+
+    def _count_repeat(self, header: File) -> None:
+        """Count one more copy of a guarded header, and give up if there are too many."""
+        self.repeated_size += len(header.text)
+        if self.repeated_size > _REPEATED_BYTES + _REPEATS * self.distinct_size:
+            raise _TooRepetitiveError
+
+    def _register(self, header: File, name: str) -> None:
+        """Give a new header a unique label, and a macro to replace its `#pragma once`."""
+        number = len(self.labels)
         is_taken = name == MAIN_NAME or name in self.paths
-        label = f"{name}~{len(self.labels)}" if is_taken else name
-        self.labels[header.path] = label, len(self.labels)
+        label = f"{name}~{number}" if is_taken else name
+        self.labels[header.path] = label
         self.paths[label] = header.path
+        self.once_macros[header.path] = f"__clkernels_once_{number}"
         self.distinct_size += len(header.text)
-        self.restores_macros |= "pop_macro" in header.scan.code
+        if "pop_macro" in header.scan.code:
+            self.uses_pop_macro = True
 
-    def _write_header(self, header: File, its_directives: list[Directive]) -> None:
-        label, _ = self.labels[header.path]
-        if header.once:
-            self._emit(f"#ifndef {self._once_macro(header)}\n")
-            if 0 in header.once:
-                self._emit(f"#define {self._once_macro(header)}\n")
+    def _write_header(self, header: File, directives: list[Directive]) -> None:
+        """Copy a header to the output, inside an include guard if it has `#pragma once`."""
+        label = self.labels[header.path]
+        if header.once_depths:
+            once_macro = self.once_macros[header.path]
+            self._emit(f"#ifndef {once_macro}\n")
+            if header.is_always_once:
+                self._emit(f"#define {once_macro}\n")
         self._emit(f'#line 1 "{label}"\n')
-        self._copy(header, its_directives, label, 1)
-        self._emit("\n\n#endif" if header.once else "\n")
-
-    def _once_macro(self, header: File) -> str:
-        return f"__clkernels_once_{self.labels[header.path][1]}"
+        self._copy(header, directives, label, 1)
+        self._emit("\n\n#endif" if header.once_depths else "\n")
 
 
 class _Sharer(_Inliner):
-    """Writes each header once, as a branch that the text reaches by including itself."""
+    """Writes each header only once, for programs in which copies would take too much room.
+
+    Each header becomes a branch of an `#if` at the end of the text. To reach a header, the
+    text sets `__clkernels_header` to the header's number, and includes itself.
+    """
 
     def __init__(self, options: Options, headers: Headers) -> None:
         super().__init__(options, headers)
@@ -354,7 +453,7 @@ class _Sharer(_Inliner):
         self._emit(f'{SHARED_START}#else\n#line 1 "{MAIN_NAME}"\n')
         super()._write_program(sources)
         self._emit("\n#endif\n#ifdef __clkernels_header\n#if 0")
-        for header in self.reached:  # it grows meanwhile
+        for header in self.reached:  # the list grows as headers include others
             self._emit(f"\n#elif __clkernels_header == {header.number}\n")
             self._emit("#undef __clkernels_header\n")
             self._write_header(header, header.scan.directives)
@@ -367,7 +466,7 @@ class _Sharer(_Inliner):
 
     def _inline(self, header: File, name: str) -> str:
         if header.path not in self.labels:
-            self._label(header, name)
+            self._register(header, name)
             self.reached.append(header)
         self._emit(f"#define __clkernels_header {header.number}\n#include {OWN_FILE}")
         return ""
