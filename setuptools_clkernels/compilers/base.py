@@ -1,4 +1,4 @@
-"""Defines what the build asks of a compiler."""
+"""Defines the interface between the build and the compilers."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ from .toolbox import Toolbox
 
 
 class Compiled(NamedTuple):
+    """The result of compiling one program for one target."""
+
     target: str
     format: str
     code: bytes
     kernels: Sequence[str]
     requires: Requirements
     build_flags: Sequence[str] = ()
-    from_driver: bool = False  # the vendor's own compiler made it, and not clang
-    note: str = ""  # for the author, on how it was made
+    from_driver: bool = False  # whether the vendor's compiler made it, instead of clang
+    note: str = ""  # tells the author how the code was made
 
 
 class Compiler(Protocol):
@@ -29,26 +31,29 @@ class Compiler(Protocol):
     takes_late_defines: bool = False  # whether the loader can write values into its code
 
     def __init__(self, toolbox: Toolbox) -> None:
-        """Find the tools. Raises MissingToolError if one is absent."""
+        """Find the compiler's tools. Raises MissingToolError if one is not installed."""
 
     def expand(self, request: Target) -> list[Target]:
-        """List the single targets that `nvidia`, or `nvidia:sm_90`, stands for."""
+        """List the single targets that a name such as `nvidia` or `nvidia:sm_90` stands for."""
 
     def check(self, target: Target) -> None:
-        """Raise MissingToolError if the installed tools do not know a single target."""
+        """Raise MissingToolError if the installed tools do not support this single target."""
         return
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        """Make the code for one single target, with what it requires of a device.
+        """Compile a program for a single target. Return the code and its requirements.
 
-        It is called from several threads. Raises a kind of NoArtifact where there can
-        be no code that means what a source build does.
+        Several threads call this at once. Raises a subclass of NoArtifact if the compiler
+        cannot make code that behaves like a source build.
         """
 
     def fingerprint(self, program: SourceProgram, target: Target) -> object:
-        """Return all else that a result depends on, besides the program's key and target."""
+        """Return extra data for the key of the build cache, such as the tools' versions.
+
+        It must cover everything that affects the code, except the program and the target.
+        """
         return self.version
 
     def target_of(self, artifact: Artifact) -> Target:
-        """Name the single target that would make an artifact that a bundle has."""
+        """Return the single target for which an artifact from a bundle was compiled."""
         return Target(artifact.target)

@@ -1,5 +1,5 @@
 """Holds the OpenCL C front end that the offline targets share.
 
-`front_end` is the way in. It makes clang read a program as a driver does (`dialects`),
-and finds what the result requires of a device (`dependence`).
+Start reading at `front_end`. It makes clang read a program as a driver does (`dialects`),
+and finds out which devices can use the result (`dependence`).
 """

@@ -1,4 +1,4 @@
-"""Outlines a program's `#if` chains, and finds the names that it can reach."""
+"""Finds the `#if` chains of a program, and the names that its macros can expand to."""
 
 from __future__ import annotations
 
@@ -11,104 +11,146 @@ from ...runtime.expansion import directives
 from ...runtime.expansion.directives import BRANCHES, LITERAL, OPENS, Directive
 from ...symbols import closure
 
-PASTE = "##"  # stands among a text's words if it can paste words together
-# What a driver's macros can give to `##`: a number, as `__LINE__` does, a literal's suffix,
-# a type, or PoCL's name for a built-in.
-_PIECES = r"\d.*|[UL]+|(un)?signed|char|short|int|long|_cl_.*"
+PASTE = "##"  # it is among the tokens of a text that can paste words together
+_PASTE_DIGRAPH = "%:%:"
 _TOKEN = re.compile(r"\w+|##|%:%:")
-# Enabling an extension changes no valid program, except for doubles: literals follow it.
-_IDLE_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
+# The pieces that a driver's own macros can pass to `##`: a number (as from `__LINE__`),
+# the suffix of a literal, a type, or PoCL's name for a built-in.
+_PIECE_FROM_DRIVER = r"\d.*|[UL]+|(un)?signed|char|short|int|long|_cl_.*"
+# Enabling an extension does not change a valid program. The extension for doubles is an
+# exception, because it changes the type of literals.
+_HARMLESS_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
 
 
 @dataclass(eq=False)
 class Chain:
-    """An `#if` with its `#elif` and `#else`."""
+    """An `#if` together with its `#elif` and `#else` branches."""
 
-    branches: list[int] = field(default_factory=list)  # places among the directives
-    # Nothing in any branch does more than to define or undefine these macros.
-    is_silent: bool = True
-    sets: set[str] = field(default_factory=set)
+    branches: list[int] = field(default_factory=list)  # indexes in `Outline.directives`
+    only_sets_macros: bool = True  # whether no branch does more than `#define` and `#undef`
+    macros_set: set[str] = field(default_factory=set)  # complete only in that case
 
 
 class Outline:
+    """A program's text, split into directives and code, with its `#if` chains."""
+
     def __init__(self, text: str) -> None:
         scan = directives.scan(text)
         self.directives = scan.directives
-        starts = [0, *(directive.end for directive in scan.directives)]
-        ends = [*(directive.start for directive in scan.directives), len(text)]
-        # Before each directive, and after the last.
-        self.code = [scan.code[start:end] for start, end in zip(starts, ends, strict=True)]
-        self.chains: dict[int, Chain] = {}  # by the place of the #if
-        self.bodies: dict[str, set[str]] = defaultdict(set)  # of all definitions
+        # The code before each directive, and then the code after the last one.
+        self.code: list[str] = []
+        position = 0
+        for directive in scan.directives:
+            self.code.append(scan.code[position : directive.start])
+            position = directive.end
+        self.code.append(scan.code[position : len(text)])
+        self.chains: dict[int, Chain] = {}  # by the index of the `#if`
+        # For each macro, the tokens of all its definitions.
+        self.bodies: dict[str, set[str]] = defaultdict(set)
         self._read_chains()
 
+    def conditions(self) -> dict[int, str]:
+        """Return the condition of each branch other than `#else`, by its directive's index."""
+        found = {}
+        for chain in self.chains.values():
+            for index in chain.branches:
+                expression = _condition_of(self.directives[index])
+                if expression is not None:
+                    found[index] = expression
+        return found
+
     def _read_chains(self) -> None:
-        stack = [Chain()]
-        for place, directive in enumerate(self.directives):
-            stack[-1].is_silent &= not self.code[place].strip()
+        stack = [Chain()]  # the first one stands for the text outside any `#if`
+        for index, directive in enumerate(self.directives):
+            chain = stack[-1]
+            if self.code[index].strip():
+                chain.only_sets_macros = False
             if directive.name in OPENS:
-                stack.append(self.chains.setdefault(place, Chain([place])))
+                self.chains[index] = Chain([index])
+                stack.append(self.chains[index])
             elif directive.name in BRANCHES:
-                stack[-1].branches.append(place)
+                chain.branches.append(index)
             elif directive.name == "endif" and len(stack) > 1:
-                inner = stack.pop()
-                stack[-1].is_silent &= inner.is_silent
-                if stack[-1].is_silent:
-                    stack[-1].sets |= inner.sets
+                stack.pop()
+                outer = stack[-1]
+                outer.only_sets_macros &= chain.only_sets_macros
+                if outer.only_sets_macros:
+                    outer.macros_set |= chain.macros_set
             elif name := macro_set_by(directive):
-                stack[-1].sets.add(name)
+                chain.macros_set.add(name)
                 self.bodies[name] |= body_of(directive)
-            else:
-                stack[-1].is_silent &= _is_idle(directive)
+            elif not _is_harmless(directive):
+                chain.only_sets_macros = False
 
 
-def _is_idle(directive: Directive) -> bool:
+def _is_harmless(directive: Directive) -> bool:
+    """Tell whether a directive leaves the compiled code unchanged, as `#warning` does."""
     if directive.name == "pragma":
-        return bool(_IDLE_PRAGMA.match(directive.rest))
+        return bool(_HARMLESS_PRAGMA.match(directive.rest))
     return directive.name in ("line", "warning", "")
 
 
 def macro_set_by(directive: Directive) -> str | None:
-    match = directive.name in ("define", "undef") and _TOKEN.match(directive.rest)
-    return match[0] if match else None
+    """Return the macro that a `#define` or `#undef` names, or None for any other directive."""
+    if directive.name not in ("define", "undef"):
+        return None
+    name = _TOKEN.match(directive.rest)
+    return name[0] if name else None
 
 
 def body_of(definition: Directive) -> set[str]:
-    return tokens(definition.rest.removeprefix(macro_set_by(definition) or ""))
+    """Return the tokens that follow the macro's name in a `#define`."""
+    name = macro_set_by(definition) or ""
+    return tokens(definition.rest.removeprefix(name))
 
 
-def expression_of(branch: Directive) -> str | None:
-    """Return a branch's condition as `#if` would have it, or None for `#else`."""
-    if branch.name.endswith("def"):
-        name = "".join(branch.rest.split()[:1])
-        return f"!defined({name})" if branch.name.endswith("ndef") else f"defined({name})"
-    return None if branch.name == "else" else branch.rest
+def _condition_of(branch: Directive) -> str | None:
+    """Return a branch's condition as an expression for `#if`, or None for `#else`."""
+    if branch.name == "else":
+        return None
+    if not branch.name.endswith("def"):
+        return branch.rest
+    words = branch.rest.split()
+    name = words[0] if words else ""
+    if branch.name.endswith("ndef"):
+        return f"!defined({name})"
+    return f"defined({name})"
 
 
 def tokens(text: str) -> set[str]:
-    """Return the words of a text with no comments, outside its strings."""
+    """Return the names, numbers and `##` operators in a text, ignoring its string literals.
+
+    The text must not contain comments.
+    """
     words = _TOKEN.findall(re.sub(LITERAL, " ", text))
-    return {PASTE if token == "%:%:" else token for token in words}
+    return {PASTE if word == _PASTE_DIGRAPH else word for word in words}
 
 
 def reach(
     start: Iterable[str], bodies: Mapping[str, Collection[str]], pasted: Collection[str]
 ) -> set[str]:
-    """Return every name that expanding `start` could meet, or paste together of `pasted`."""
+    """Return every name that could appear while the tokens in `start` are expanded.
+
+    `bodies` has the tokens of each macro. If `##` is reached, the result also has the
+    macros, and the names in `pasted`, that `##` could build from the reached tokens.
+    """
     reached = closure(start, bodies)
     while PASTE in reached:
-        names = (name for name in (*pasted, *bodies) if name not in reached)
-        if not (spelled := [name for name in names if can_be_pasted(name, reached)]):
+        unreached = (name for name in (*pasted, *bodies) if name not in reached)
+        built = [name for name in unreached if can_be_pasted(name, reached)]
+        if not built:
             break
-        reached |= closure(spelled, bodies)
+        reached |= closure(built, bodies)
     return reached
 
 
 def can_be_pasted(name: str, words: Collection[str]) -> bool:
-    """Tell whether `##` can put a name together from `words`."""
-    ends = [0]  # the length of each start of the name that can be pasted
+    """Tell whether the `##` operator could build `name` by joining some of `words`."""
+    prefix_lengths = [0]  # of the prefixes of the name that can be built
     for end in range(1, len(name) + 1):
-        pieces = (name[start:end] for start in ends)
-        if any(piece in words or re.fullmatch(_PIECES, piece) for piece in pieces):
-            ends.append(end)
-    return ends[-1] == len(name)
+        for start in prefix_lengths:
+            piece = name[start:end]
+            if piece in words or re.fullmatch(_PIECE_FROM_DRIVER, piece):
+                prefix_lengths.append(end)
+                break
+    return prefix_lengths[-1] == len(name)

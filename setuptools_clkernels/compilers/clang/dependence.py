@@ -1,11 +1,11 @@
-"""Finds the macros on which a device must agree, for a program to mean the same there.
+"""Finds the predefined macros that a program depends on, and turns them into requirements.
 
-Macros that differ between devices are part of what a program means.
+Some predefined macros, such as `cl_khr_fp64`, differ between devices. We call them
+*varying*. Prebuilt code fits a device only if the program preprocesses to the same code there.
 
-This asks the preprocessor how each condition comes out under every value that its
-varying macros may have. If all conditions that it evaluates come out the same on a
-device, the program is the same there. Macros that must hold still for that are
-*pinned*, and become the artifact's requirements.
+To find out, we run the preprocessor on a *probe*: a text that evaluates each `#if` of the
+program with every value that its varying macros may have. A macro whose value can change
+the program is *pinned*. The pinned macros become the artifact's requirements.
 """
 
 from __future__ import annotations
@@ -15,226 +15,321 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ...runtime.expansion.directives import Directive
 from ...runtime.store import Requirements
 from ..errors import NotTried
-from .conditions import Chain, Outline, body_of, expression_of, macro_set_by, reach, tokens
+from .conditions import PASTE, Chain, Outline, body_of, macro_set_by, reach, tokens
 from .dialects import DEVICE_VERSION, DEVICE_VERSIONS, Check, Environment, VaryingMacro
 from .macro_tables import known_names
 
-_MOST_VARIATIONS = 256  # of one condition; past that, its cheapest macros are pinned
-_CHAIN, _TAKEN, _TRUE, _FALSE = range(4)  # the kinds of line that the probe prints
-_RUNNING = {"__LINE__", "__COUNTER__"}  # the probe would change them
+# The limit for one condition. Past it, the macros that are easiest to check are just pinned.
+_MOST_VARIATIONS = 256
+_MOST_NAMES_IN_MESSAGE = 4
+# The probe itself changes the values of these macros.
+_POSITION_MACROS = {"__LINE__", "__COUNTER__"}
+_PRAGMAS_THAT_EXPAND_MACROS = ("unroll", "clang")
 
-# For each varying macro of a condition, 0 as it is compiled, or 1 + a place in `others`.
+# The probe prints lines of the form `@ <kind> <index of a directive> <variation>`.
+_CHAIN = 0  # the preprocessor has reached this `#if`
+_TAKEN = 1  # it has taken this branch
+_TRUE = 2  # this branch's condition is true under the variation
+_FALSE = 3
+
+# One value for each varied macro of a condition. 0 is the value that we compile with,
+# and any other n is `VaryingMacro.others[n - 1]`.
 _Variation = tuple[int, ...]
+_AS_COMPILED = 0
 
 
 class _Condition(NamedTuple):
+    """The condition of one `#if` or `#elif`, and the variations to try on it."""
+
     expression: str
-    names: set[str]  # all that it can reach
-    varied: dict[str, VaryingMacro]
-    unvaried: set[str]  # varying too
+    names: set[str]  # all names that the expression can expand to
+    varied: dict[str, VaryingMacro]  # those that are hardest to check come first
+    unvaried: set[str]  # varying macros that would exceed the limit on variations
     variations: list[_Variation]
 
 
 class _Visit(NamedTuple):
-    """The preprocessor at one chain."""
+    """What the probe printed when the preprocessor passed through one `#if` chain."""
 
     chain: Chain
-    taken: list[int]  # the branch, if any
-    results: dict[int, dict[_Variation, bool]]  # by branch; none where it failed
+    taken: list[int]  # the branch that was taken, if any
+    # By branch. A variation is missing if it made the condition invalid.
+    results: dict[int, dict[_Variation, bool]]
+
+
+class _ActiveText(NamedTuple):
+    """The parts of a program that the preprocessor does not skip."""
+
+    code: set[str]  # the tokens of the code
+    bodies: dict[str, set[str]]  # the tokens of each macro
+    overridden: set[str]  # the macros that the program sets before it first uses them
 
 
 def requirements(
     text: str, environment: Environment, preprocess: Callable[[str], str]
 ) -> Requirements:
-    """Work out what a device must agree on. Raises NotTried where no query could tell.
+    """Return the requirements that make sure a device preprocesses `text` as we do.
 
-    `preprocess` runs the compiler's preprocessor in `environment`.
+    `preprocess` runs the compiler's preprocessor in `environment`. Raises NotTried if the
+    text depends on a macro that the loader cannot check.
     """
     return _Analysis(text, environment).run(preprocess)
 
 
 class _Analysis:
+    """Finds the pinned macros of one program."""
+
     def __init__(self, text: str, environment: Environment) -> None:
         self.environment = environment
         self.outline = Outline(text)
-        self.pasteable = [name for name in known_names() if environment.varying(name)]
-        self.private = self._private_names()
+        self.varying_names = [name for name in known_names() if environment.varying(name)]
+        self.own_names = _own_names(self.outline)
         self.conditions = {
-            place: self._condition(expression)
-            for chain in self.outline.chains.values()
-            for place in chain.branches
-            if (expression := expression_of(self.outline.directives[place])) is not None
+            index: self._plan_condition(expression)
+            for index, expression in self.outline.conditions().items()
         }
         self.pinned: set[str] = set()
-        self.versions = set(DEVICE_VERSIONS)
+        self.versions = set(DEVICE_VERSIONS)  # the OpenCL versions that are still allowed
 
     def run(self, preprocess: Callable[[str], str]) -> Requirements:
-        visits = list(self._read(preprocess(self._probe()))) if self.conditions else []
-        code, bodies, overridden = self._active_text(visits)
-        needed = reach(code, bodies, self.pasteable)
-        self.pinned.update((needed - overridden).intersection(self.pasteable))
+        """Run the probe, pin the macros that matter, and return the requirements."""
+        visits = []
+        if self.conditions:
+            visits = self._read_visits(preprocess(self._probe()))
+        active = self._active_text(visits)
+        needed = reach(active.code, active.bodies, self.varying_names)
+        from_driver = needed - active.overridden
+        self.pinned.update(from_driver.intersection(self.varying_names))
         if DEVICE_VERSION in self.pinned:
             self.versions &= {self.environment.macros[DEVICE_VERSION]}
-        # Last first: a chain mostly matters through what a later one reads.
-        waiting = visits[::-1]
-        while mattering := [v for v in waiting if self._matters(v.chain, needed)]:
-            waiting = [v for v in waiting if not self._matters(v.chain, needed)]
-            for visit in mattering:
-                for place in self._evaluated(visit):
-                    needed |= self.conditions[place].names
-                    self._pin(self.conditions[place], visit.results[place])
+        self._pin_for_chains(visits, needed)
         return self._requirements()
 
-    def _private_names(self) -> set[str]:
-        """Find the reserved names that no tested driver has, and that the program defines."""
-        defined, tested = set(), set()
-        for directive in self.outline.directives:
-            name = macro_set_by(directive)
-            # A value that follows a test is a fallback for the driver's. A guard has none.
-            if name and (name not in tested or directive.rest == name):
-                defined.add(name)
-            elif not name:
-                tested |= tokens(directive.rest)
-        return (
-            defined
-            - known_names()
-            - {n for n in defined if n.startswith(("FP_FAST_", "cl_"))}
-        )
+    def _pin_for_chains(self, visits: list[_Visit], needed: set[str]) -> None:
+        """Pin the macros that decide the `#if` chains which affect the code.
 
-    def _condition(self, expression: str) -> _Condition:
-        names = reach(tokens(expression), self.outline.bodies, self.pasteable)
-        varying = {
-            n: d for n in sorted(names - self.private) if (d := self.environment.varying(n))
-        }
-        varied, count = {}, 1
-        for name in sorted(varying, key=lambda name: -varying[name].check):
-            if count * (len(varying[name].others) + 1) <= _MOST_VARIATIONS:
+        `needed` has the names that the code uses. It grows by the names that those chains test.
+        """
+        # Go backwards, since a chain usually matters by setting a macro that a later one tests.
+        waiting = visits[::-1]
+        while True:
+            relevant = []
+            others = []
+            for visit in waiting:
+                if _affects_code(visit.chain, needed):
+                    relevant.append(visit)
+                else:
+                    others.append(visit)
+            if not relevant:
+                return
+            waiting = others
+            for visit in relevant:
+                for index in self._evaluated_branches(visit):
+                    needed |= self.conditions[index].names
+                    self._pin(self.conditions[index], visit.results[index])
+
+    def _varying_among(self, names: set[str]) -> dict[str, VaryingMacro]:
+        """Return those of `names` that may differ between devices, in alphabetical order."""
+        found = {}
+        for name in sorted(names):
+            if macro := self.environment.varying(name):
+                found[name] = macro
+        return found
+
+    def _plan_condition(self, expression: str) -> _Condition:
+        """Choose which macros of a condition to vary, and list all their variations."""
+        names = reach(tokens(expression), self.outline.bodies, self.varying_names)
+        varying = self._varying_among(names - self.own_names)
+        hardest_first = sorted(varying, key=lambda name: -varying[name].check)
+        varied = {}
+        choices = []
+        variation_count = 1
+        for name in hardest_first:
+            value_count = len(varying[name].others) + 1
+            if variation_count * value_count <= _MOST_VARIATIONS:
                 varied[name] = varying[name]
-                count *= len(varying[name].others) + 1
-        choices = (range(len(macro.others) + 1) for macro in varied.values())
+                choices.append(range(value_count))
+                variation_count *= value_count
         variations = list(itertools.product(*choices)) if varied else []
-        return _Condition(
-            expression, names, varied, varying.keys() - varied.keys(), variations
-        )
+        unvaried = varying.keys() - varied.keys()
+        return _Condition(expression, names, varied, unvaried, variations)
 
     def _probe(self) -> str:
-        """Write the program's directives alone, made to print how each chain comes out."""
+        """Return the probe: the program's directives, with lines that report on each chain."""
         words = tokens(" ".join(directive.rest for directive in self.outline.directives))
         lines = [self.environment.probe_head(words)]
-        for place, directive in enumerate(self.outline.directives):
-            if chain := self.outline.chains.get(place):
-                lines.append(f"@ {_CHAIN} {place}")
-                for branch in filter(self.conditions.__contains__, chain.branches):
-                    lines += _variations_of(self.conditions[branch], branch)
-            if (
-                directive.name not in ("error", "warning", "line")
-                and directive.name.isalpha()
-            ):
+        for index, directive in enumerate(self.outline.directives):
+            if chain := self.outline.chains.get(index):
+                lines.append(f"@ {_CHAIN} {index}")
+                for branch in chain.branches:
+                    if branch in self.conditions:
+                        lines += _try_variations(self.conditions[branch], branch)
+            if _belongs_in_probe(directive):
                 lines.append(f"#{directive.name} {directive.rest}")
-            if place in self.conditions or directive.name == "else":
-                lines.append(f"@ {_TAKEN} {place}")
+            if self._starts_branch(index):
+                lines.append(f"@ {_TAKEN} {index}")
         return "\n".join([*lines, ""])
 
-    def _read(self, output: str) -> Iterator[_Visit]:
+    def _starts_branch(self, index: int) -> bool:
+        """Tell whether the directive at `index` is an `#if`, an `#elif` or an `#else`."""
+        return index in self.conditions or self.outline.directives[index].name == "else"
+
+    def _read_visits(self, output: str) -> list[_Visit]:
+        """Parse the preprocessed probe."""
+        visits = []
         visit = _Visit(Chain(), [], {})
         for line in output.splitlines():
-            if line.lstrip().startswith("@"):
-                kind, place, *variation = map(int, line.split()[1:])
-                if kind == _CHAIN:
-                    yield (
-                        visit := _Visit(self.outline.chains[place], [], defaultdict(dict))
-                    )
-                elif kind == _TAKEN:
-                    visit.taken.append(place)
-                else:
-                    visit.results[place][tuple(variation)] = kind == _TRUE
+            if not line.lstrip().startswith("@"):
+                continue
+            kind, index, *variation = map(int, line.split()[1:])
+            if kind == _CHAIN:
+                visit = _Visit(self.outline.chains[index], [], defaultdict(dict))
+                visits.append(visit)
+            elif kind == _TAKEN:
+                visit.taken.append(index)
+            else:
+                visit.results[index][tuple(variation)] = kind == _TRUE
+        return visits
 
-    def _evaluated(self, visit: _Visit) -> list[int]:
-        last = min(visit.taken, default=visit.chain.branches[-1])
-        return [p for p in visit.chain.branches if p <= last and p in self.conditions]
+    def _evaluated_branches(self, visit: _Visit) -> list[int]:
+        """List the branches whose conditions were evaluated: all up to the one taken."""
+        branches = visit.chain.branches
+        last = min(visit.taken, default=branches[-1])
+        return [index for index in branches if index <= last and index in self.conditions]
 
-    def _active_text(
-        self, visits: list[_Visit]
-    ) -> tuple[set[str], dict[str, set[str]], set[str]]:
-        """Return the tokens in use, the macros' bodies, and the names set before any use."""
-        taken = {place for visit in visits for place in visit.taken}
+    def _active_text(self, visits: list[_Visit]) -> _ActiveText:
+        """Collect the code and the macro definitions outside the skipped branches."""
+        taken = set()
+        for visit in visits:
+            taken.update(visit.taken)
         code = tokens(self.outline.code[0])
         bodies: dict[str, set[str]] = defaultdict(set)
-        mentioned, overridden, active = set(code), set(), [True]
-        for place, directive in enumerate(self.outline.directives):
-            if place in self.outline.chains:
-                active.append(place in taken)
-            elif place in self.conditions or directive.name == "else":
-                active[-1] = place in taken
-            elif directive.name == "endif" and len(active) > 1:
-                active.pop()
-            elif active[-1] and (name := macro_set_by(directive)):
-                overridden |= {name} - mentioned
-                bodies[name] |= body_of(directive)
-                mentioned |= bodies[name]
-            elif active[-1] and directive.rest.startswith(("unroll", "clang")):
-                code |= tokens(directive.rest)  # pragmas that expand macros
-            if active[-1]:
-                words = tokens(self.outline.code[place + 1])
+        overridden = set()
+        mentioned = set(code)
+        is_active = [True]  # for the whole text, and then for each open chain
+        for index, directive in enumerate(self.outline.directives):
+            if index in self.outline.chains:
+                is_active.append(index in taken)
+            elif self._starts_branch(index):
+                is_active[-1] = index in taken
+            elif directive.name == "endif" and len(is_active) > 1:
+                is_active.pop()
+            elif is_active[-1]:
+                if name := macro_set_by(directive):
+                    if name not in mentioned:
+                        overridden.add(name)
+                    bodies[name] |= body_of(directive)
+                    mentioned |= bodies[name]
+                elif directive.rest.startswith(_PRAGMAS_THAT_EXPAND_MACROS):
+                    code |= tokens(directive.rest)
+            if is_active[-1]:
+                words = tokens(self.outline.code[index + 1])
                 code |= words
                 mentioned |= words
-        return code, bodies, overridden
-
-    def _matters(self, chain: Chain, needed: set[str]) -> bool:
-        if not chain.is_silent or not chain.sets.isdisjoint(needed):
-            return True
-        return "##" in needed and not chain.sets.isdisjoint(reach(needed, {}, chain.sets))
+        return _ActiveText(code, bodies, overridden)
 
     def _pin(self, condition: _Condition, results: dict[_Variation, bool]) -> None:
-        """Let the costliest macros vary as far as the result stays the same."""
+        """Pin the macros whose value can change the result of one condition.
+
+        A value is allowed if the result stays the same in every combination with the values
+        allowed so far. The macros that are hardest to check go first, so they stay unpinned
+        where possible.
+        """
         self.pinned |= condition.unvaried
-        if condition.varied and not _RUNNING.isdisjoint(condition.names):
+        if not _POSITION_MACROS.isdisjoint(condition.names):
             self.pinned |= condition.varied.keys()
-        allowed = [[0] for _ in condition.varied]
-        expected = results.get((0,) * len(allowed))
-        for choices, (name, macro) in zip(allowed, condition.varied.items(), strict=True):
-            for choice in range(1, len(macro.others) + 1):
-                choices.append(choice)
-                if any(results.get(v) != expected for v in itertools.product(*allowed)):
-                    choices.pop()
-                    self.pinned.add(name)
-                    if macro.check == Check.VERSION:
-                        self.versions.discard(DEVICE_VERSIONS[choice - 1])
+        allowed = [[_AS_COMPILED] for _ in condition.varied]
+        expected = results.get((_AS_COMPILED,) * len(allowed))
+        for values, (name, macro) in zip(allowed, condition.varied.items(), strict=True):
+            for value in range(1, len(macro.others) + 1):
+                values.append(value)
+                variations = itertools.product(*allowed)
+                if all(results.get(variation) == expected for variation in variations):
+                    continue
+                values.pop()
+                self.pinned.add(name)
+                if macro.check == Check.VERSION:
+                    self.versions.discard(DEVICE_VERSIONS[value - 1])
 
     def _requirements(self) -> Requirements:
-        macros = self.environment.macros
-        varying = {n: d for n in sorted(self.pinned) if (d := self.environment.varying(n))}
-        checks = {macro.check for macro in varying.values()}
-        if unknown := [name for name, d in varying.items() if d.check == Check.UNKNOWABLE]:
+        """Turn the pinned macros into requirements that the loader can check."""
+        pinned = self._varying_among(self.pinned)
+        unknowable = [name for name in pinned if pinned[name].check == Check.UNKNOWABLE]
+        if unknowable:
+            names = ", ".join(unknowable[:_MOST_NAMES_IN_MESSAGE])
             raise NotTried(
-                f"the source depends on {', '.join(unknown[:4])}, which only the user's "
+                f"the source depends on {names}, which only the user's "
                 "driver knows; test a define of your own instead, or narrow its targets"
             )
-        versions = sorted(self.versions)
-        if len(versions) == len(DEVICE_VERSIONS):  # pinned without being varied
-            versions = [int(macros[DEVICE_VERSION])]
+        features = {}
+        for macro in pinned.values():
+            if macro.feature:
+                features[macro.feature] = macro.feature in self.environment.macros
+        checks = {macro.check for macro in pinned.values()}
+        versions = self._allowed_versions()
         return Requirements(
-            features={
-                d.feature: d.feature in macros for d in varying.values() if d.feature
-            },
+            features=features,
             opencl_versions=versions if Check.VERSION in checks else (),
             drivers=self.environment.dialect.releases if Check.RELEASE in checks else (),
         )
 
+    def _allowed_versions(self) -> list[int]:
+        """List the OpenCL versions that a device may have, if the version is pinned."""
+        if len(self.versions) == len(DEVICE_VERSIONS):  # no other version was tried
+            return [int(self.environment.macros[DEVICE_VERSION])]
+        return sorted(self.versions)
 
-def _variations_of(condition: _Condition, place: int) -> Iterator[str]:
-    """Yield directives that print the condition's result under each variation."""
+
+def _own_names(outline: Outline) -> set[str]:
+    """Return the macros that belong to the program, even if their names are reserved.
+
+    The program defines them and no tested driver does. `__MY_HEADER_H__` is an example.
+    """
+    defined = set()
+    tested: set[str] = set()
+    for directive in outline.directives:
+        name = macro_set_by(directive)
+        if not name:
+            tested |= tokens(directive.rest)
+            continue
+        # A program that tests a macro and then gives it a value expects that a driver may
+        # define it. An include guard is tested too, but gets no value.
+        is_fallback = name in tested and directive.rest != name
+        if not is_fallback and not name.startswith(("FP_FAST_", "cl_")):
+            defined.add(name)
+    return defined - known_names()
+
+
+def _belongs_in_probe(directive: Directive) -> bool:
+    return directive.name.isalpha() and directive.name not in ("error", "warning", "line")
+
+
+def _affects_code(chain: Chain, needed: set[str]) -> bool:
+    """Tell whether an `#if` chain contains code, or sets one of the `needed` macros."""
+    if not chain.only_sets_macros or not chain.macros_set.isdisjoint(needed):
+        return True
+    if PASTE not in needed:
+        return False
+    return not chain.macros_set.isdisjoint(reach(needed, {}, chain.macros_set))
+
+
+def _try_variations(condition: _Condition, index: int) -> Iterator[str]:
+    """Yield the lines of the probe that print a condition's result under each variation."""
     for variation in condition.variations:
-        choices = zip(condition.varied.items(), variation, strict=True)
-        changed = {name: macro.others[n - 1] for (name, macro), n in choices if n}
+        changed = {}
+        for (name, macro), value in zip(condition.varied.items(), variation, strict=True):
+            if value != _AS_COMPILED:
+                changed[name] = macro.others[value - 1]
         for name, definition in changed.items():
             yield f'#pragma push_macro("{name}")\n#undef {name}'
             if definition is not None:
                 yield f"#define {name}{definition}"
-        # A condition that fails is taken as false, so then neither line is printed.
-        numbers = " ".join(map(str, (place, *variation)))
+        # clang treats an invalid condition as false, so then neither line is printed.
+        numbers = " ".join(map(str, (index, *variation)))
         yield f"#if {condition.expression}\n@ {_TRUE} {numbers}\n#endif"
         yield f"#if !({condition.expression})\n@ {_FALSE} {numbers}\n#endif"
-        yield from (f'#pragma pop_macro("{name}")' for name in changed)
+        for name in changed:
+            yield f'#pragma pop_macro("{name}")'

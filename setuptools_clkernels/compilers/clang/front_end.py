@@ -1,4 +1,4 @@
-"""Makes clang read a program as the drivers of a dialect do."""
+"""Makes clang read a program in the same way as the drivers of a dialect."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ from .tool import (
     unfinished,
 )
 
-# Only these reach a tool. -cl-kernel-arg-info is left out: OpenCL promises that
-# information for source builds alone.
+# The options whose effect we can reproduce. No other option is passed to a tool.
+# -cl-kernel-arg-info is not here: OpenCL promises that information only for source builds.
 MODELLED_FLAGS = frozenset(
     (
         "-cl-denorms-are-zero",
@@ -53,24 +53,31 @@ MODELLED_FLAGS = frozenset(
         "-w",
     )
 )
+# In a probe, this line separates the `-D` options from the program's own directives.
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
-# clang's groups of warnings about features from newer versions of C. Some of those, such
-# as binary literals, are old extensions too, so the message decides.
-_NEWER_C = ("c23-extensions", "c2y-extensions", "bit-int-extension")
+# clang's groups of warnings about features from newer versions of C.
+_NEWER_C_WARNINGS = ("c23-extensions", "c2y-extensions", "bit-int-extension")
+# The warnings in those groups about features that drivers lack. Drivers do have some of
+# the others, such as binary literals, as old extensions.
 _TOO_NEW = re.compile(
     r"(?m)^(\S.*: )warning: (.*(?:label (?:followed by|at end of)|omitting the parameter name"
     r"|\[\[\]\] attributes|'_BitInt'|#elifn?def|octal integer literals|'_Countof'"
     r"|delimited escape|named universal).*)"
 )
+_DEFINED_NAME = re.compile(r"(?m)^#define (\w+)")
+_TARGET_ATTRIBUTE = re.compile(r' "target-(cpu|features)"="[^"]*"')
 
 
 def is_modelled(flag: str, dialect: Dialect) -> bool:
-    """Tell whether we know how to make clang do what the driver does with an option."""
+    """Tell whether we can make clang treat an option as the dialect's driver does."""
     return flag in MODELLED_FLAGS or bool(re.fullmatch(dialect.flags, flag))
 
 
 def modelled_flags(program: SourceProgram, dialect: Dialect) -> list[str]:
-    """Return the program's `-cl-` flags. Raises NotTried for any that the dialect cannot follow."""
+    """Return the program's `-cl-` flags.
+
+    Raises NotTried if the driver refuses one of the program's flags, or if it is not modelled.
+    """
     for flag in program.options.flags:
         if flag in dialect.refused_flags:
             raise NotTried(f"the driver refuses the option {flag}")
@@ -83,43 +90,44 @@ def modelled_flags(program: SourceProgram, dialect: Dialect) -> list[str]:
 
 
 class FrontEnd:
-    """One program in one dialect, worked on in `folder`."""
+    """Runs clang on one program in one dialect. Its working files go into `folder`."""
 
     def __init__(
         self, clang: Clang, program: SourceProgram, dialect: Dialect, folder: Path
     ) -> None:
-        self.clang, self.program = clang, program
-        self.dialect, self.folder = dialect, folder
+        self.clang = clang
+        self.program = program
+        self.dialect = dialect
+        self.folder = folder
         self.environment = Environment(dialect, program.options)
 
     def requirements(self) -> Requirements:
-        """Work out what a device must agree on, for the program to mean the same there."""
-
-        def preprocess(probe: str) -> str:
-            text = f'#define {OWN_FILE} "again.h"\n{probe}'
-            # A text that includes itself must not repeat the options' definitions.
-            again = probe.partition(_END_OF_OPTIONS)[2]
-            self._write({"again.h": again, "probe.cl": text})
-            command = [*self._arguments(), "-E", "-P", "probe.cl"]
-            return self.clang.answer(command, self.folder, "conditions.txt")
+        """Return the requirements that make sure a device reads the program as clang does."""
 
         def analyse() -> bytes:
             text = f"{self.environment.definitions()}{_END_OF_OPTIONS}{self.program.text}\n"
-            return encode(dependence.requirements(text, self.environment, preprocess))
+            return encode(dependence.requirements(text, self.environment, self._run_probe))
 
         required = Requirements(*json.loads(self._cached("requirements", analyse)))
         return required._replace(late=self.program.late_types)
 
+    def _run_probe(self, probe: str) -> str:
+        """Preprocess a probe from `dependence`, and return the output."""
+        # A text that includes itself must not repeat the definitions from its options.
+        self._write("again.h", probe.partition(_END_OF_OPTIONS)[2])
+        self._write("probe.cl", f'#define {OWN_FILE} "again.h"\n{probe}')
+        command = [*self._arguments(), "-E", "-P", "probe.cl"]
+        return self.clang.answer(command, self.folder, "conditions.txt")
+
     @cached_property
     def hidden_overloads(self) -> str:
-        """Declare the built-ins whose names the program declares too."""
+        """Declarations of the built-ins that the program hides by declaring the same names."""
 
         def ask(text: str, arguments: Sequence[str]) -> str:
-            self._write({"probe.cl": text})
+            self._write("probe.cl", text)
             command = [*self._arguments(), "-fsyntax-only", "-fno-spell-checking"]
-            return self.clang.answer(
-                [*command, *arguments, "probe.cl"], self.folder, "names.txt"
-            )
+            command += [*arguments, "probe.cl"]
+            return self.clang.answer(command, self.folder, "names.txt")
 
         def find() -> bytes:
             return overloads.hidden_declarations(self._text, ask).encode()
@@ -127,23 +135,26 @@ class FrontEnd:
         return self._cached("overloads", find).decode()
 
     def stages(self, arguments: Sequence[str], *, is_final: bool = True) -> Stages:
-        """Run the first two stages of every back end: clang's plain IR, and OpenCL's meaning.
+        """Compile the program to unoptimised LLVM IR, and apply the edits from `meaning`.
 
-        `is_final` is false if the driver will optimise the code, as it does SPIR-V. It then
-        treats the code much as it treats source, so the second stage only guards divisions.
+        Every back end starts with these two stages. Raises CompileError if the source has
+        an error.
+
+        Pass `is_final=False` if the driver will optimise the code, as it does for SPIR-V.
+        The driver then treats the code much like source, so only divisions are edited.
         The other edits would make the driver's code worse.
-        Raises CompileError if clang finds fault with the text.
         """
         self.check_late_defines()
         if self.clang.toolbox.keep:
-            self._preprocess()
+            self._preprocess()  # only to leave the file for the author
         return self._translate("", arguments, is_final)
 
     def check_late_defines(self) -> None:
-        """Raise CompileError, with the line, for a use that needs the value in advance."""
+        """Raise CompileError, with the line, if the compiler needs a late define's value."""
 
         def check() -> bytes:
-            if reason := calls.constant_use(self._preprocess()) or self._early_arithmetic():
+            reason = calls.constant_use(self._preprocess()) or self._early_arithmetic()
+            if reason:
                 raise CompileError(reason)
             return b""
 
@@ -151,16 +162,17 @@ class FrontEnd:
             self._cached("late defines", check)
 
     def _early_arithmetic(self) -> str | None:
-        def as_question(module: str) -> str:
-            module = re.sub(r' "target-(cpu|features)"="[^"]*"', "", module)
-            return with_helpers_inlined(module, obey_noinline=False)
+        """Describe arithmetic on a late define that a source build could do at compile time.
 
+        Returns None if there is none. The IR that is made here is never shipped.
+        """
         flags = self.program.options.flags
-        literals = [flag for flag in flags if flag == "-cl-single-precision-constant"]
-        as_written = ["-O1", "-ffp-contract=off", "-gline-tables-only", *literals]
+        as_written = ["-O1", "-ffp-contract=off", "-gline-tables-only"]
+        as_written += [flag for flag in flags if flag == "-cl-single-precision-constant"]
         stages = self._translate("late-", as_written, is_final=True)
-        stages.edit("late-3-question.ll", as_question)
-        # Of our tools only lld runs a chosen list of passes, and it knows few targets.
+        stages.edit("late-3-question.ll", _ready_to_inline)
+        # lld is our only tool that runs a chosen list of passes. It supports few targets,
+        # so the IR is converted to x86-64 first.
         convert = ["-target", "x86_64-linux", "-w", "-O1", *UNOPTIMISED, "-emit-llvm"]
         passes = ["-r", f"--lto-newpm-passes={arithmetic.PASSES}", "--lto-emit-llvm"]
         stages.run("late-4-question.bc", [*convert, "-c"])
@@ -173,6 +185,7 @@ class FrontEnd:
         return (self.folder / "preprocessed.cl").read_text("utf-8", "replace")
 
     def _translate(self, prefix: str, arguments: Sequence[str], is_final: bool) -> Stages:
+        """Run the two stages of `stages`, and start the names of their files with `prefix`."""
         first = f"{prefix}1-front-end.ll"
         plain_ir = [*UNOPTIMISED, "-S", "-emit-llvm", "-o", first]
         if is_final:
@@ -184,39 +197,44 @@ class FrontEnd:
         return stages
 
     def errors(self, before: str = "", *, may_hide: bool = False) -> str:
-        """Return clang's errors in the text when the directives `before` precede it.
+        """Return clang's log if the program has errors, and otherwise an empty string.
 
-        `may_hide`: as in PoCL, the program may take a built-in's name for its own.
+        `before` has directives to put before the program. If `may_hide` is true, the program
+        may reuse the name of a built-in for something of its own, as PoCL allows.
         """
-        self._write({"program.cl": before + self._text})
-        command = self._arguments("" if may_hide else self.hidden_overloads)
-        command += ["-fsyntax-only", "-Wno-everything"]
-        status, log = self.clang.attempt([*command, "program.cl"], self.folder)
-        if status and not source_errors(log):
+        self._write("program.cl", before + self._text)
+        declarations = "" if may_hide else self.hidden_overloads
+        command = self._arguments(declarations)
+        command += ["-fsyntax-only", "-Wno-everything", "program.cl"]
+        status, log = self.clang.attempt(command, self.folder)
+        if not status:
+            return ""
+        if not source_errors(log):
             raise unfinished(log)
-        return log if status else ""
+        return log
 
     def preprocessed(self, before: str = "") -> str:
-        """Preprocess the text after the directives `before`, whatever its errors."""
-        self._write({"program.cl": before + self._text})
+        """Return the preprocessed program, even if it has errors.
+
+        `before` has directives to put before the program.
+        """
+        self._write("program.cl", before + self._text)
         command = [*self._arguments(), "-E", "program.cl"]
         return self.clang.answer(command, self.folder, "preprocessed.cl")
 
     def _compile(self, arguments: Sequence[str], is_final: bool) -> None:
-        def refusal(log: str) -> NoArtifact:
-            return CompileError(short_log(log)) if source_errors(log) else unfinished(log)
-
-        late = calls.for_clang(self.program.late_types, is_final=is_final)
-        command = [*self._arguments(self.hidden_overloads + late), *arguments]
-        command += [*self._warning_flags(), "-ferror-limit=5", "program.cl"]
-        self._write({"program.cl": self._text})
-        log = self.clang.run(command, self.folder, refusal=refusal)
+        """Run clang on the program. Raises CompileError if the driver would refuse the source."""
+        late_declarations = calls.for_clang(self.program.late_types, is_final=is_final)
+        command = self._arguments(self.hidden_overloads + late_declarations)
+        command += [*arguments, *self._warning_flags(), "-ferror-limit=5", "program.cl"]
+        self._write("program.cl", self._text)
+        log = self.clang.run(command, self.folder, refusal=_compile_failure)
         if warning := _TOO_NEW.search(log):
-            place, message = warning.groups()
-            raise CompileError(f"{place}the driver's compiler lacks this: {message}")
+            location, message = warning.groups()
+            raise CompileError(f"{location}the driver's compiler lacks this: {message}")
 
     def _warning_flags(self) -> list[str]:
-        """Return the flags that make clang refuse the texts that the driver refuses."""
+        """Return the `-W` flags that make clang refuse the same programs as the driver."""
         flags = self.program.options.flags
         warnings = ["-Wno-unused-command-line-argument"]
         if "-Werror" in flags and "-w" not in flags:
@@ -224,51 +242,78 @@ class FrontEnd:
         else:
             warnings += (f"-Wno-error={name}" for name in self.dialect.tolerated_errors)
         warnings += (f"-Werror={name}" for name in self.dialect.refused_warnings)
-        for name in _NEWER_C:
+        for name in _NEWER_C_WARNINGS:
             warnings += [f"-W{name}", f"-Wno-error={name}"]
         return warnings
 
     @cached_property
     def _text(self) -> str:
+        """The text for clang: the `-D` options as `#define` lines, and then the program."""
         body = compilable(self.program.text, Options(), self.folder, is_cwd=True)
         return self.environment.definitions() + body
 
     @cached_property
-    def _words(self) -> set[str]:
+    def _tokens(self) -> set[str]:
+        """The tokens of the program and of its `-D` options."""
         return tokens(scan(self.environment.definitions() + self.program.text).code)
 
     def _arguments(self, declarations: str = "") -> list[str]:
-        """Return clang's arguments, with our headers before the program and out of its reach."""
-        standard = standard_in(self.program.options) or self.dialect.default_standard
-        common = [*language(self.environment.features), *self.dialect.arguments]
-        common += [
-            "-nogpulib",
-            f"-cl-std={standard}",
-            "-Xclang",
-            "-fdeclare-opencl-builtins",
-        ]
-        if self.dialect.header:
-            common += ["-include", str(LIBRARY / self.dialect.header)]
-        listed = self.clang.toolbox.shared_file(
-            [common, self.clang.version], ".h", partial(self._predefined, common)
-        )
-        names = re.findall(r"^#define (\w+)", listed.read_text("utf-8"), re.MULTILINE)
-        prelude = f"#pragma clang system_header\n{declarations}"
-        mentioned = reach(self._words, {}, [n for n in names if n.startswith("__opencl_")])
-        self._write({"prelude.h": prelude + self.environment.corrections(names, mentioned)})
-        return [*common, "-include", "prelude.h"]
+        """Write `prelude.h`, and return the arguments that make clang act like the driver.
 
-    def _predefined(self, arguments: Sequence[str]) -> bytes:
-        self._write({"empty.cl": ""})
-        self.clang.run(
-            [*arguments, "-w", "-E", "-dM", "empty.cl", "-o", "macros.h"], self.folder
+        The prelude has `declarations` and the driver's macros. Like our other headers, it
+        comes before the program, so the program's macros cannot change it.
+        """
+        arguments = self._dialect_arguments()
+        predefined = self._predefined_names(arguments)
+        feature_macros = [name for name in predefined if name.startswith("__opencl_")]
+        mentioned = reach(self._tokens, {}, feature_macros)
+        corrections = self.environment.corrections(predefined, mentioned)
+        self._write(
+            "prelude.h", f"#pragma clang system_header\n{declarations}{corrections}"
         )
-        return (self.folder / "macros.h").read_bytes()
+        return [*arguments, "-include", "prelude.h"]
+
+    def _dialect_arguments(self) -> list[str]:
+        """Return the arguments that select the dialect's target, standard and features."""
+        standard = standard_in(self.program.options) or self.dialect.default_standard
+        arguments = [*language(self.environment.features), *self.dialect.arguments]
+        arguments += ["-nogpulib", f"-cl-std={standard}"]
+        arguments += ["-Xclang", "-fdeclare-opencl-builtins"]
+        if self.dialect.header:
+            arguments += ["-include", str(LIBRARY / self.dialect.header)]
+        return arguments
+
+    def _predefined_names(self, arguments: Sequence[str]) -> list[str]:
+        """List the macros that clang and our headers define under these arguments."""
+
+        def dump_macros() -> bytes:
+            self._write("empty.cl", "")
+            command = [*arguments, "-w", "-E", "-dM", "empty.cl", "-o", "macros.h"]
+            self.clang.run(command, self.folder)
+            return (self.folder / "macros.h").read_bytes()
+
+        key = [arguments, self.clang.version]
+        dump = self.clang.toolbox.shared_file(key, ".h", dump_macros)
+        return _DEFINED_NAME.findall(dump.read_text("utf-8"))
 
     def _cached(self, stage: str, make: Callable[[], bytes]) -> bytes:
+        """Return the result of `make` for this program and dialect, using the build cache."""
         key = [stage, self.program.key, self.dialect.name, self.clang.version]
-        return self.clang.toolbox.cached(key, make)[0]
+        data, _ = self.clang.toolbox.cached(key, make)
+        return data
 
-    def _write(self, files: dict[str, str]) -> None:
-        for name, text in files.items():
-            (self.folder / name).write_bytes(text.encode())
+    def _write(self, name: str, text: str) -> None:
+        (self.folder / name).write_bytes(text.encode())
+
+
+def _compile_failure(log: str) -> NoArtifact:
+    """Return the error to raise when clang has failed with this log."""
+    if source_errors(log):
+        return CompileError(short_log(log))
+    return unfinished(log)
+
+
+def _ready_to_inline(module: str) -> str:
+    """Remove the GPU's target attributes from IR, and mark all helper functions for inlining."""
+    module = _TARGET_ATTRIBUTE.sub("", module)
+    return with_helpers_inlined(module, obey_noinline=False)

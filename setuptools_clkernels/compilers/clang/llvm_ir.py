@@ -1,4 +1,4 @@
-"""Parses and rewrites the headers of the functions in clang's textual LLVM IR."""
+"""Parses and rewrites the headers of function definitions in clang's textual LLVM IR."""
 
 from __future__ import annotations
 
@@ -14,29 +14,44 @@ _HEADER = re.compile(
     r'define (?P<head>[^@]*) @(?P<symbol>[\w$.]+|"[^"]*")\((?P<parameters>.*)\)'
     r"(?P<attributes>[\w ]*?) #(?P<group>\d+)(?P<tail>[^()]*) \{\n(?P<label>.*\n|)"
 )
-_KERNEL_BODY = "__clang_ocl_kern_imp_"  # clang moves each kernel's body to a function
+_STRING_OR_CHARACTER = re.compile(r'"[^"]*"|.')
+_ESCAPED_BYTE = re.compile(rb"\\([0-9A-F]{2})")
+# The start of a visible variable's definition, unless the variable holds a late define.
+_VISIBLE_VARIABLE = re.compile(rf"(?m)^(@(?!{BITS})\S+ = )(?:dso_local )?(?=addrspace\()")
+_NOINLINE_GROUP = re.compile(
+    r"(?m)^(?P<start>attributes #(?P<number>\d+) = \{.*) noinline "
+)
+_KERNEL_BODY = (
+    "__clang_ocl_kern_imp_"  # clang moves each kernel's body into such a function
+)
 _LINKAGES = ("dso_local", "internal", "available_externally", "weak", "hidden", "protected")
 
 
 class Function(NamedTuple):
-    head: str  # linkage, calling convention and result
-    symbol: str  # as it is spelled
+    """The header of a function definition in LLVM IR. `str()` turns it back into IR."""
+
+    head: str  # the linkage, the calling convention and the result type
+    symbol: str  # as the IR spells it, perhaps with quotes and escapes
     parameters: Sequence[str]
-    attributes: str  # those outside its group
-    group: str  # the number of its group of attributes
-    tail: str  # metadata
-    label: str  # of its first block, if that has a name
-    first_lines: str = ""  # to add
+    attributes: str  # those that are not in the function's attribute group
+    group: str  # the number of the attribute group
+    tail: str  # the metadata
+    label: str  # the label of the first block, if that has a name
+    first_lines: str = ""  # instructions to insert at the start of the body
 
     @property
     def name(self) -> str:
-        def byte(escape: re.Match[bytes]) -> bytes:
+        """The function's name, without the IR's quotes and escapes."""
+
+        def unescape(escape: re.Match[bytes]) -> bytes:
             return bytes([int(escape[1], 16)])
 
-        return re.sub(rb"\\([0-9A-F]{2})", byte, self.symbol.strip('"').encode()).decode()
+        escaped = self.symbol.strip('"').encode()
+        return _ESCAPED_BYTE.sub(unescape, escaped).decode()
 
     @property
     def is_kernel(self) -> bool:
+        """Whether the function has the calling convention of a kernel."""
         return self.head.endswith("_kernel void")
 
     def __str__(self) -> str:
@@ -47,15 +62,21 @@ class Function(NamedTuple):
 
 
 def functions(module: str) -> list[Function]:
-    return list(map(_parse, _DEFINITION.findall(module)))
+    """Return the header of each function that an IR module defines."""
+    return [_parse(header) for header in _DEFINITION.findall(module)]
 
 
 def edit_functions(module: str, edit: Callable[[Function], Function]) -> str:
-    return _DEFINITION.sub(lambda header: str(edit(_parse(header[0]))), module)
+    """Return an IR module with `edit` applied to the header of each function."""
+
+    def rewrite(header: re.Match[str]) -> str:
+        return str(edit(_parse(header[0])))
+
+    return _DEFINITION.sub(rewrite, module)
 
 
 def with_only_kernels_visible(module: str) -> str:
-    """Make each other function and variable internal, but for the words of late defines."""
+    """Give internal linkage to everything but the kernels and the variables of late defines."""
 
     def hide(function: Function) -> Function:
         if function.is_kernel:
@@ -63,34 +84,56 @@ def with_only_kernels_visible(module: str) -> str:
         words = [word for word in function.head.split() if word not in _LINKAGES]
         return function._replace(head=" ".join(["internal", *words]))
 
-    variable = rf"(?m)^(@(?!{BITS})\S+ = )(?:dso_local )?(?=addrspace\()"
-    return re.sub(variable, r"\1internal ", edit_functions(module, hide))
+    module = edit_functions(module, hide)
+    return _VISIBLE_VARIABLE.sub(r"\1internal ", module)
 
 
 def with_helpers_inlined(module: str, *, obey_noinline: bool) -> str:
-    """Make all but the kernels internal, and mark each such function to be inlined."""
-    asking = re.findall(r"(?m)^attributes #(\d+) = \{.* noinline ", module)
+    """Mark each function that is not a kernel as internal and as `alwaysinline`.
+
+    If `obey_noinline` is true, a function that the program marked `noinline` stays so.
+    """
+    noinline_groups = {group["number"] for group in _NOINLINE_GROUP.finditer(module)}
 
     def mark(function: Function) -> Function:
         if function.is_kernel:
             return function
-        is_apart = function.group in asking and not function.name.startswith(_KERNEL_BODY)
-        inlining = " noinline" if is_apart and obey_noinline else " alwaysinline"
-        return function._replace(attributes=function.attributes + inlining)
+        attribute = " alwaysinline"
+        is_noinline = obey_noinline and function.group in noinline_groups
+        if is_noinline and not function.name.startswith(_KERNEL_BODY):
+            attribute = " noinline"
+        return function._replace(attributes=function.attributes + attribute)
 
-    module = re.sub(r"(?m)^(attributes #\d+ = \{.*) noinline ", r"\1 ", module)
+    module = _NOINLINE_GROUP.sub(r"\g<start> ", module)
     return edit_functions(with_only_kernels_visible(module), mark)
 
 
 def _parse(text: str) -> Function:
-    if not (header := _HEADER.fullmatch(text)):
+    header = _HEADER.fullmatch(text)
+    if not header:
         raise UnsupportedError(f"clang wrote a function in an unknown form: {text:.120}")
-    parameters, depth = [""], 0
-    for piece in re.findall(r'"[^"]*"|.', header["parameters"]):
-        depth += (piece in "([{<") - (piece in ")]}>")
-        if piece == "," and not depth:
+    return Function(
+        head=header["head"],
+        symbol=header["symbol"],
+        parameters=_split_parameters(header["parameters"]),
+        attributes=header["attributes"],
+        group=header["group"],
+        tail=header["tail"],
+        label=header["label"],
+    )
+
+
+def _split_parameters(text: str) -> list[str]:
+    """Split a parameter list at the commas that are outside brackets and strings."""
+    parameters = [""]
+    depth = 0
+    for piece in _STRING_OR_CHARACTER.findall(text):
+        if piece in "([{<":
+            depth += 1
+        elif piece in ")]}>":
+            depth -= 1
+        if piece == "," and depth == 0:
             parameters.append("")
         else:
             parameters[-1] += piece
-    listed = [parameter.strip() for parameter in parameters if parameter]
-    return Function(**{**header.groupdict(), "parameters": listed})  # type: ignore[arg-type]
+    return [parameter.strip() for parameter in parameters if parameter]

@@ -1,25 +1,25 @@
-"""States what OpenCL or the driver defines and LLVM does not, before any optimiser runs.
+"""Removes undefined behaviour from LLVM IR, where OpenCL or the driver defines a result.
 
-LLVM draws conclusions from what C leaves open, and may delete a whole kernel for them.
-Each edit here rewrites one instruction of clang's unoptimised IR. docs/architecture.md
-goes through all that LLVM leaves undefined.
+LLVM assumes that undefined behaviour never happens, and may delete a whole kernel for that
+reason. So these edits come before any optimiser. Each one rewrites a single instruction of
+clang's unoptimised IR. docs/architecture.md lists all the cases.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from ..errors import UnsupportedError
 
-# What clang can state by itself.
+# The cases that clang's own options take care of.
 ARGUMENTS = (
-    # A larger array is left unset, since LLVM would fill it a byte at a time.
-    *("-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=127"),
+    "-ftrivial-auto-var-init=zero",
+    # A larger array stays uninitialised, because LLVM would fill it one byte at a time.
+    "-ftrivial-auto-var-init-max-size=127",
     *("-Xclang", "-no-enable-noundef-analysis"),
-    # `p - 1` may point outside an array, and `p + n` lie before p for a size_t n.
+    # `p - 1` may point outside an array, and `p + n` may lie before p when n is a size_t.
     "-fwrapv-pointer",
     "-fno-delete-null-pointer-checks",
 )
@@ -27,97 +27,125 @@ ARGUMENTS = (
 _NUMBER = r"(?:i\d+|half|float|double)"
 _TYPE = rf"(?P<type>{_NUMBER}|<\d+ x {_NUMBER}>)"
 _VALUE = r"(?:<[^>]*>|\w+ \(.*?\)|[^ ,]+)"
-_END = r"(?:, !dbg !\d+)?"
-_DIVISION = re.compile(rf"{_TYPE} (?P<x>{_VALUE}), (?P<y>{_VALUE}){_END}")
-_CAST = re.compile(rf"(?P<value>.*) to {_TYPE}{_END}")
-_VARIABLE = (
-    rf"^  (?P<name>%\S+) = alloca {_TYPE}, align \d+(?:,(?P<space> addrspace\(5\)))?$"
+_DEBUG_LOCATION = r"(?:, !dbg !\d+)?"
+_POSITIVE_CONSTANT = re.compile(r"[1-9]\d*")
+
+# An `exact` division needs no guard: it divides the difference of two pointers by a size.
+_DIVISION = re.compile(
+    r"(?m)^  (?P<result>%\S+) = (?P<operation>[us]div|[us]rem) (?!exact)(?P<operands>.*)"
 )
-_UNDEFINED = r'"[^"]*"|(?<= )(?P<word>poison|undef)\b'
+_DIVISION_OPERANDS = re.compile(
+    rf"{_TYPE} (?P<dividend>{_VALUE}), (?P<divisor>{_VALUE}){_DEBUG_LOCATION}"
+)
+_CAST = re.compile(r"(?m)^  (?P<result>%\S+) = (?P<operation>fpto[us]i) (?P<operands>.*)")
+_CAST_OPERANDS = re.compile(rf"(?P<value>.*) to {_TYPE}{_DEBUG_LOCATION}")
+
+_VARIABLE = re.compile(
+    rf"(?m)^  (?P<name>%\S+) = alloca {_TYPE}, align \d+(?:,(?P<space> addrspace\(5\)))?$"
+)
+_VARIABLE_SET_TO_ZERO = r"\g<0>\n  store \g<type> zeroinitializer, ptr\g<space> \g<name>"
+_LINE_WITH_UNDEFINED_VALUE = re.compile(
+    r"(?m)^(?:  |@.* constant ).*\b(?:poison|undef)\b.*"
+)
+_STRING_OR_UNDEFINED_VALUE = re.compile(r'"[^"]*"|(?<= )(?P<undefined>poison|undef)\b')
+_BIT_COUNT_UNDEFINED_AT_ZERO = re.compile(
+    r"(?m)^(  %\S+ = call \S+ @llvm\.ct[lt]z\..*, i1) true"
+)
+_LOAD_OF_BOOL = re.compile(r"(?m)^(  %\S+ = load .*), !range !\d+, !noundef !\d+")
+_BYTE_TO_BOOL = re.compile(r"(?m)^(  %\S+ =) trunc (i8 \S+) to i1\b")
 
 
 class DriverChoices(NamedTuple):
-    """What a driver does where OpenCL leaves it the choice."""
+    """How a driver behaves in the cases that OpenCL leaves to the implementation."""
 
-    narrowest_cast: int = 0  # a real becomes a smaller integer by way of these many bits
-    casts_bytes_as_signed: bool = False  # on that way, even to a uchar
-    sets_all_bits_on_division_by_zero: bool = False  # else it divides by one
+    # A cast from floating point to a narrower integer goes through one of this many bits.
+    narrowest_cast: int = 0
+    casts_bytes_as_signed: bool = False  # whether that integer is signed even for a uchar
+    sets_all_bits_on_division_by_zero: bool = False  # if false, it divides by one instead
 
 
 def state_meaning(choices: DriverChoices, module: str) -> str:
-    """Give each division, cast and variable in the IR a value, whatever the operands.
+    """Rewrite IR so that every division, cast and variable has a defined value.
 
-    Raises UnsupportedError for such an instruction in a form that it does not know.
+    Raises UnsupportedError if a division or a cast has a form that we do not know.
     """
-    edits: dict[str, str | Callable[[re.Match[str]], str]] = {
-        # clang's flag misses a result that is never returned, and what a goto jumps past.
-        _VARIABLE: r"\g<0>\n  store \g<type> zeroinitializer, ptr\g<space> \g<name>",
-        # Literals such as 1 / 0, and lanes that a vector lacks.
-        r"^(?:  |@.* constant ).*\b(?:poison|undef)\b.*": _without_undefined_values,
-        # The zeros of 0 can be counted.
-        r"^(  %\S+ = call \S+ @llvm\.ct[lt]z\..*, i1) true": r"\1 false",
-        # Any byte but 0 is a true bool.
-        r"^(  %\S+ = load .*), !range !\d+, !noundef !\d+": r"\1",
-        r"^(  %\S+ =) trunc (i8 \S+) to i1\b": r"\1 icmp ne \2, 0",
-    }
     module = guard_divisions(choices, module)
-    for pattern, edit in edits.items():
-        module = re.sub(pattern, edit, module, flags=re.MULTILINE)
+    # clang's option misses a result that is never returned, and a variable that a goto skips.
+    module = _VARIABLE.sub(_VARIABLE_SET_TO_ZERO, module)
+    # These values come from constants such as 1 / 0, and from lanes that a vector lacks.
+    module = _LINE_WITH_UNDEFINED_VALUE.sub(_without_undefined_values, module)
+    # Counting the leading or trailing zeros of 0 gives the width of the type.
+    module = _BIT_COUNT_UNDEFINED_AT_ZERO.sub(r"\1 false", module)
+    # A bool is true if its byte is anything but 0.
+    module = _LOAD_OF_BOOL.sub(r"\1", module)
+    module = _BYTE_TO_BOOL.sub(r"\1 icmp ne \2, 0", module)
     return define_casts(choices, module)
 
 
 def guard_divisions(choices: DriverChoices, module: str) -> str:
-    """Give each integer division in the IR a value, even for a divisor of zero."""
-    # An exact division is that of two pointers' difference, by a size.
-    division = r"(?m)^  (%\S+) = ([us]div|[us]rem) (?!exact)(.*)"
-    return re.sub(division, partial(_guarded_division, choices), module)
+    """Rewrite IR so that every integer division has a defined result, even a division by 0."""
+    return _DIVISION.sub(partial(_guarded_division, choices), module)
 
 
 def define_casts(choices: DriverChoices, module: str) -> str:
-    """Give each cast from a real to an integer in the IR a value of its type."""
-    return re.sub(
-        r"(?m)^  (%\S+) = (fpto[us]i) (.*)", partial(_defined_cast, choices), module
-    )
+    """Rewrite IR so that every cast from floating point to an integer has a defined result."""
+    return _CAST.sub(partial(_defined_cast, choices), module)
 
 
 def _guarded_division(choices: DriverChoices, division: re.Match[str]) -> str:
-    """Rewrite a division so that it never gets 0, or the -1 by which it overflows."""
-    result, operation, new = division[1], division[2], _new_name(division)
-    kind, x, y = _operands(_DIVISION, division).group("type", "x", "y")
-    if re.fullmatch(r"[1-9]\d*", y):
+    """Rewrite one division so that its divisor is never 0, nor -1, which can overflow.
+
+    The new code divides by 1 in those cases, and then corrects the result.
+    """
+    result, operation = division.group("result", "operation")
+    operands = _operands(_DIVISION_OPERANDS, division)
+    kind, dividend, divisor = operands.group("type", "dividend", "divisor")
+    if _POSITIVE_CONSTANT.fullmatch(divisor):
         return division[0]
-    test = _with_bits(kind, 1)
-    zero, one, minus_one = (_constant(kind, number) for number in (0, 1, -1))
-    unsafe, value = f"{new}.zero", new
-    lines = [f"{new}.zero = icmp eq {kind} {y}, {zero}"]
+    new = _new_name(division)
+    boolean = _with_bits(kind, 1)
+    zero = _constant(kind, 0)
+    one = _constant(kind, 1)
+    minus_one = _constant(kind, -1)
+
+    def select(condition: str, if_true: str, if_false: str) -> str:
+        return f"select {boolean} {condition}, {kind} {if_true}, {kind} {if_false}"
+
+    is_zero = f"{new}.zero"
+    is_minus_one = f"{new}.minus"
+    is_unsafe = is_zero
+    lines = [f"{is_zero} = icmp eq {kind} {divisor}, {zero}"]
     if operation in ("sdiv", "srem"):
-        lines.append(f"{new}.minus = icmp eq {kind} {y}, {minus_one}")
-        unsafe = f"{new}.unsafe"
-        lines.append(f"{unsafe} = or {test} {new}.zero, {new}.minus")
-    lines.append(f"{new}.divisor = select {test} {unsafe}, {kind} {one}, {kind} {y}")
-    lines.append(f"{new} = {operation} {kind} {x}, {new}.divisor")
+        is_unsafe = f"{new}.unsafe"
+        lines.append(f"{is_minus_one} = icmp eq {kind} {divisor}, {minus_one}")
+        lines.append(f"{is_unsafe} = or {boolean} {is_zero}, {is_minus_one}")
+    lines.append(f"{new}.divisor = {select(is_unsafe, one, divisor)}")
+    lines.append(f"{new} = {operation} {kind} {dividend}, {new}.divisor")
+    value = new
     if operation == "sdiv":
-        lines.append(f"{new}.negated = sub {kind} {zero}, {x}")
+        negated = f"{new}.negated"
         value = f"{new}.signed"
-        lines.append(
-            f"{value} = select {test} {new}.minus, {kind} {new}.negated, {kind} {new}"
-        )
-    by_zero = minus_one if choices.sets_all_bits_on_division_by_zero else value
-    lines.append(f"{result} = select {test} {new}.zero, {kind} {by_zero}, {kind} {value}")
+        lines.append(f"{negated} = sub {kind} {zero}, {dividend}")
+        lines.append(f"{value} = {select(is_minus_one, negated, new)}")
+    value_for_zero = minus_one if choices.sets_all_bits_on_division_by_zero else value
+    lines.append(f"{result} = {select(is_zero, value_for_zero, value)}")
     return "  " + "\n  ".join(lines)
 
 
 def _defined_cast(choices: DriverChoices, cast: re.Match[str]) -> str:
-    """Rewrite a cast so that it has a value for every real.
+    """Rewrite one cast so that it has a result for every floating-point value.
 
-    Out of range it gives what the hardware does, or for a constant 0, as drivers do.
+    As in drivers, a value out of range gives the hardware's result, or 0 if it is a constant.
     """
-    result, operation, new = cast[1], cast[2], _new_name(cast)
-    value, kind = _operands(_CAST, cast).group("value", "type")
-    if (bits := int(re.findall(r"i(\d+)", kind)[0])) >= choices.narrowest_cast:
+    result, operation = cast.group("result", "operation")
+    value, kind = _operands(_CAST_OPERANDS, cast).group("value", "type")
+    new = _new_name(cast)
+    bits = int(re.findall(r"i(\d+)", kind)[0])
+    if bits >= choices.narrowest_cast:
         return f"  {new} = {operation} {value} to {kind}\n  {result} = freeze {kind} {new}"
     wide = _with_bits(kind, choices.narrowest_cast)
-    operation = "fptosi" if choices.casts_bytes_as_signed and bits == 8 else operation
+    if choices.casts_bytes_as_signed and bits == 8:
+        operation = "fptosi"
     return (
         f"  {new} = {operation} {value} to {wide}\n"
         f"  {new}.fixed = freeze {wide} {new}\n"
@@ -126,11 +154,18 @@ def _defined_cast(choices: DriverChoices, cast: re.Match[str]) -> str:
 
 
 def _without_undefined_values(line: re.Match[str]) -> str:
-    return re.sub(_UNDEFINED, lambda m: "zeroinitializer" if m["word"] else m[0], line[0])
+    """Replace `poison` and `undef` with zero in one line of IR, except inside strings."""
+
+    def replace(found: re.Match[str]) -> str:
+        return "zeroinitializer" if found["undefined"] else found[0]
+
+    return _STRING_OR_UNDEFINED_VALUE.sub(replace, line[0])
 
 
 def _operands(form: re.Pattern[str], instruction: re.Match[str]) -> re.Match[str]:
-    if not (operands := form.fullmatch(instruction[3])):
+    """Parse an instruction's operands. Raises UnsupportedError if they do not match `form`."""
+    operands = form.fullmatch(instruction["operands"])
+    if not operands:
         raise UnsupportedError(
             f"clang wrote this in an unknown form: {instruction[0]:.120}"
         )
@@ -138,17 +173,20 @@ def _operands(form: re.Pattern[str], instruction: re.Match[str]) -> re.Match[str
 
 
 def _new_name(instruction: re.Match[str]) -> str:
-    """Make a name for a new value.
+    """Return an unused name for a value that is added in place of an instruction.
 
-    The place keeps it apart from this edit's other names, and the length from others'.
+    The instruction's position makes the name unique within one pass over the module.
+    The module's length makes it differ from the names of other passes.
     """
     return f"%__clkernels.{len(instruction.string)}.{instruction.start()}"
 
 
 def _with_bits(kind: str, bits: int) -> str:
+    """Change the width of an integer type, or of the elements of an integer vector type."""
     return re.sub(r"i\d+", f"i{bits}", kind)
 
 
 def _constant(kind: str, number: int) -> str:
+    """Spell a constant of an integer type. A vector gets the number in every lane."""
     element = kind.rstrip(">").rpartition(" ")[2]
     return str(number) if element == kind else f"splat ({element} {number})"

@@ -1,4 +1,4 @@
-"""Runs the clang and the lld that ziglang carries."""
+"""Runs clang and lld, which come with the `ziglang` package."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ...processes import Finished
 from ..errors import MissingToolError, NoArtifact, UnsupportedError
@@ -16,7 +17,7 @@ from ..toolbox import Toolbox
 LIBRARY = Path(__file__).parents[1] / "library"
 UNOPTIMISED = ("-Xclang", "-disable-llvm-passes")
 
-# What every device that these targets serve has.
+# The features that every device of the offline targets has.
 COMMON_FEATURES = (
     "__ENDIAN_LITTLE__",
     "__IMAGE_SUPPORT__",
@@ -35,13 +36,26 @@ COMMON_FEATURES = (
     "cl_khr_local_int32_extended_atomics",
 )
 
-# clang reads these, and they would make its output differ between machines.
-_AMBIENT = ("CCC_OVERRIDE_OPTIONS", "CPATH", "C_INCLUDE_PATH", "ROCM_PATH", "HIP_PATH")
-_ENVIRONMENT = dict.fromkeys(_AMBIENT)
+# These variables are unset, because they would make clang's output differ between machines.
+_ENVIRONMENT = dict.fromkeys(
+    ("CCC_OVERRIDE_OPTIONS", "CPATH", "C_INCLUDE_PATH", "ROCM_PATH", "HIP_PATH")
+)
 _ALWAYS = ("--no-default-config", "-fno-crash-diagnostics", "-fno-color-diagnostics")
+
+_ERROR_IN_SOURCE = re.compile(r"(?m)^(\S.*?:\d+):\d+: (?:fatal )?error: (.*)")
+_ANY_ERROR = re.compile(r"\berror\b ?:")
+_TOO_MUCH_MEMORY = re.compile(
+    r"(\w+ memory) \((\d+)\) exceeds limit \((\d+)\) in \w+ '(.*?)'"
+)
+# Limits on how much of a log goes into a message.
+_MOST_LINES = 20
+_MOST_COLUMNS = 300
+_MOST_CAUSES = 3
 
 
 class Clang:
+    """The installed clang. Raises MissingToolError if `ziglang` is not installed."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         zig = package_file("ziglang", executable("zig"))
         if zig is None:
@@ -51,17 +65,15 @@ class Clang:
         self.version = f"ziglang {importlib.metadata.version('ziglang')}"
 
     def library(self, name: str, arguments: Sequence[str]) -> Path:
-        """Compile `library/<name>.cl` to bitcode, once, and return that file."""
+        """Return a bitcode file for `library/<name>.cl`, compiling it unless it is cached."""
 
         def compile_library() -> bytes:
             command = [*language(COMMON_FEATURES), *arguments, "-cl-std=CL3.0", "-w"]
-            # Only barriers are convergent, and each program decides on flushing.
-            command += [
-                "-Xclang",
-                "-fno-convergent-functions",
-                "-fdenormal-fp-math=dynamic",
-            ]
-            # An argument may have lanes that are not set.
+            # Only the barriers are convergent.
+            command += ["-Xclang", "-fno-convergent-functions"]
+            # Each program decides for itself whether denormals are flushed to zero.
+            command += ["-fdenormal-fp-math=dynamic"]
+            # A vector argument may have uninitialised lanes.
             command += ["-Xclang", "-no-enable-noundef-analysis"]
             command += ["-c", "-emit-llvm", str(LIBRARY / f"{name}.cl"), "-o", "a.bc"]
             with self.toolbox.scratch() as folder:
@@ -77,103 +89,137 @@ class Clang:
         tool: str = "clang",
         refusal: Callable[[str], NoArtifact] | None = None,
     ) -> str:
-        """Run a stage that must succeed, and return its log."""
-        command = [str(self.zig), tool, *(_ALWAYS if tool == "clang" else ()), *arguments]
+        """Run clang, or another `tool` of ziglang, and return its log.
+
+        If the tool fails, this raises `refusal(log)`, or by default UnsupportedError.
+        """
+        command = self._command(tool, arguments)
         return self.toolbox.check(command, folder, refusal or unfinished, _ENVIRONMENT)
 
     def attempt(
         self, arguments: Sequence[str], folder: Path, into: str | None = None
     ) -> Finished:
-        command = [str(self.zig), "clang", *_ALWAYS, *arguments]
+        """Run clang, and return its exit status and its log even if it fails."""
+        command = self._command("clang", arguments)
         return self.toolbox.run(command, folder, _ENVIRONMENT, into)
 
     def answer(self, arguments: Sequence[str], folder: Path, into: str) -> str:
-        """Return what clang prints about a text, which may well have errors in it."""
+        """Run clang and return its standard output, even if the source has errors.
+
+        The output passes through the file `into`. Raises UnsupportedError if clang stops early.
+        """
         status, log = self.attempt([*arguments, "-w", "-ferror-limit=0"], folder, into)
-        if status and (status != 1 or "fatal error" in log or not source_errors(log)):
-            raise unfinished(log)
+        if status:
+            has_read_all = status == 1 and "fatal error" not in log
+            if not has_read_all or not source_errors(log):
+                raise unfinished(log)
         return (folder / into).read_text("utf-8", "replace")
 
-
-def language(features: Collection[str]) -> list[str]:
-    """Return the arguments that select OpenCL C with exactly these features."""
-    # Left alone, clang claims nearly every extension of every vendor.
-    extensions = [f for f in sorted(features) if f.startswith(("cl_", "__opencl_c_"))]
-    return [
-        *("-x", "cl", "-nostdinc", "-cl-no-stdinc"),
-        *("-include", str(LIBRARY / "opencl_types.h")),
-        *("-Xclang", ",+".join(["-cl-ext=-all", *extensions])),
-        # Drivers take a plain `inline` function as defined. C99 does not.
-        "-fgnu89-inline",
-    ]
-
-
-def linking(*bitcode: Path) -> list[str]:
-    """Return the arguments that link in what a program calls, and nothing else."""
-    pairs = (("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(f)) for f in bitcode)
-    return [argument for pair in pairs for argument in pair]
-
-
-def source_errors(log: str) -> list[tuple[str, str]]:
-    """List the place and the words of each error that a log finds in a text."""
-    return re.findall(r"^(\S.*?:\d+):\d+: (?:fatal )?error: (.*)", log, re.MULTILINE)
-
-
-def unfinished(log: str) -> UnsupportedError:
-    if "constraint 'n'" in log or "constraint 'i'" in log:
-        return UnsupportedError(
-            "it picks an image, a sampler or an asm constant at run time"
-        )
-    if excess := re.search(
-        r"(\w+ memory) \((\d+)\) exceeds limit \((\d+)\) in \w+ '(.*?)'", log
-    ):
-        memory, used, limit, kernel = excess.groups()
-        return UnsupportedError(
-            f"{kernel} needs {used} bytes of {memory}, and {limit} is the limit"
-        )
-    causes = [line for line in log.splitlines() if "error" in line.lower()]
-    cause = short_log("\n".join(causes[:3]) or log)
-    return UnsupportedError(f"clang could not finish: {cause}")
-
-
-def short_log(log: str) -> str:
-    """Shorten a compiler's log to 20 lines, starting at its first error."""
-    lines = [line for line in log.splitlines() if not line.endswith(" generated.")]
-    errors = (
-        number for number, line in enumerate(lines) if re.search(r"\berror\b ?:", line)
-    )
-    first = next(errors, 0)
-    return "\n".join(line[:300] for line in lines[first : first + 20])
-
-
-def package_file(package: str, *parts: str) -> Path | None:
-    """Find a file in an installed package, which is not imported for this."""
-    try:
-        spec = importlib.util.find_spec(package)
-    except ModuleNotFoundError:
-        return None
-    folders = (spec and spec.submodule_search_locations) or ()
-    return next((f for folder in folders if (f := Path(folder, *parts)).exists()), None)
-
-
-def executable(name: str) -> str:
-    return f"{name}.exe" if sys.platform == "win32" else name
+    def _command(self, tool: str, arguments: Sequence[str]) -> list[str]:
+        fixed_arguments = _ALWAYS if tool == "clang" else ()
+        return [str(self.zig), tool, *fixed_arguments, *arguments]
 
 
 class Stages:
+    """A sequence of files in one folder, where each file is made from the one before."""
+
     def __init__(self, clang: Clang, first: Path) -> None:
         self.clang = clang
         self.last = first
 
     @property
     def text(self) -> str:
+        """The text of the latest file."""
         return self.last.read_text("utf-8", "replace")
 
     def edit(self, name: str, change: Callable[[str], str]) -> None:
+        """Make the file `name` by applying `change` to the text of the latest file."""
         changed = change(self.text)
         self.last = self.last.with_name(name)
         self.last.write_bytes(changed.encode())
 
     def run(self, name: str, arguments: Sequence[str], tool: str = "clang") -> None:
+        """Make the file `name` by running a tool on the latest file."""
         self.clang.run([*arguments, self.last.name, "-o", name], self.last.parent, tool)
         self.last = self.last.with_name(name)
+
+
+def language(features: Collection[str]) -> list[str]:
+    """Return the arguments that make clang compile OpenCL C with exactly these features."""
+    # By default, clang enables nearly every extension of every vendor.
+    extensions = "-cl-ext=-all"
+    for feature in sorted(features):
+        if feature.startswith(("cl_", "__opencl_c_")):
+            extensions += f",+{feature}"
+    arguments = ["-x", "cl", "-nostdinc", "-cl-no-stdinc"]
+    arguments += ["-include", str(LIBRARY / "opencl_types.h")]
+    arguments += ["-Xclang", extensions]
+    # Drivers treat a plain `inline` function as a definition. C99 does not.
+    arguments += ["-fgnu89-inline"]
+    return arguments
+
+
+def linking(*bitcode: Path) -> list[str]:
+    """Return the arguments that link in only those library functions that a program calls."""
+    arguments = []
+    for file in bitcode:
+        arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
+    return arguments
+
+
+class LoggedError(NamedTuple):
+    """An error that a compiler reported for one line of the source."""
+
+    location: str  # as `file:line`
+    message: str
+
+
+def source_errors(log: str) -> list[LoggedError]:
+    """List the errors in a compiler's log that point to a line of the source."""
+    return [LoggedError(*error) for error in _ERROR_IN_SOURCE.findall(log)]
+
+
+def unfinished(log: str) -> UnsupportedError:
+    """Return the error to raise when clang fails for another reason than invalid source."""
+    if "constraint 'n'" in log or "constraint 'i'" in log:
+        return UnsupportedError(
+            "it picks an image, a sampler or an asm constant at run time"
+        )
+    if excess := _TOO_MUCH_MEMORY.search(log):
+        memory, used, limit, kernel = excess.groups()
+        return UnsupportedError(
+            f"{kernel} needs {used} bytes of {memory}, and {limit} is the limit"
+        )
+    causes = [line for line in log.splitlines() if "error" in line.lower()]
+    cause = short_log("\n".join(causes[:_MOST_CAUSES]) or log)
+    return UnsupportedError(f"clang could not finish: {cause}")
+
+
+def short_log(log: str) -> str:
+    """Shorten a compiler's log for a message, starting at its first error."""
+    lines = [line for line in log.splitlines() if not line.endswith(" generated.")]
+    for number, line in enumerate(lines):
+        if _ANY_ERROR.search(line):
+            lines = lines[number:]
+            break
+    return "\n".join(line[:_MOST_COLUMNS] for line in lines[:_MOST_LINES])
+
+
+def package_file(package: str, *parts: str) -> Path | None:
+    """Find a file in an installed package without importing it. Returns None if it is missing."""
+    try:
+        spec = importlib.util.find_spec(package)
+    except ModuleNotFoundError:
+        return None
+    if spec is None:
+        return None
+    for folder in spec.submodule_search_locations or ():
+        file = Path(folder, *parts)
+        if file.exists():
+            return file
+    return None
+
+
+def executable(name: str) -> str:
+    """Return the file name of a program on this platform: on Windows it ends in `.exe`."""
+    return f"{name}.exe" if sys.platform == "win32" else name

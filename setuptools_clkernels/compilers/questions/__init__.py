@@ -1,1 +1,1 @@
-"""Asks clang about a program, which it reads as each tested driver would."""
+"""Uses clang to find out facts about a program, reading it as each tested driver would."""

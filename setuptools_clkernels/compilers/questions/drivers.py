@@ -1,4 +1,4 @@
-"""Lists the dialects in which questions are put."""
+"""Lists the dialects in which clang reads a program to answer a question about it."""
 
 from __future__ import annotations
 
@@ -10,35 +10,50 @@ from ..clang.macro_tables import DEFAULT, table
 from ..nvidia.dialect import DIALECT
 
 _SPIR = ("-target", "spir64")
-_INTEL_CPU, _INTEL_GPU = table("spirv/intel-cpu"), table("intel/intel-gpu")
+_INTEL_CPU = table("spirv/intel-cpu")
+_INTEL_GPU = table("intel/intel-gpu")
 
-# By `Device.driver`. Intel's drivers have the most extensions.
-OF_GPUS = {
-    "intel": Dialect("intel-gpu", _SPIR, [_INTEL_GPU], ()),
+# The keys are values of `Device.driver`.
+GPU_DIALECTS = {
+    "intel": Dialect("intel-gpu", _SPIR, tables=[_INTEL_GPU], releases=()),
     "nvidia": DIALECT,
     "amd": amd_dialect("gfx1100"),
 }
 
 
 def widest(options: Options) -> Dialect:
-    """Return a dialect that stands for any other driver. PoCL takes a text as OpenCL C 3.0."""
+    """Return a permissive dialect that stands in for any untested driver.
+
+    It is based on Intel's drivers, which have the most extensions. Like PoCL, it reads a
+    program as OpenCL C 3.0 by default.
+    """
     macros = _INTEL_CPU.standards.get(standard_in(options) or "CL3.0", {})
-    return Dialect("widest", _SPIR, [_INTEL_CPU, _INTEL_GPU], (), "CL3.0", lambda _: macros)
+    return Dialect(
+        name="widest",
+        arguments=_SPIR,
+        tables=[_INTEL_CPU, _INTEL_GPU],
+        releases=(),
+        default_standard="CL3.0",
+        macros=lambda _standard: macros,
+    )
 
 
 def all_for(options: Options) -> list[Dialect]:
-    """List the dialects that have the standard which `options` ask for."""
-    intel_cpu = Dialect("intel-cpu", _SPIR, [_INTEL_CPU], ())
-    dialects = [intel_cpu, *OF_GPUS.values(), widest(options)]
+    """List the dialects that support the `-cl-std` in `options`, with the widest one last."""
+    intel_cpu = Dialect("intel-cpu", _SPIR, tables=[_INTEL_CPU], releases=())
+    dialects = [intel_cpu, *GPU_DIALECTS.values(), widest(options)]
     standard = standard_in(options) or DEFAULT
-    return [d for d in dialects if standard in d.tables[0].standards]
+    return [dialect for dialect in dialects if standard in dialect.tables[0].standards]
 
 
 def option_limit(flag: str) -> str | None:
-    """Say which targets can prebuild with an option, unless an offline one can."""
+    """Return the end of a warning about an option that limits prebuilding.
+
+    Returns None if some offline target supports the option.
+    """
     if flag == SOURCE_ONLY_FLAG:
         return "which no target can prebuild"
-    if any(is_modelled(flag, dialect) for dialect in OF_GPUS.values()):
+    if any(is_modelled(flag, dialect) for dialect in GPU_DIALECTS.values()):
         return None
     return (
         "which no target can prebuild without the driver: that takes a capture, or `host`"

@@ -1,6 +1,7 @@
-"""Keeps the headers that no compiler reads out of a recording.
+"""Removes from a recording the headers that no OpenCL compiler reads.
 
-`#ifndef __OPENCL_VERSION__` often guards the host's own headers, which may be private.
+Programs often include the host's own headers inside `#ifndef __OPENCL_VERSION__`.
+Those headers may be private, so they must not end up in a package.
 """
 
 from __future__ import annotations
@@ -25,43 +26,47 @@ from ..errors import NoArtifact, NotTried
 from ..toolbox import Toolbox
 from . import drivers
 
-# What a driver that we have not tested may define.
-_OF_OTHER_DEVICES = re.compile(
+# Macros that an untested driver may define.
+_MACRO_OF_OTHER_DEVICES = re.compile(
     r"cl(es)?_[A-Za-z]+_\w+|POCL_\w+|__(x86_64|aarch64|APPLE|gfx\w+)__"
 )
+# The line marker that the preprocessor prints at the start of a file.
+_START_OF_FILE = re.compile(r'(?m)^# 1 "(.*)"')
 
 
 def without_unread_headers(recording: Recording, toolbox: Toolbox) -> Recording:
-    """Leave out the text of each header that no driver reads.
+    """Return the recording without the text of the headers that no driver reads.
 
-    Raises SourceError if clang cannot tell which those are.
+    Raises SourceError if clang cannot tell which headers those are.
     """
     private = {
         name
         for name, text in recording.files.items()
-        if name != MAIN and text not in _texts_of_pyopencl()
+        if name != MAIN and text not in _pyopencl_header_texts()
     }
     if not private or not any(map(_may_skip_a_header, recording.files.values())):
         return recording
     try:
         unread = _unread_headers(recording.program("program"), private, toolbox)
     except NoArtifact as error:
-        raise SourceError(f"it is open which of its headers are read: {error}") from None
+        raise SourceError(f"cannot tell which of its headers are read: {error}") from None
     return recording.with_only(recording.files.keys() - unread)
 
 
 @cache
-def _texts_of_pyopencl() -> set[str | None]:
-    """Read pyopencl's headers, which are public and the same for many programs."""
+def _pyopencl_header_texts() -> set[str | None]:
+    """Read pyopencl's headers. They are public, so a recording may always keep them."""
     return set(map(read_source, pyopencl_headers().rglob("*.*")))
 
 
 def _may_skip_a_header(text: str) -> bool:
+    """Tell whether a text names a header that the preprocessor might not read."""
     scanned = directives.scan(text)
+    # An include guard does not count as a condition.
     depth = -1 if directives.include_guard(scanned) else 0
     for directive in scanned.directives:
         depth += directives.depth_change(directive)
-        is_computed = not re.match(r'["<]', directive.rest)
+        is_computed = not directive.rest.startswith(('"', "<"))
         if directive.name == "include" and (depth > 0 or is_computed):
             return True
     return "__has_include" in scanned.code
@@ -71,32 +76,40 @@ def _unread_headers(
     program: SourceProgram, paths: Collection[str], toolbox: Toolbox
 ) -> set[str]:
     """Return those of `paths` that no driver reads. Raises NoArtifact if clang cannot tell."""
-    unread, is_answered = set(paths), False
+    unread = set(paths)
+    is_answered = False
     with toolbox.scratch() as folder:
-        for text in _preprocessed(Clang(toolbox), program, folder):
-            labels = map(_unescaped, re.findall(r'(?m)^# 1 "(.*)"', text))
-            unread.difference_update(map(program.headers.get, labels))
+        for text in _preprocessed_for_each_driver(Clang(toolbox), program, folder):
             is_answered = True
+            labels = map(_unescaped, _START_OF_FILE.findall(text))
+            unread.difference_update(map(program.headers.get, labels))
             if not unread:
                 break
     if not is_answered:
-        raise NotTried("no tested driver takes its options")
+        raise NotTried("no tested driver accepts its options")
     return unread
 
 
-def _preprocessed(clang: Clang, program: SourceProgram, folder: Path) -> Iterator[str]:
+def _preprocessed_for_each_driver(
+    clang: Clang, program: SourceProgram, folder: Path
+) -> Iterator[str]:
+    """Yield the program as each driver would preprocess it.
+
+    To imitate untested drivers, each of their macros is also turned off and on in turn.
+    """
     dialects = drivers.all_for(program.options)
-    names = sorted(filter(_OF_OTHER_DEVICES.fullmatch, tokens(program.text)))
-    settings = [
-        f"#undef {name}\n{line}" for name in names for line in ("", f"#define {name} 1\n")
-    ]
-    questions = [(dialect, "") for dialect in dialects]
-    questions += [(dialect, setting) for dialect in dialects[-1:] for setting in settings]
-    for dialect, setting in questions:
+    if not dialects:
+        return
+    runs = [(dialect, "") for dialect in dialects]
+    widest = dialects[-1]
+    for name in sorted(filter(_MACRO_OF_OTHER_DEVICES.fullmatch, tokens(program.text))):
+        runs.append((widest, f"#undef {name}\n"))
+        runs.append((widest, f"#undef {name}\n#define {name} 1\n"))
+    for dialect, settings in runs:
         with contextlib.suppress(NotTried):
-            yield FrontEnd(clang, program, dialect, folder).preprocessed(setting)
+            yield FrontEnd(clang, program, dialect, folder).preprocessed(settings)
 
 
 def _unescaped(label: str) -> str:
-    """Decode a file's name, in which clang writes each byte past ASCII in octal."""
+    """Decode a file name in a line marker, where clang writes non-ASCII bytes in octal."""
     return codecs.decode(label, "unicode_escape").encode("latin-1").decode()

@@ -1,87 +1,133 @@
-"""Writes kernels that take a program's arguments and do nothing, which any driver builds."""
+"""Writes empty kernels with the same arguments as a program's, which any driver can build."""
 
 from __future__ import annotations
 
 import json
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...project.programs import SourceProgram
 from ...runtime.options import Options
+from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
 from ..clang.llvm_ir import Function, functions
 from ..clang.tool import Clang
 from ..toolbox import Toolbox
 from . import drivers
 
-_POINTERS = {"1": "global char *", "2": "constant char *", "3": "local char *"}
-_SIZE = "__clkernels_size_"
+_GLOBAL_POINTER = "global char *"
+# By the number of the address space in clang's metadata.
+_POINTERS = {"1": _GLOBAL_POINTER, "2": "constant char *", "3": "local char *"}
+_IMAGE_TYPE = re.compile(r"image\dd\w*_t")
+_METADATA_ITEM = re.compile(r'i32 (\d+)|!"(.*?)"')  # a number or a string
+_SIZE_PREFIX = "__clkernels_size_"
+_SIZE_IN_IR = re.compile(rf"(?m)^@{_SIZE_PREFIX}(\d+) = .* i64 (\d+)")
 
 
 class _Parameter(NamedTuple):
+    """A kernel parameter, as clang's metadata describes it."""
+
     address_space: str
     access: str
     type: str
-    base_type: str
+    base_type: str  # with typedefs resolved
 
 
 def empty_kernels(program: SourceProgram, driver: str, toolbox: Toolbox) -> str:
-    """Write empty kernels with the names and arguments of the program's.
+    """Return the source of empty kernels with the same names and arguments as the program's.
 
-    Raises NoArtifact if `driver`, as clang knows it, refuses the program.
+    Raises NoArtifact if clang refuses the program in the dialect of `driver`.
     """
-    dialect = drivers.OF_GPUS.get(driver) or drivers.widest(program.options)
-    modelled_flags(program, dialect)
+    dialect = drivers.GPU_DIALECTS.get(driver) or drivers.widest(program.options)
+    modelled_flags(program, dialect)  # raises for an option that the dialect lacks
 
-    def translated(added: str = "") -> str:
-        longer = replace(program, text=f"{program.text}\n{added}")
-        with toolbox.scratch() as folder:
-            front_end = FrontEnd(Clang(toolbox), longer, dialect, folder)
-            return front_end.stages(["-cl-kernel-arg-info"]).text
+    module = _compile_to_ir(program, "", dialect, toolbox)
+    kernels = {}
+    for function in functions(module):
+        if function.is_kernel:
+            kernels[function.name] = _parameters(function, module)
 
-    module = translated()
-    kernels = {f.name: _parameters(f, module) for f in functions(module) if f.is_kernel}
-    values = sorted({p.type for each in kernels.values() for p in each if not _spelled(p)})
-    module = translated(
-        "".join(
-            f"constant ulong {_SIZE}{n} = sizeof({kind});\n"
-            for n, kind in enumerate(values)
-        )
+    # A parameter that is passed by value becomes a struct of the same size.
+    value_types = _value_types(kernels)
+    sizes = "".join(
+        f"constant ulong {_SIZE_PREFIX}{number} = sizeof({value_type});\n"
+        for number, value_type in enumerate(value_types)
     )
-    sizes = re.findall(rf"(?m)^@{_SIZE}(\d+) = .* i64 (\d+)", module)
-    lines = [f"typedef struct {{ char bytes[{size}]; }} Value{n};" for n, size in sizes]
+    module = _compile_to_ir(program, sizes, dialect, toolbox)
+    lines = []
+    for number, size in _SIZE_IN_IR.findall(module):
+        lines.append(f"typedef struct {{ char bytes[{size}]; }} Value{number};")
     for name, parameters in kernels.items():
-        types = (_spelled(p) or f"Value{values.index(p.type)}" for p in parameters)
-        listed = ", ".join(f"{kind} argument{n}" for n, kind in enumerate(types))
-        lines.append(f"kernel void {name}({listed}) {{}}")
+        lines.append(_empty_kernel(name, parameters, value_types))
     return "\n".join(lines)
 
 
+def _compile_to_ir(
+    program: SourceProgram, appended: str, dialect: Dialect, toolbox: Toolbox
+) -> str:
+    """Compile a program, followed by `appended`, to IR that describes the kernels' arguments."""
+    longer = replace(program, text=f"{program.text}\n{appended}")
+    with toolbox.scratch() as folder:
+        front_end = FrontEnd(Clang(toolbox), longer, dialect, folder)
+        return front_end.stages(["-cl-kernel-arg-info"]).text
+
+
 def _parameters(kernel: Function, module: str) -> list[_Parameter]:
+    """Read a kernel's parameters from the metadata in its IR module."""
+
     def column(name: str) -> list[str]:
         (node,) = re.findall(rf"!kernel_arg_{name} (!\d+)", kernel.tail)
         (items,) = re.findall(rf"(?m)^{node} = !\{{(.*)\}}", module)
-        return ["".join(item) for item in re.findall(r'i32 (\d+)|!"(.*?)"', items)]
+        return [number or string for number, string in _METADATA_ITEM.findall(items)]
 
     columns = map(column, ("addr_space", "access_qual", "type", "base_type"))
     return [_Parameter(*row) for row in zip(*columns, strict=True)]
 
 
-def _spelled(parameter: _Parameter) -> str | None:
-    """Spell a parameter's type, or return None for a value, of which only the size counts."""
-    if re.fullmatch(r"image\dd\w*_t", parameter.base_type):
+def _value_types(kernels: Mapping[str, Sequence[_Parameter]]) -> list[str]:
+    """List the types of the parameters that are passed by value."""
+    types = set()
+    for parameters in kernels.values():
+        for parameter in parameters:
+            if _handle_type(parameter) is None:
+                types.add(parameter.type)
+    return sorted(types)
+
+
+def _handle_type(parameter: _Parameter) -> str | None:
+    """Return a type to declare an image, sampler or pointer with, or None for a plain value."""
+    if _IMAGE_TYPE.fullmatch(parameter.base_type):
         return f"{parameter.access} {parameter.base_type}"
     if parameter.base_type == "sampler_t":
         return parameter.base_type
     if parameter.base_type.endswith("*"):
-        return _POINTERS.get(parameter.address_space, _POINTERS["1"])
+        return _POINTERS.get(parameter.address_space, _GLOBAL_POINTER)
     return None
 
 
-if __name__ == "__main__":  # a recorded command asks so, since its Python may lack clang
+def _empty_kernel(
+    name: str, parameters: Sequence[_Parameter], value_types: list[str]
+) -> str:
+    declarations = []
+    for number, parameter in enumerate(parameters):
+        type_name = _handle_type(parameter) or f"Value{value_types.index(parameter.type)}"
+        declarations.append(f"{type_name} argument{number}")
+    return f"kernel void {name}({', '.join(declarations)}) {{}}"
+
+
+def _main() -> None:
+    """Read a program as JSON from standard input, and print its empty kernels.
+
+    The recorder runs this in a child process, as the recorded command's Python may lack clang.
+    """
     text, options, driver = json.load(sys.stdin)
     program = SourceProgram(("program",), text, Options.of(*options), {}, (), {})
     with Toolbox() as toolbox:
         sys.stdout.buffer.write(empty_kernels(program, driver, toolbox).encode())
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,17 +1,17 @@
-"""Tells a plain mistake from a program that is valid on some other device.
+"""Decides whether a program has a real mistake, or may be valid on some other device.
 
-A mistake is an error that stands at the same place for every tested driver, whatever
-the device's macros are, and that no extension could explain.
+An error counts as a mistake if it is on the same line for every tested driver, whatever
+values the device's macros have, and no extension could explain it.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...project.programs import SourceProgram
-from ..clang.conditions import Outline, expression_of, reach, tokens
+from ..clang.conditions import Outline, reach, tokens
 from ..clang.dialects import RESERVED, THE_SAME_EVERYWHERE
 from ..clang.front_end import FrontEnd
 from ..clang.macro_tables import known_names
@@ -23,73 +23,99 @@ from . import drivers
 _UNDECLARED = re.compile(
     r"(?:undeclared \w+|unknown type name|function for call to) '(\w+)'"
 )
-_OF_A_DRIVER = re.compile(r"(_|CLK)_\w+")
-# Of functions and types only: a variable such as img_width is the author's.
-_OF_A_VENDOR = re.compile(r"(intel|amd|arm|qcom|img|nv|cl|sub_group)_\w+")
-_ENABLED = re.compile(r"OPENCL\s+EXTENSION\s+(\w+)\s*:\s*enable")
-_MOST_NAMES = 24  # that are varied one by one
+_DRIVER_NAME = re.compile(r"(_|CLK)_\w+")
+# This is for functions and types only. A variable such as img_width belongs to the author.
+_VENDOR_NAME = re.compile(r"(intel|amd|arm|qcom|img|nv|cl|sub_group)_\w+")
+_ENABLED_EXTENSION = re.compile(r"OPENCL\s+EXTENSION\s+(\w+)\s*:\s*enable")
+_MOST_MACROS = 24  # the limit on how many macros are varied one by one
+_TRIED_VALUES = (None, 1, 99999)  # None is undefined
 
 
 def plain_mistake(program: SourceProgram, toolbox: Toolbox) -> str | None:
-    """Return the log of a mistake, or None if some device may accept the program."""
-    first_log, common = "", None
+    """Return clang's log if no device can build the program, and otherwise None."""
     with toolbox.scratch() as folder:
         try:
-            for log in _logs(Clang(toolbox), program, folder):
-                errors = {e for e in source_errors(log) if not _is_excused(e[1], program)}
-                first_log, common = first_log or log, errors if common is None else common
-                common = {e for e in common if e[0] in {place for place, _ in errors}}
-                if not common:
-                    return None
+            logs = _logs(Clang(toolbox), program, folder)
+            return _log_of_common_error(logs, program)
         except (NoArtifact, MissingToolError):
+            return None
+
+
+def _log_of_common_error(logs: Iterable[str], program: SourceProgram) -> str | None:
+    """Return the first log, shortened, if all logs have an error on the same line."""
+    first_log = ""
+    common: set[str] | None = None
+    for log in logs:
+        locations = {
+            error.location
+            for error in source_errors(log)
+            if not _may_be_driver_specific(error.message, program)
+        }
+        if common is None:
+            first_log = log
+            common = locations
+        else:
+            common &= locations
+        if not common:
             return None
     return short_log(first_log) or None
 
 
 def _logs(clang: Clang, program: SourceProgram, folder: Path) -> Iterator[str]:
+    """Yield the program's errors for each driver, and then for other values of device macros.
+
+    An empty log means that there was no error.
+    """
     widest = drivers.widest(program.options)
     for dialect in drivers.all_for(program.options):
         may_hide = dialect.name == widest.name
         yield FrontEnd(clang, program, dialect, folder).errors(may_hide=may_hide)
+
     front_end = FrontEnd(clang, program, widest, folder)
-    names = _tested_names(program)
-    for chosen in [names, *([name] for name in names[:_MOST_NAMES])] if names else []:
-        for value in (None, 1, 99999):
-            settings = "".join(_setting(name, value) for name in chosen)
+    names = _tested_device_macros(program)
+    if not names:
+        return
+    groups = [names]  # first all together, and then one at a time
+    groups += [[name] for name in names[:_MOST_MACROS]]
+    for group in groups:
+        for value in _TRIED_VALUES:
+            settings = "".join(_setting(name, value) for name in group)
             yield front_end.errors(settings)
-    if len(names) > _MOST_NAMES:
-        yield ""  # too many devices to rule them all out
+    if len(names) > _MOST_MACROS:
+        yield ""  # one of the settings that were not tried may be free of errors
 
 
-def _tested_names(program: SourceProgram) -> list[str]:
+def _tested_device_macros(program: SourceProgram) -> list[str]:
+    """List the macros in the program's `#if` conditions that a driver may define."""
     outline = Outline(program.text)
-    places = (place for chain in outline.chains.values() for place in chain.branches)
-    conditions = " ".join(expression_of(outline.directives[p]) or "" for p in places)
-    return sorted(
-        name
-        for name in reach(tokens(conditions), outline.bodies, known_names())
-        if (name in known_names() or re.fullmatch(RESERVED, name))
-        and not THE_SAME_EVERYWHERE.fullmatch(name)
-    )
+    conditions = " ".join(outline.conditions().values())
+    names = []
+    for name in reach(tokens(conditions), outline.bodies, known_names()):
+        may_be_predefined = name in known_names() or re.fullmatch(RESERVED, name)
+        if may_be_predefined and not THE_SAME_EVERYWHERE.fullmatch(name):
+            names.append(name)
+    return sorted(names)
 
 
 def _setting(name: str, value: int | None) -> str:
-    head = f"{name}(...)" if name.startswith(("__has_", "__is_")) else name
-    return f"#undef {name}\n" + (f"#define {head} {value}\n" if value else "")
+    """Return directives that give a macro a value, or that undefine it if `value` is None."""
+    if value is None:
+        return f"#undef {name}\n"
+    parameters = "(...)" if name.startswith(("__has_", "__is_")) else ""
+    return f"#undef {name}\n#define {name}{parameters} {value}\n"
 
 
-def _is_excused(error: str, program: SourceProgram) -> bool:
-    """Tell whether a driver could know a name that clang does not."""
-    if not (undeclared := _UNDECLARED.search(error)):
+def _may_be_driver_specific(message: str, program: SourceProgram) -> bool:
+    """Tell whether an error is about an undeclared name that some driver may declare."""
+    undeclared = _UNDECLARED.search(message)
+    if not undeclared:
         return False
-    unknown_extensions = (
-        set(_ENABLED.findall(program.text)) - known_names() - {"cl_amd_fp64"}
-    )
     name = undeclared[1]
+    if name in known_names() or _DRIVER_NAME.fullmatch(name):
+        return True
     is_function_or_type = name.endswith("_t") or re.search(rf"\b{name}\s*\(", program.text)
-    return bool(
-        name in known_names()
-        or _OF_A_DRIVER.fullmatch(name)
-        or (is_function_or_type and _OF_A_VENDOR.fullmatch(name))
-        or unknown_extensions
-    )
+    if is_function_or_type and _VENDOR_NAME.fullmatch(name):
+        return True
+    # An extension that we do not know could declare any name.
+    enabled = set(_ENABLED_EXTENSION.findall(program.text))
+    return bool(enabled - known_names() - {"cl_amd_fp64"})
