@@ -1,4 +1,4 @@
-"""Our built-in functions, as far as they can be checked without a GPU."""
+"""Tests our library of built-in functions, as far as that is possible without a GPU."""
 
 import os
 import re
@@ -21,39 +21,36 @@ from tests.support import require, require_compiler
 
 
 def is_sampled(case):
-    """All the thousands of overloads take minutes, so a quick run takes one in five."""
+    """Tell whether to test an overload. All of them take minutes, so the default is a fifth."""
     name = f"{case.function} {case.result} {case.arguments}".encode()
     return "CLKERNELS_TEST_EXHAUSTIVE" in os.environ or zlib.crc32(name) % 5 == 0
 
 
-def ptx_of(work):
+def ptx_by_name(work):
+    """Return the PTX of each program that was built, by the program's name."""
     index = work.index()
-    return {
-        name: index.read(artifact.digest).decode()
-        for record in index.programs()
-        for name, artifact in product(record.names, record.artifacts)
-    }
+    found = {}
+    for program in index.programs():
+        for name, artifact in product(program.names, program.artifacts):
+            found[name] = index.read(artifact.digest).decode()
+    return found
 
 
 def test_overloads_resolve_and_assemble_for_nvidia(work):
     require_compiler("nvidia")
-    quick = [
-        "-cl-nv-opt-level=0",
-        "-cl-nv-maxrregcount=255",
-    ]  # the GPU tests run them in full
-    entries = [
-        corpus.Entry(b.name, b.text, quick, []) for b in harness.batches(keep=is_sampled)
-    ]
+    # These options make ptxas quick. The GPU tests use full optimisation.
+    quick = ["-cl-nv-opt-level=0", "-cl-nv-maxrregcount=255"]
+    batches = harness.batches(keep=is_sampled)
+    entries = [corpus.Entry(batch.name, batch.text, quick, []) for batch in batches]
     entries += programs.language_programs()
     corpus.write_project(work.root, entries)
     work.build("nvidia:ptx", CLKERNELS_STRICT=1)
-    found = ptx_of(work)
+    found = ptx_by_name(work)
     assert found.keys() == {entry.name for entry in entries}
-    # A vector that goes through local memory is right, and many times slower.
+    # A vector that goes through local memory gives the right result, but is much slower.
+    in_registers = ("shuffle", "image", "convert", "integer", "relational", "common")
     for name in found:
-        if name.startswith(
-            ("shuffle", "image", "convert", "integer", "relational", "common")
-        ):
+        if name.startswith(in_registers):
             assert "__local_depot" not in found[name], name
     assert "div.full.f32" in found["fused0"]
     assert "div.approx.ftz.f32" in found["fused1"]
@@ -67,7 +64,7 @@ def test_overloads_resolve_and_assemble_for_nvidia(work):
         ('printf("%s", *out ? "a" : "b");', "a string that is not a literal"),
     ],
 )
-def test_what_nvidia_lacks_is_named_in_a_warning(work, body, expected):
+def test_a_warning_names_the_feature_that_nvidia_lacks(work, body, expected):
     require_compiler("nvidia")
     work.declare(
         "",
@@ -78,69 +75,84 @@ def test_what_nvidia_lacks_is_named_in_a_warning(work, body, expected):
     assert work.targets() == []
 
 
-def on_any_driver(case):
-    return not case.only_nvidia
+# These replace what the library takes from NVIDIA's libdevice, using the driver's built-ins.
+LIBDEVICE_STAND_INS = [
+    "constant int __clkernels_relaxed_math = 0;",
+    "int __nv_sad(int x, int y, int z) { return abs_diff(x, y) + z; }",
+    "uint __nv_usad(uint x, uint y, uint z) { return abs_diff(x, y) + z; }",
+    "int __nv_mul24(int x, int y) { return mul24(x, y); }",
+    "uint __nv_umul24(uint x, uint y) { return mul24(x, y); }",
+    "float __nv_fmul_rn(float x, float y) { return x * y; }",
+    "double __nv_dmul_rn(double x, double y) { return x * y; }",
+    "int __nv_mulhi(int x, int y) { return mul_hi(x, y); }",
+    "uint __nv_umulhi(uint x, uint y) { return mul_hi(x, y); }",
+    "long __nv_mul64hi(long x, long y) { return mul_hi(x, y); }",
+    "ulong __nv_umul64hi(ulong x, ulong y) { return mul_hi(x, y); }",
+    "float __nv_rsqrtf(float x) { return rsqrt(x); }",
+    "double __nv_rsqrt(double x) { return rsqrt(x); }",
+]
+
+
+def libdevice_conversions():
+    """Return stand-ins for libdevice's conversions, such as `__nv_float2int_rn`."""
+    types = {"ll": "long", "ull": "ulong"}  # by libdevice's name for the type
+    types.update({name: name for name in ("int", "uint", "float", "double")})
+    modes = {"rn": "rte", "rz": "rtz", "ru": "rtp", "rd": "rtn"}
+    lines = []
+    for source, result, mode in product(types, types, modes):
+        result_type = types[result]
+        saturation = "" if result_type in catalogue.REALS else "_sat"
+        builtin = f"convert_{result_type}{saturation}_{modes[mode]}"
+        signature = f"{result_type} __nv_{source}2{result}_{mode}({types[source]} x)"
+        lines.append(f"static {signature} {{ return {builtin}(x); }}")
+    return lines
+
+
+def renaming_macros(left_out):
+    """Return macros that give each portable function the prefix `our_`."""
+    functions = set()
+    for family in catalogue.PORTABLE:
+        if family.__name__ not in left_out:
+            functions.update(case.function for case in family())
+    # A renamed function must still reach the compiler's built-in of its old name.
+    lines = [
+        f"#define __builtin_our_{name}{suffix} __builtin_{name}{suffix}"
+        for name, suffix in product(functions, ("", "f"))
+    ]
+    lines += [f"#undef {name}\n#define {name} our_{name}" for name in sorted(functions)]
+    return lines
 
 
 def renamed_library(family):
-    """portable.cl under other names, over the driver's own forms of what libdevice has."""
+    """Return portable.cl as a text that any driver can build, with its functions renamed."""
     text = "".join((LIBRARY / name).read_text() for name in ("overloads.h", "portable.cl"))
-    # The driver takes long over these, and no other family needs them.
+    # These families are slow to compile, and no other family needs them.
     left_out = {"convert", "shuffle", "vector_storage"} - {family}
     for large in left_out:
         text = re.sub(rf'#include "portable/{large}.*', "", text)
     text = text.replace("#define BUILTIN ", "#define BUILTIN static ")
     text = re.sub(r'#include "(.*)"', lambda found: (LIBRARY / found[1]).read_text(), text)
     text = text.replace("extern __constant int __clkernels_relaxed_math;", "")
-    shims = [
-        "constant int __clkernels_relaxed_math = 0;",
-        "int __nv_sad(int x, int y, int z) { return abs_diff(x, y) + z; }",
-        "uint __nv_usad(uint x, uint y, uint z) { return abs_diff(x, y) + z; }",
-        "int __nv_mul24(int x, int y) { return mul24(x, y); }",
-        "uint __nv_umul24(uint x, uint y) { return mul24(x, y); }",
-        "float __nv_fmul_rn(float x, float y) { return x * y; }",
-        "double __nv_dmul_rn(double x, double y) { return x * y; }",
-        "int __nv_mulhi(int x, int y) { return mul_hi(x, y); }",
-        "uint __nv_umulhi(uint x, uint y) { return mul_hi(x, y); }",
-        "long __nv_mul64hi(long x, long y) { return mul_hi(x, y); }",
-        "ulong __nv_umul64hi(ulong x, ulong y) { return mul_hi(x, y); }",
-        "float __nv_rsqrtf(float x) { return rsqrt(x); }",
-        "double __nv_rsqrt(double x) { return rsqrt(x); }",
-    ]
-    names = {
-        "ll": "long",
-        "ull": "ulong",
-        **{t: t for t in ("int", "uint", "float", "double")},
-    }
-    modes = {"rn": "rte", "rz": "rtz", "ru": "rtp", "rd": "rtn"}
-    for (a, source), (b, to), mode in product(names.items(), names.items(), modes):
-        function = f"convert_{to}{'' if to in catalogue.REALS else '_sat'}_{modes[mode]}"
-        shims.append(
-            f"static {to} __nv_{a}2{b}_{mode}({source} x) {{ return {function}(x); }}"
-        )
-    present = (own for own in catalogue.PORTABLE if own.__name__ not in left_out)
-    functions = {case.function for own in present for case in own()}
-    # A renamed function still reaches the compiler built-in of its old name.
-    shims += [
-        f"#define __builtin_our_{f}{s} __builtin_{f}{s}"
-        for f in functions
-        for s in ("", "f")
-    ]
-    shims += [f"#undef {name}\n#define {name} our_{name}" for name in sorted(functions)]
-    return "\n".join([*shims, text])
+    lines = [*LIBDEVICE_STAND_INS, *libdevice_conversions(), *renaming_macros(left_out)]
+    return "\n".join([*lines, text])
 
 
 def differences_on_this_driver(family, folder):
-    """Ours is the SPIR-V in `folder` if given, else portable.cl compiled by the driver."""
+    """List the results in which our built-ins differ from the driver's own.
+
+    Our built-ins come from the SPIR-V in `folder`. If `folder` is None, the driver compiles
+    them from portable.cl.
+    """
     warnings.simplefilter("ignore")
     context = cl.create_some_context(interactive=False)
-    queue, lines = cl.CommandQueue(context), []
+    queue = cl.CommandQueue(context)
     library = None if folder else renamed_library(family)
 
     def excuse(case, arguments, found):
         is_right = follows_the_specification(case, arguments, found)
         return is_right | (bool(library) and nvidia_departs(case, arguments))
 
+    lines = []
     batches = sampled_batches(family)
     assert batches
     for batch in batches:
@@ -155,16 +167,18 @@ def differences_on_this_driver(family, folder):
 
 
 def sampled_batches(family):
-    """Conversions are thousands: every scalar form, and the odd width."""
+    """Return the batches of test cases for one family of built-ins."""
 
     def keep(case):
         if not is_sampled(case):
             return False
         if "storage" in family or "pointers" in family:
             return True
-        return on_any_driver(case) and (
-            family != "convert" or harness.split(case.result)[1] in (1, 3)
-        )
+        if case.only_nvidia:
+            return False
+        if family == "convert":  # there are thousands, so take only scalars and width 3
+            return harness.split(case.result)[1] in (1, 3)
+        return True
 
     return harness.batches([getattr(catalogue, family)], keep)
 
@@ -183,8 +197,8 @@ def test_spirv_is_valid_and_agrees_with_a_source_build(intel, family):
     ]
     folder = support.prebuilt_programs(f"spirv-{family}", lambda: entries, "spirv")
     index = Index(folder / "_clkernels")
-    for record in index.programs():
-        (artifact,) = record.artifacts
+    for program in index.programs():
+        (artifact,) = program.artifacts
         subprocess.run([spirv_val, "-"], input=index.read(artifact.digest), check=True)
     differences = support.in_fresh_process(
         differences_on_this_driver, family, folder, CLKERNELS_FORMATS="spirv"

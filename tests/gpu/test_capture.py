@@ -11,7 +11,7 @@ import pytest
 from benchmarks import corpus
 from benchmarks.support import CLKERNELS
 from setuptools_clkernels.project import captures
-from tests.runtime.source.test_includes import chain_of_headers
+from tests.runtime.expansion.test_includes import chain_of_headers
 from tests.support import FILL, ROOT, require_compiler
 
 CAPTURE = "capture", "--into", "captures"

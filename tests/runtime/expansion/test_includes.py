@@ -1,4 +1,7 @@
-"""A flattened program must preprocess, in a real clang, to what the original does."""
+"""A program with its headers written in must preprocess to the same code as the original.
+
+The tests compare the two with a real clang.
+"""
 
 import os
 import random
@@ -26,12 +29,13 @@ from setuptools_clkernels.runtime.source import (
     read_source,
     search,
 )
-from tests.support import FILL, Workspace, needs_links, require_compiler
+from tests.support import FILL, Workspace, needs_links, require_compiler, script
 
 SEEDS = int(os.environ.get("INCLUDE_SEEDS", 80))
 
 
 def flatten(files, defines=None, folder=None):
+    """Return the text of `main.cl` with its headers from `files` written in."""
     main = [SourceFile("main.cl", files["main.cl"])]
     options = from_defines(defines or {})
     text = includes.expand(main, options, search(["inc"], files.get)).text
@@ -40,13 +44,17 @@ def flatten(files, defines=None, folder=None):
 
 @pytest.fixture(scope="module")
 def assert_same_meaning():
+    """A function that checks that `main.cl` preprocesses alike before and after flattening.
+
+    The function returns the words of the output without and with the macro DEVICE.
+    Each of the two is None if clang found an error.
+    """
     zig = require_compiler("spirv").clang.zig
 
     def preprocess(files, arguments):
         with tempfile.TemporaryDirectory() as folder:
-            Workspace(Path(folder)).write(
-                {name: text.encode() for name, text in files.items()}
-            )
+            contents = {name: text.encode() for name, text in files.items()}
+            Workspace(Path(folder)).write(contents)
             command = [zig, "clang", "-xcl", "-cl-no-stdinc", "-E", "-P", "-w", "-Iinc"]
             command += [*arguments, "main.cl"]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
@@ -58,7 +66,7 @@ def assert_same_meaning():
             flat.update((file.name, file.read_text()) for file in Path(folder).iterdir())
         given = [f"-D{name}={value}" for name, value in (defines or {}).items()]
         results = []
-        for device in ([], ["-DDEVICE"]):  # unknown when flattening
+        for device in ([], ["-DDEVICE"]):  # flattening does not know this macro
             results.append(preprocess(files, given + device))
             assert preprocess(flat, given + device) == results[-1]
         return results
@@ -98,7 +106,7 @@ HEADERS = {
         '#line 100\n#if 1\n#endif\n__LINE__\n#line 7 "x"\n#include "a.h"\n__LINE__ __FILE__',
     ],
 )
-def test_forms_of_include(assert_same_meaning, main):
+def test_each_form_of_include_keeps_its_meaning(assert_same_meaning, main):
     defines = {"NAME": "b", "QUOTED": '"a.h"'}
     assert all(assert_same_meaning({"main.cl": main, **HEADERS}, defines))
 
@@ -151,7 +159,9 @@ WRAPPERS = st.sampled_from([GUARDED, "#pragma once\n{1}"])
     STATEMENTS,
     st.data(),
 )
-def test_any_web_of_guarded_headers(assert_same_meaning, headers, main, data):
+def test_guarded_headers_may_include_each_other_in_any_way(
+    assert_same_meaning, headers, main, data
+):
     files = {
         f"{name}.h": wrapper.format(name, f"in_{name}\n{body}\nout_{name}")
         for name, (wrapper, body) in zip("ABC", headers, strict=True)
@@ -161,65 +171,100 @@ def test_any_web_of_guarded_headers(assert_same_meaning, headers, main, data):
 
 
 CONDITIONS = [
-    *("if DEVICE", "ifdef DEVICE", "ifndef DEVICE", "if 0", "if 1", "ifdef M", "if M == 2"),
-    *('if __has_include("B.h")', "if defined(A_H) || __LINE__ > 6", "if __COUNTER__ % 2"),
+    "if DEVICE",
+    "ifdef DEVICE",
+    "ifndef DEVICE",
+    "if 0",
+    "if 1",
+    "ifdef M",
+    "if M == 2",
+    'if __has_include("B.h")',
+    "if defined(A_H) || __LINE__ > 6",
+    "if __COUNTER__ % 2",
 ]
-LATER = ("M", "__LINE__ % 2", "__LINE__ % 3 == 1 || M")
+# The branches that may follow an `#if`.
+LATER_BRANCHES = [
+    [],
+    ["#else"],
+    ["#elif M", "#else"],
+    ["#elif __LINE__ % 2", "#else"],
+    ["#elif __LINE__ % 3 == 1 || M", "#else"],
+]
 LINES = [
-    *("at __LINE__", "count __COUNTER__", "use M N", "__OPENCL_C_VERSION__ __STDC__", ""),
-    *("#define M 1", "#undef M", "#undef M\n#define M \\\n 2", "#undef A_H", "#define B_H"),
-    *(
-        '#pragma push_macro("M")',
-        '#pragma pop_macro("M")',
-        "#pragma unroll",
-        "#",
-        "#warning w",
-    ),
-    *('#pragma push_macro("C_H")', '#pragma pop_macro("C_H")', "#line 40", '# 7 "other"'),
-    *('/* #include "A.h"\n#endif */ x', '// \\\n#include "A.h"', '"/*" \'"\' "\\"" y'),
-    *(
-        "??=define N 3",
-        '%:include "C.h"',
-        "# /*\n*/ inc\\\nlude <D.h> // c",
-        "#pragma once",
-    ),
+    "at __LINE__",
+    "count __COUNTER__",
+    "use M N",
+    "__OPENCL_C_VERSION__ __STDC__",
+    "",
+    "#define M 1",
+    "#undef M",
+    "#undef M\n#define M \\\n 2",
+    "#undef A_H",
+    "#define B_H",
+    '#pragma push_macro("M")',
+    '#pragma pop_macro("M")',
+    "#pragma unroll",
+    "#",
+    "#warning w",
+    '#pragma push_macro("C_H")',
+    '#pragma pop_macro("C_H")',
+    "#line 40",
+    '# 7 "other"',
+    '/* #include "A.h"\n#endif */ x',
+    '// \\\n#include "A.h"',
+    '"/*" \'"\' "\\"" y',
+    "??=define N 3",
+    '%:include "C.h"',
+    "# /*\n*/ inc\\\nlude <D.h> // c",
+    "#pragma once",
     *(f'#include "{name}.h"' for name in "ABCABC"),
 ]
+# Most of these make the program invalid, or impossible to flatten.
 RARE_LINES = [
-    *(
-        "#endif",
-        "#if 1",
-        "#else",
-        "/* open",
-        "#error stop",
-        '#include "none.h"',
-        "#include H",
-    ),
-    *("__INCLUDE_LEVEL__", "#line M", '#undef H\n#define H "B.h"\n#include H'),
+    "#endif",
+    "#if 1",
+    "#else",
+    "/* open",
+    "#error stop",
+    '#include "none.h"',
+    "#include H",
+    "__INCLUDE_LEVEL__",
+    "#line M",
+    '#undef H\n#define H "B.h"\n#include H',
+]
+
+
+# The ways to protect a header from being included twice. {0} is its name and {1} its body.
+HEADER_FORMS = [
+    GUARDED,
+    GUARDED,
+    "#pragma once\n{1}",
+    GUARDED + "#pragma once",
+    "a\n#ifndef {0}_H\n#define {0}_H\n{1}\n#endif\nb\n#pragma once",
 ]
 
 
 def random_lines(chooser, depth=0):
+    """Yield a few random lines, some of them inside nested `#if` blocks."""
     for _ in range(chooser.randrange(5)):
         if depth < 2 and chooser.random() < 0.3:
             yield f"#{chooser.choice(CONDITIONS)}"
-            for branch in chooser.choice(
-                [[], ["#else"], *[[f"#elif {c}", "#else"] for c in LATER]]
-            ):
-                yield from (*random_lines(chooser, depth + 1), branch)
-            yield from (*random_lines(chooser, depth + 1), "#endif")
+            for branch in [*chooser.choice(LATER_BRANCHES), "#endif"]:
+                yield from random_lines(chooser, depth + 1)
+                yield branch
         else:
             yield chooser.choice(RARE_LINES if chooser.random() < 0.02 else LINES)
 
 
 def random_tree(seed):
-    chooser, files = random.Random(seed), {}
+    """Return the texts of a random program and its four headers, by path."""
+    chooser = random.Random(seed)
+    files = {}
     for name in ("main.cl", "A.h", "B.h", "C.h", "inc/D.h"):
-        body = "\n".join([f"in_{name[-3]}", *random_lines(chooser), *random_lines(chooser)])
-        wrappers = [GUARDED, GUARDED, "#pragma once\n{1}", GUARDED + "#pragma once"]
-        wrappers += ["a\n#ifndef {0}_H\n#define {0}_H\n{1}\n#endif\nb\n#pragma once"]
-        wrappers = ["{1}"] if name == "main.cl" else wrappers
-        files[name] = chooser.choice(wrappers).format(name[-3], body)
+        letter = name[-3]
+        body = "\n".join([f"in_{letter}", *random_lines(chooser), *random_lines(chooser)])
+        forms = ["{1}"] if name == "main.cl" else HEADER_FORMS
+        files[name] = chooser.choice(forms).format(letter, body)
     return files
 
 
@@ -235,11 +280,14 @@ def test_random_trees_with_every_directive(assert_same_meaning, monkeypatch, is_
             assert "not supported" in str(refusal) or "as well" in str(refusal)  # noqa: PT017
         except AssertionError as difference:
             raise AssertionError(f"seed {seed}") from difference
-    assert valid > SEEDS / 5  # the others are errors either way, or refused
+    assert valid > SEEDS / 5  # the other programs are invalid, or were refused
 
 
 def chain_of_headers(count):
-    """Each includes the next three under a condition, so copies would multiply."""
+    """Return a program in which each header includes the next three inside `#ifdef`.
+
+    Writing a copy for each `#include` would make the text grow exponentially.
+    """
     files = {"main.cl": '#include "h0.h"\n__LINE__'}
     for n in range(count):
         later = range(n + 1, min(n + 4, count))
@@ -256,21 +304,21 @@ def test_headers_that_include_each_other_under_conditions(assert_same_meaning, t
 
 
 @pytest.mark.parametrize(("targets", "expected"), [("spirv", "spirv"), ("host", "native")])
-def test_such_headers_build_offline_and_from_source(work, intel, targets, expected):
+def test_a_text_that_includes_itself_builds_offline_and_from_source(
+    work, intel, targets, expected
+):
     files = {f"cl/{name}": text for name, text in chain_of_headers(25).items()}
     work.declare("", "defines = { DEVICE = 1, VALUE = 'v24' }", '#include "h0.h"\n' + FILL)
     work.write(files).build(targets, CLKERNELS_STRICT=1)
-    assert (
-        work.index()
-        .read(next(work.index().programs()).text)
-        .decode()
-        .startswith(SHARED_START)
-    )
+    index = work.index()
+    stored_text = index.read(next(index.programs()).text).decode()
+    assert stored_text.startswith(SHARED_START)
     code = "answer(outcome(load_kernel('fill')))"
     assert work.python(code, CLKERNELS_FORMATS=expected) == [expected, 27]
     assert work.python(code, CLKERNELS_FORMATS="source") == ["source", 27]
 
 
+# Each function makes a text of about n characters.
 LARGE = {
     "redefinitions": lambda n: "".join(
         f"#define V {i}\n#undef V\n" for i in range(n // 24)
@@ -286,7 +334,7 @@ LARGE = {
 
 @pytest.mark.parametrize("kind", LARGE)
 def test_large_input_takes_bounded_memory(kind):
-    """Anything quadratic in time would not end at this size either."""
+    """This also checks the time: a quadratic algorithm would not finish at this size."""
     files = {"main.cl": '#include "a.h"\n' + LARGE[kind](400_000), "a.h": "#pragma once"}
     tracemalloc.start()
     try:
@@ -305,7 +353,7 @@ def test_a_header_that_is_not_closed_is_an_error_where_it_is_used(
 
 
 @needs_links
-def test_dots_leave_the_folder_that_a_link_leads_to(capsys, work, pocl):
+def test_dot_dot_after_a_link_starts_from_the_links_target(capsys, work, pocl):
     source = '#include "inc/a.h"\n#include "../vendor/lib/inc/a.h"\n' + FILL
     work.declare("", "", source).write(
         {
@@ -316,12 +364,8 @@ def test_dots_leave_the_folder_that_a_link_leads_to(capsys, work, pocl):
     )
     (work / "cl/inc").symlink_to("../vendor/lib/inc")
     work.build("host", CLKERNELS_STRICT=1)
-    assert work.python(f"""
-        programs = [kind(default_context(), {source!r}) for kind in (cl.Program, Program)]
-        kernels = [program.build("-Icl").fill for program in programs]
-        kernels += [load_kernel("fill", defines=given) for given in ({{}}, {{"out": "o"}})]
-        answer(list(map(outcome, kernels)))
-    """) == [["source", 5], ["native", 5], ["native", 5], ["source", 5]]
+    found = work.python(script("expansion/build_in_four_ways"))
+    assert found == [["source", 5], ["native", 5], ["native", 5], ["source", 5]]
     sdist_files(read_inputs(load_project(work.root)))
     assert "an sdist keeps none" in capsys.readouterr().err
 
@@ -375,7 +419,7 @@ def test_a_declared_folder_may_be_outside_but_the_sdist_warns(work, capsys):
     assert "../common.h is outside the project" in capsys.readouterr().err
 
 
-def test_utf16_is_refused_by_name(work):
+def test_a_utf16_file_is_refused_with_advice(work):
     work.declare(source="kernel".encode("utf-16"))
     with pytest.raises(ConfigError, match="save it as UTF-8"):
         read_inputs(load_project(work.root))

@@ -1,4 +1,7 @@
-"""What C leaves open has the driver's answer. tests/gpu and tests/runtimes have the GPUs'."""
+"""Code whose result C leaves undefined must give the same result as a source build.
+
+These tests use a CPU driver. The tests for GPUs are in tests/gpu and tests/runtimes.
+"""
 
 import re
 from collections import Counter
@@ -11,10 +14,10 @@ from setuptools_clkernels.compilers.errors import UnsupportedError
 from tests import open_cases
 from tests.conformance import careless, runner
 
-PROGRAMS = 6  # of careless kernels, and as many with late arithmetic
+PROGRAMS = 6  # this many careless programs, and as many with arithmetic on late defines
 
 
-def test_open_cases_on_a_cpu(intel):
+def test_each_undefined_case_gives_the_expected_result_on_a_cpu(intel):
     folder = open_cases.prepare("spirv")
     found = support.in_fresh_process(
         open_cases.wrong_answers, folder, "spirv", CLKERNELS_FORMATS="spirv"
@@ -22,7 +25,7 @@ def test_open_cases_on_a_cpu(intel):
     assert found == {}
 
 
-def test_careless_kernels_on_a_cpu(intel):
+def test_generated_careless_kernels_give_no_wrong_result_on_a_cpu(intel):
     folder = runner.prepare("careless", "spirv", programs=PROGRAMS)
     names = [entry.name for entry in careless.entries(PROGRAMS)]
     found = support.in_fresh_process(
@@ -31,19 +34,22 @@ def test_careless_kernels_on_a_cpu(intel):
     assert [case for case, verdict in found if verdict == "wrong"] == []
     counts = Counter(verdict for _, verdict in found)
     assert counts["cases passed"] > 100
-    # Each program ran, and some did so with a value that the build never saw.
+    # Every program ran as SPIR-V, and some ran with a value that the build never saw.
     assert counts["programs as spirv"] == len(names) > counts["requests with no artifact"]
 
 
 def image_sizes(folder):
+    """Run the kernel `sizes` on an image of 5 x 4 x 3 pixels, and return its output."""
     import numpy as np
     import pyopencl as cl
 
     kernel = support.import_loader(folder).load_kernel("sizes")
-    queue, sizes = cl.CommandQueue(kernel.context), np.ones(4, np.int32)
-    form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+    queue = cl.CommandQueue(kernel.context)
+    sizes = np.ones(4, np.int32)
+    image_format = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+    image = cl.create_image(kernel.context, 0, image_format, (5, 4, 3))
     out = cl.Buffer(kernel.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=sizes)
-    kernel(queue, (1,), None, cl.create_image(kernel.context, 0, form, (5, 4, 3)), out)
+    kernel(queue, (1,), None, image, out)
     cl.enqueue_copy(queue, sizes, out)
     return sizes.tolist()
 
@@ -58,14 +64,12 @@ def test_the_fourth_size_of_an_image_is_zero(work, intel, access):
 
 
 @pytest.mark.parametrize("name", open_cases.names("nvidia"))
-def test_no_open_case_loses_its_store(compiled, name):
-    assert re.search(
-        rb"st\.global\.b32\s+\[%rd\d+\],",
-        compiled(open_cases.text_of(name), "nvidia:ptx").code,
-    )
+def test_the_optimiser_keeps_the_store_of_an_undefined_result(compiled, name):
+    ptx = compiled(open_cases.text_of(name), "nvidia:ptx").code
+    assert re.search(rb"st\.global\.b32\s+\[%rd\d+\],", ptx)
 
 
-def test_a_users_text_is_left_alone():
+def test_strings_names_and_local_arrays_are_not_edited():
     module = '@.str = private constant [6 x i8] c" undef"\n'
     module += '  call void asm "// poison; sdiv i32 1, 0", ""(ptr %undef, ptr @poison)\n'
     module += "@tile = internal addrspace(3) global [4 x i32] undef, align 4\n"
@@ -75,6 +79,6 @@ def test_a_users_text_is_left_alone():
 @pytest.mark.parametrize(
     "instruction", ["sdiv i32 %a, %b, !x !1", "fptosi float %a to ptr"]
 )
-def test_an_instruction_in_an_unknown_form_costs_the_artifact(instruction):
+def test_an_instruction_in_an_unknown_form_is_refused(instruction):
     with pytest.raises(UnsupportedError, match="unknown form"):
         state_meaning(DriverChoices(), f"  %r = {instruction}\n")
