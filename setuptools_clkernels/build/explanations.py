@@ -1,4 +1,4 @@
-"""Words what a build tells its user: what has no code, and why."""
+"""Writes the warnings and notes of a build, which say what has no code, and why."""
 
 from __future__ import annotations
 

@@ -33,9 +33,8 @@ class Result(NamedTuple):
     job: Job
     outcome: Code | NoArtifact
     was_cached: bool = False
-    fixed: Mapping[
-        str, str
-    ] = {}  # each late define whose value had to be built in, and why
+    # Each late define whose value had to be built in, and why.
+    fixed: Mapping[str, str] = {}
     note: str = ""  # for the author, on how the code was made
 
 

@@ -30,10 +30,8 @@ from .store import Code, checkout_of, store_files, zipped
 class BuildOptions:
     """What a caller may choose, besides the project's settings."""
 
-    shard: tuple[int, int] = (
-        0,
-        1,
-    )  # which of how many equal shares of the programs to compile
+    # Which of how many equal shares of the programs to compile.
+    shard: tuple[int, int] = (0, 1)
     use_bundles: bool = True
     keep: Path | None = None  # a folder in which to leave each job's files
     verbose: bool = False  # print each command
@@ -46,9 +44,8 @@ class Build:
 
     programs: Sequence[SourceProgram]
     artifacts: Mapping[str, Sequence[Code]]  # by program key
-    left_out: Mapping[
-        str, Mapping[str, str]
-    ]  # by program key and target: why it has no code
+    # By program key and target: why it has no code.
+    left_out: Mapping[str, Mapping[str, str]]
     store: Mapping[str, bytes]  # the files, by path
     notices: Sequence[Path]  # the licence notices for others' code in the store
     remarks: Remarks

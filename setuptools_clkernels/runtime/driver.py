@@ -111,9 +111,8 @@ def cache_dir(options: Options) -> Any:
 def build_source(context: cl.Context, text: str, options: Options) -> cl.Program:
     """Build a text that has its headers written in, unseen by finders and watchers."""
     with source_program(context, text, options) as program:
-        internals.state_of(
-            program
-        ).is_building = True  # a patched `build` then stands aside
+        # A patched `build` then stands aside.
+        internals.state_of(program).is_building = True
         program.build(options.arguments(), cache_dir=cache_dir(options))
     return program
 
