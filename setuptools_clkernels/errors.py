@@ -1,4 +1,4 @@
-"""Defines what goes wrong at build time. Front ends show these without a traceback."""
+"""Defines the errors of a build. The hooks and the command show them without a traceback."""
 
 from .runtime.errors import ClKernelsError
 
@@ -6,8 +6,8 @@ __all__ = ["BuildError", "ClKernelsError", "ConfigError"]
 
 
 class ConfigError(ClKernelsError):
-    """`[tool.clkernels]`, or a file that it names, is not usable."""
+    """The settings in `[tool.clkernels]` are not valid, or name a file that cannot be used."""
 
 
 class BuildError(ClKernelsError):
-    """The build cannot go on."""
+    """The build cannot continue."""

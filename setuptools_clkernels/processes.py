@@ -1,4 +1,4 @@
-"""Runs a child process to its end, under a time limit."""
+"""Runs a child process with a time limit, and interprets exit statuses."""
 
 from __future__ import annotations
 
@@ -10,28 +10,36 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-# Windows gives a process that dies a status of its own, from this one up.
-_FIRST_FAULT, _CONTROL_C_EXIT = 0xC0000000, 0xC000013A
+# Windows has no signals. A process that crashes or is killed gets a status in this range.
+_WINDOWS_FIRST_FAULT = 0xC0000000
+_WINDOWS_CONTROL_C = 0xC000013A
 
 
 class Finished(NamedTuple):
+    """The exit status and the output of a process that has ended."""
+
     status: int
     output: str  # stdout and stderr together
 
 
 def was_killed(status: int | None) -> bool:
-    """Tell whether a process was stopped from outside, as by Ctrl-C, and not by its own fault."""
+    """Tell whether a process was stopped from outside, for example by Ctrl-C.
+
+    A crash does not count.
+    """
     if sys.platform == "win32":
-        return status == _CONTROL_C_EXIT
-    stops = signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP
-    return status in [-number for number in stops]
+        return status == _WINDOWS_CONTROL_C
+    stop_signals = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
+    return status in [-number for number in stop_signals]
 
 
 def has_died(status: int) -> bool:
-    """Tell whether a process crashed or was killed, and so did not choose its status."""
-    return status >= _FIRST_FAULT if sys.platform == "win32" else status < 0
+    """Tell whether an exit status means that the process crashed or was killed."""
+    if sys.platform == "win32":
+        return status >= _WINDOWS_FIRST_FAULT
+    return status < 0
 
 
 def run(
@@ -41,24 +49,30 @@ def run(
     environment: Mapping[str, str | None] | None = None,
     into: str | None = None,
 ) -> Finished:
-    """Run a command in `folder`. Raises subprocess.TimeoutExpired after `seconds`.
+    """Run a command in `folder` and wait for it to end.
 
-    `environment` changes that of this process, and None in it removes a variable.
-    Standard output goes to the file `into` in `folder`, if that is given.
+    The command inherits our environment, with the changes in `environment`. A value of
+    None there removes the variable. If `into` is given, standard output goes to the file
+    of that name in `folder`. Raises subprocess.TimeoutExpired after `seconds`.
     """
     changed = {**os.environ, **(environment or {})}
-    # Not a pipe, which a grandchild could hold open past the time limit.
+    variables = {name: value for name, value in changed.items() if value is not None}
     with contextlib.ExitStack() as stack:
+        # We use a file, because a grandchild could keep a pipe open past the time limit.
         output = stack.enter_context(tempfile.TemporaryFile())
-        status = subprocess.run(
+        stdout: IO[bytes] = output
+        if into:
+            stdout = stack.enter_context((folder / into).open("wb"))
+        process = subprocess.run(
             command,
             cwd=folder,
-            env={name: value for name, value in changed.items() if value is not None},
+            env=variables,
             stdin=subprocess.DEVNULL,
-            stdout=stack.enter_context((folder / into).open("wb")) if into else output,
+            stdout=stdout,
             stderr=output,
             timeout=seconds,
             check=False,
-        ).returncode
+        )
         output.seek(0)
-        return Finished(status, output.read().decode(errors="replace").strip())
+        text = output.read().decode(errors="replace")
+        return Finished(process.returncode, text.strip())

@@ -1,4 +1,4 @@
-"""Reads `[tool.clkernels]` as typed values. Validation and the schema derive from one model.
+"""Reads and validates `[tool.clkernels]`, and edits pyproject.toml for `clkernels init`.
 
 May import: runtime.
 """

@@ -1,12 +1,8 @@
-"""Adds to a pyproject.toml what the plugin needs, keeping its comments and layout."""
+"""Edits pyproject.toml for `clkernels init`, keeping the file's comments and layout."""
 
 from __future__ import annotations
 
 import codecs
-import importlib.metadata
-import json
-import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -19,128 +15,133 @@ from tomlkit.exceptions import TOMLKitError
 from .. import __version__
 from ..errors import ConfigError
 from .load import allows_older
+from .requirement import PLUGIN_NAME, format_requirement, has_public_url, running_plugin
 
-_PLUGIN = "setuptools-clkernels"
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class Pyproject:
+    """A project's pyproject.toml, open for editing. Only `save` writes to the file."""
+
     def __init__(self, root: Path) -> None:
-        self.root, self.file = root, root / "pyproject.toml"
-        if not any(
-            (root / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg")
-        ):
+        if not any((root / name).exists() for name in _PROJECT_FILES):
             raise ConfigError(
                 f"{root} has no pyproject.toml or setup.py; run this in a project's root"
             )
-        self._before = self.file.read_bytes() if self.file.exists() else b""
+        self.file = root / "pyproject.toml"
+        self.changes: list[str] = []  # sentences that tell the user about the edits
+        self._original_bytes = self.file.read_bytes() if self.file.exists() else b""
         try:
-            text = self._before.decode("utf-8-sig").replace("\r\n", "\n")
-            self.document: Any = tomlkit.parse(text)
+            text = self._original_bytes.decode("utf-8-sig")
+            self._original_text = text.replace("\r\n", "\n")
+            self.document: Any = tomlkit.parse(self._original_text)
         except (ValueError, TOMLKitError) as error:
             raise ConfigError(f"{self.file} is not valid UTF-8 TOML: {error}") from None
-        self._text = text
-        self.changes: list[str] = []  # as the user is told of them
 
     def setting(self, *keys: str) -> Any:
-        """Return the value under these keys, or None."""
+        """Return the value at a path of keys such as ("project", "name"), or None."""
         value = self.document
         for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
+            if not isinstance(value, dict):
+                return None
+            value = value.get(key)
         return value
 
     @property
     def backend(self) -> str:
+        """The project's build back end. The default is setuptools."""
         return str(self.setting("build-system", "build-backend") or "setuptools")
 
-    def name_package(self, package: str) -> None:
-        """Add `[tool.clkernels]`, with the package that gets the kernels."""
+    def set_package(self, package: str) -> None:
+        """Set `tool.clkernels.package`, unless it is already set."""
         if self.setting("tool", "clkernels", "package") is None:
             self.add_table(("tool", "clkernels"), {"package": package})
             self.changes.append(f"Set tool.clkernels.package to {package}.")
 
     def require_plugin(self) -> None:
-        """Make this very plugin a build requirement, in place of any other release of it."""
-        current = _running_plugin()
-        if listed := self._listed_plugins():
-            for position, earlier in listed.items():
-                self._move_pin(position, earlier, current)
+        """Add the running plugin to the build requirements, or update the existing entry."""
+        current = running_plugin()
+        listed = self._plugin_requirements()
+        if not listed:
+            self._add_requirement(current)
+        for position, earlier in listed.items():
+            self._update_requirement(position, earlier, current)
+
+    def unrequire_plugin(self) -> None:
+        """Remove the plugin from the build requirements."""
+        for position in reversed(self._plugin_requirements()):
+            del self.setting("build-system", "requires")[position]
+            self.changes.append("Removed the plugin from build-system.requires.")
+
+    def add_table(self, keys: tuple[str, ...], settings: dict[str, Any]) -> None:
+        """Put `settings` into the table at a path of keys, creating the table if necessary."""
+        *parent_keys, last_key = keys
+        parent = self.document
+        for key in parent_keys:
+            parent = parent.setdefault(key, tomlkit.table(is_super_table=True))
+        table = parent.setdefault(last_key, tomlkit.table())
+        table.update(settings)
+
+    def save(self) -> None:
+        """Write the file if it has changed, keeping its line endings and byte order mark."""
+        text = tomlkit.dumps(self.document)
+        if text == self._original_text:
             return
-        # Else pip could not build the sdist on the older Pythons that it supports.
-        is_old = allows_older(self.setting("project", "requires-python"))
-        if is_old and self.backend.startswith("setuptools"):
-            current.marker = Marker("python_version >= '3.10'")
-        table = self.document.setdefault("build-system", tomlkit.table())
-        table.setdefault("requires", ["setuptools>=77"]).append(_spelled(current))
-        self.changes.append(f"Added to build-system.requires: {_spelled(current)}")
-        if not current.url:
+        if b"\r\n" in self._original_bytes:
+            text = text.replace("\n", "\r\n")
+        data = text.encode()
+        if self._original_bytes.startswith(codecs.BOM_UTF8):
+            data = codecs.BOM_UTF8 + data
+        self.file.write_bytes(data)
+
+    def _add_requirement(self, plugin: Requirement) -> None:
+        supports_old_python = allows_older(self.setting("project", "requires-python"))
+        if supports_old_python and self.backend.startswith("setuptools"):
+            # Without this marker, pip could not build the sdist on those older Pythons.
+            plugin.marker = Marker("python_version >= '3.10'")
+        text = format_requirement(plugin)
+        build_system = self.document.setdefault("build-system", tomlkit.table())
+        requires = build_system.setdefault("requires", ["setuptools>=77"])
+        requires.append(text)
+        self.changes.append(f"Added to build-system.requires: {text}")
+        if not plugin.url:
             self.changes.append(
-                "Replace that by the plugin's URL, unless your index has our plugin "
-                "under that name: pip would take any package that has it."
+                "Unless your package index has this plugin, replace that requirement with "
+                "the plugin's URL. Otherwise pip would install any package of that name."
             )
 
-    def _move_pin(self, position: int, earlier: Requirement, current: Requirement) -> None:
-        if (earlier.url, earlier.specifier) == (current.url, current.specifier):
+    def _update_requirement(
+        self, position: int, earlier: Requirement, current: Requirement
+    ) -> None:
+        """Replace the build requirement `earlier` by `current`, keeping its extras and marker.
+
+        A public URL is never replaced by a local one. The user gets advice instead.
+        """
+        if earlier.url == current.url and earlier.specifier == current.specifier:
             return
-        if _is_public(earlier) and not _is_public(current):
+        if has_public_url(earlier) and not has_public_url(current):
             self.changes.append(
-                f"build-system.requires has {earlier}, and that release makes your wheels. "
+                f"build-system.requires has {earlier}, so that release builds your wheels. "
                 f"To use {__version__}, write the URL of its commit there: @ git+URL@COMMIT"
             )
             return
-        current.extras, current.marker = earlier.extras, earlier.marker
-        self.setting("build-system", "requires")[position] = _spelled(current)
-        self.changes.append(f"Moved the pin in build-system.requires: {_spelled(current)}")
+        current.extras = earlier.extras
+        current.marker = earlier.marker
+        text = format_requirement(current)
+        self.setting("build-system", "requires")[position] = text
+        self.changes.append(f"Updated the plugin in build-system.requires: {text}")
 
-    def unrequire_plugin(self) -> None:
-        """Take the plugin out of the build requirements."""
-        for position in reversed(self._listed_plugins()):
-            del self.setting("build-system", "requires")[position]
-            self.changes.append("Took the plugin out of build-system.requires.")
-
-    def _listed_plugins(self) -> dict[int, Requirement]:
-        """Find the build requirements that name the plugin, by their positions."""
+    def _plugin_requirements(self) -> dict[int, Requirement]:
+        """Return the build requirements that name the plugin, by their position in the list."""
         listed = self.setting("build-system", "requires") or []
-        if not (isinstance(listed, list) and all(isinstance(item, str) for item in listed)):
+        if not isinstance(listed, list) or not all(isinstance(x, str) for x in listed):
             raise ConfigError("build-system.requires must be a list of strings")
-        try:
-            parsed = enumerate(map(Requirement, listed))
-            return {n: r for n, r in parsed if canonicalize_name(r.name) == _PLUGIN}
-        except InvalidRequirement as error:
-            raise ConfigError(f"build-system.requires is not valid: {error}") from None
-
-    def add_table(self, keys: tuple[str, ...], settings: dict[str, Any]) -> None:
-        table = self.document
-        for key in keys[:-1]:
-            table = table.setdefault(key, tomlkit.table(is_super_table=True))
-        table.setdefault(keys[-1], tomlkit.table()).update(settings)
-
-    def save(self) -> None:
-        if (text := tomlkit.dumps(self.document)) == self._text:
-            return
-        data = (text.replace("\n", "\r\n") if b"\r\n" in self._before else text).encode()
-        mark = codecs.BOM_UTF8 if self._before.startswith(codecs.BOM_UTF8) else b""
-        self.file.write_bytes(mark + data)
-
-
-def _running_plugin() -> Requirement:
-    """Say how to get this very plugin. A bare name could fetch a stranger's package."""
-    # An editable install has two records, and only one says where it came from.
-    records = importlib.metadata.distributions(name=_PLUGIN)
-    origins = filter(None, (record.read_text("direct_url.json") for record in records))
-    if not (place := json.loads(next(origins, "null"))):
-        return Requirement(f"{_PLUGIN}[nvidia]>={__version__}")
-    url = place["url"]
-    if repository := place.get("vcs_info"):
-        if os.name == "posix":  # pip 23 takes no repository's URL without a host
-            url = url.replace("file:///", "file://localhost/", 1)
-        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
-    return Requirement(f"{_PLUGIN}[nvidia] @ {url}")
-
-
-def _is_public(requirement: Requirement) -> bool:
-    return bool(requirement.url and not re.match(r"(\w+\+)?file:", requirement.url))
-
-
-def _spelled(requirement: Requirement) -> str:
-    """Spell a requirement as people do, with quotes that TOML need not escape."""
-    return re.sub(r" ?@ ", " @ ", str(requirement), count=1).replace('"', "'")
+        by_position = {}
+        for position, text in enumerate(listed):
+            try:
+                requirement = Requirement(text)
+            except InvalidRequirement as error:
+                raise ConfigError(f"build-system.requires is not valid: {error}") from None
+            if canonicalize_name(requirement.name) == PLUGIN_NAME:
+                by_position[position] = requirement
+        return by_position

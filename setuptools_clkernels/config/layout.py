@@ -1,4 +1,4 @@
-"""Finds the package of a project that `clkernels init` sets up. None of its code is run."""
+"""Finds a project's package for `clkernels init`, without running any of the project's code."""
 
 from __future__ import annotations
 
@@ -8,106 +8,157 @@ import contextlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from ..errors import ConfigError
 
+# Folders that may look like packages, but usually do not go into a wheel.
 _NOT_SHIPPED = re.compile(
     r"tests?|testing|docs?|examples?|benchmarks?|scripts?|tools|build"
 )
+_CALL_THAT_RUNS_CODE = re.compile(rb"\b(exec|run_path)\(")
+
+
+class Package(NamedTuple):
+    """A package's import name, and its folder in the project."""
+
+    name: str
+    folder: Path
 
 
 class Layout:
-    """The layout of the project in the working folder. `setting` reads its pyproject.toml."""
+    """Knows where the project in the working folder keeps its packages.
+
+    `setting` is a function that reads a value from the project's pyproject.toml.
+    """
 
     def __init__(self, setting: Callable[..., Any]) -> None:
         self._setting = setting
-        in_toml = setting("tool", "setuptools", "package-dir") or {}
-        self._package_dir = {**_in_setup_py(), **_in_setup_cfg(), **in_toml}
-
-    def find_package(self, asked: str | None) -> tuple[str, Path]:
-        """Return the import name of the package that gets the kernels, and its folder.
-
-        Raises ConfigError if there is none, or if it is open which.
-        """
-        name = self._setting("tool", "clkernels", "package") or asked
-        if asked and asked != name:
-            raise ConfigError(f"tool.clkernels.package is already {name}, not {asked}")
-        if name:
-            return name, self._folder_of(name)
-        packages = {n: Path(f) for n, f in self._package_dir.items() if n.isidentifier()}
-        if not packages:
-            files = (
-                f for parent in self._parents()[::-1] for f in parent.glob("*/__init__.py")
-            )
-            packages = {f.parent.name: f.parent for f in files}
-        packages = {
-            n: folder for n, folder in packages.items() if not _NOT_SHIPPED.fullmatch(n)
+        self._package_dir = {
+            **_package_dir_in_setup_py(),
+            **_package_dir_in_setup_cfg(),
+            **(setting("tool", "setuptools", "package-dir") or {}),
         }
-        project = canonicalize_name(self._setting("project", "name") or "")
-        packages = {
-            n: f for n, f in packages.items() if canonicalize_name(n) == project
-        } or packages
-        if len(packages) != 1:
-            raise ConfigError(
-                "say which package gets the kernels, with --package NAME "
-                f"(found: {', '.join(sorted(packages)) or 'none'})"
-            )
-        return packages.popitem()
 
-    def _parents(self) -> list[Path]:
-        """List the folders that top-level packages may be in, likeliest first."""
-        hatch = (
-            self._setting("tool", "hatch", "build", "targets", "wheel", "packages") or ()
-        )
-        parents = [
-            self._package_dir.get(""),
-            *(self._setting("tool", "setuptools", "packages", "find", "where") or ()),
-            *(Path(package).parent for package in hatch),
-        ]
-        return [Path(parent) for parent in (*parents, "src", ".") if parent]
+    def find_package(self, requested: str | None) -> Package:
+        """Return the package that gets the kernels. `requested` is the value of `--package`.
+
+        Raises ConfigError if the project has no package, or several that could be meant.
+        """
+        name = self._setting("tool", "clkernels", "package") or requested
+        if requested and requested != name:
+            raise ConfigError(
+                f"tool.clkernels.package is already {name}, not {requested}; "
+                "change it in pyproject.toml, or leave out --package"
+            )
+        if name:
+            return Package(name, self._folder_of(name))
+        return self._guess_package()
+
+    def _guess_package(self) -> Package:
+        """Return the package that is named after the project, or else the only package."""
+        project_name = canonicalize_name(self._setting("project", "name") or "")
+        shipped = []
+        named_after_project = []
+        for name, folder in self._top_level_packages().items():
+            if _NOT_SHIPPED.fullmatch(name):
+                continue
+            shipped.append(Package(name, folder))
+            if canonicalize_name(name) == project_name:
+                named_after_project.append(Package(name, folder))
+        candidates = named_after_project or shipped
+        if len(candidates) != 1:
+            names = sorted(package.name for package in candidates)
+            raise ConfigError(
+                "it is not clear which package gets the kernels; choose one with "
+                f"--package NAME (found: {', '.join(names) or 'none'})"
+            )
+        return candidates[0]
+
+    def _top_level_packages(self) -> dict[str, Path]:
+        """Return the folder of each top-level package, by the package's name."""
+        packages = {}
+        for name, folder in self._package_dir.items():
+            if name.isidentifier():
+                packages[name] = Path(folder)
+        if packages:
+            return packages
+        # The most likely folder is searched last, so that its packages replace the others.
+        for parent in reversed(self._search_folders()):
+            for file in parent.glob("*/__init__.py"):
+                packages[file.parent.name] = file.parent
+        return packages
+
+    def _search_folders(self) -> list[Path]:
+        """List the folders that may contain top-level packages, the most likely first."""
+        where = self._setting("tool", "setuptools", "packages", "find", "where")
+        hatch = self._setting("tool", "hatch", "build", "targets", "wheel", "packages")
+        folders = [self._package_dir.get("")]
+        folders += where or ()
+        folders += [Path(package).parent for package in hatch or ()]
+        folders += ["src", "."]
+        return [Path(folder) for folder in folders if folder]
 
     def _folder_of(self, name: str) -> Path:
+        """Return the folder of the package with this import name, or raise ConfigError."""
         if name in self._package_dir:
             return Path(self._package_dir[name])
-        top, *inner = name.split(".")
-        mapped = self._package_dir.get(top)
-        tops = [Path(mapped)] if mapped else [parent / top for parent in self._parents()]
-        # setup.py can work out any place for it.
-        others = sorted(Path().glob(f"[!.]*/{top}/__init__.py"))
-        others = [file for file in others if not _NOT_SHIPPED.fullmatch(file.parts[0])]
-        tops += [others[0].parent] if len(others) == 1 else []
-        for folder in (folder.joinpath(*inner) for folder in tops):
+        top_name, *inner_names = name.split(".")
+        for top_folder in self._possible_folders(top_name):
+            folder = top_folder.joinpath(*inner_names)
             if folder.is_dir():
                 return folder
         raise ConfigError(
             f"no folder of the package {name} was found; if it exists, give its parent "
-            "as `where` in [tool.setuptools.packages.find]"
+            "folder as `where` in [tool.setuptools.packages.find]"
         )
+
+    def _possible_folders(self, top_name: str) -> list[Path]:
+        """List the paths at which a top-level package may be, the most likely first."""
+        if mapped := self._package_dir.get(top_name):
+            folders = [Path(mapped)]
+        else:
+            folders = [parent / top_name for parent in self._search_folders()]
+        # setup.py may compute any location, so also try a unique match one level down.
+        files = Path().glob(f"[!.]*/{top_name}/__init__.py")
+        matches = [file for file in files if not _NOT_SHIPPED.fullmatch(file.parts[0])]
+        if len(matches) == 1:
+            folders.append(matches[0].parent)
+        return folders
 
 
 def setup_runs_an_init() -> bool:
-    """Tell whether setup.py executes an __init__.py, where the package cannot import itself."""
+    """Tell whether setup.py seems to run an `__init__.py` as a script.
+
+    An `__init__.py` that is run in this way cannot import from its own package.
+    """
     setup = Path("setup.py")
-    text = setup.read_bytes() if setup.exists() else b""
-    return b"__init__.py" in text and bool(re.search(rb"\b(exec|run_path)\(", text))
+    if not setup.exists():
+        return False
+    text = setup.read_bytes()
+    return b"__init__.py" in text and bool(_CALL_THAT_RUNS_CODE.search(text))
 
 
-def _in_setup_py() -> dict[str, str]:
-    """Read `package_dir` from setup.py, where it is written out."""
+def _package_dir_in_setup_py() -> dict[str, str]:
+    """Return the `package_dir` argument in setup.py, if it is written as a literal."""
     with contextlib.suppress(OSError, SyntaxError, ValueError, TypeError):
-        for node in ast.walk(ast.parse(Path("setup.py").read_bytes())):
+        tree = ast.parse(Path("setup.py").read_bytes())
+        for node in ast.walk(tree):
             if isinstance(node, ast.keyword) and node.arg == "package_dir":
                 return dict(ast.literal_eval(node.value))
     return {}
 
 
-def _in_setup_cfg() -> dict[str, str]:
+def _package_dir_in_setup_cfg() -> dict[str, str]:
     parser = configparser.ConfigParser(interpolation=None)
-    with contextlib.suppress(configparser.Error, ValueError):  # setuptools reports it
+    # setuptools itself reports a setup.cfg that is not valid.
+    with contextlib.suppress(configparser.Error, ValueError):
         parser.read("setup.cfg", "utf-8-sig")
-    lines = parser.get("options", "package_dir", fallback="").splitlines()
-    pairs = (line.partition("=") for line in lines if "=" in line)
-    return {name.strip(): folder.strip() for name, _, folder in pairs}
+    package_dir = {}
+    for line in parser.get("options", "package_dir", fallback="").splitlines():
+        if "=" in line:
+            name, _, folder = line.partition("=")
+            package_dir[name.strip()] = folder.strip()
+    return package_dir

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,110 +16,169 @@ from ..pyproject import read_table
 from .model import KernelSettings, Settings, TargetName
 from .validation import convert, key_path
 
-_SWITCH = {"1": True, "true": True, "0": False, "false": False}
+_BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
+_MAX_PACKAGES_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Project:
+    """A project's root folder and its validated settings."""
+
     root: Path
     settings: Settings
 
     @property
     def kernels(self) -> dict[str, KernelSettings]:
-        """Give the declarations by name, with short forms and patterns spelled out."""
-        declared = {
-            name: KernelSettings(sources=(kernel,)) if isinstance(kernel, str) else kernel
-            for name, kernel in self.settings.kernels.items()
-        }
+        """The declared kernels by name, with each `*` pattern expanded.
+
+        A kernel that is declared by its full name replaces a match of the same name.
+        """
+        explicit = {}
+        patterns = {}
+        for name, kernel in self.settings.kernels.items():
+            if isinstance(kernel, str):  # the short form: only the path of a source file
+                kernel = KernelSettings(sources=(kernel,))
+            if "*" in name:
+                patterns[name] = kernel
+            else:
+                explicit[name] = kernel
+
         matched: dict[str, KernelSettings] = {}
-        for pattern in [name for name in declared if "*" in name]:
-            for name, kernel in self._matches(pattern, declared.pop(pattern)):
-                if name not in declared and matched.setdefault(name, kernel) != kernel:
+        for pattern, template in patterns.items():
+            for name, kernel in self._expand_pattern(pattern, template):
+                if name in explicit:
+                    continue
+                first = matched.setdefault(name, kernel)
+                if first != kernel:
                     raise ConfigError(
                         f"tool.clkernels.kernels: two files would both be named {name!r}; "
                         'give their patterns different names, such as "fft_*"'
                     )
-        return matched | declared
+        return matched | explicit
 
-    def _matches(
-        self, name: str, kernel: KernelSettings
+    def _expand_pattern(
+        self, name: str, template: KernelSettings
     ) -> Iterator[tuple[str, KernelSettings]]:
-        """Yield a kernel for each file that the one source with a `*` matches."""
+        """Yield a kernel's name and settings for each file that a `*` declaration matches."""
         where = key_path("tool.clkernels.kernels", name)
-        sources = [source.replace("\\", "/") for source in kernel.sources]
-        if len(patterns := [source for source in sources if "*" in source]) != 1:
+        sources = [source.replace("\\", "/") for source in template.sources]
+        patterns = [source for source in sources if "*" in source]
+        if len(patterns) != 1:
             raise ConfigError(f"{where}: a name with * needs exactly one source with *")
-        matches = glob.glob(patterns[0], root_dir=self.root, recursive=True)  # noqa: PTH207
-        files = sorted(set(map(Path, matches)) - set(map(Path, sources)))
+        pattern = patterns[0]
+        matches = glob.glob(pattern, root_dir=self.root, recursive=True)  # noqa: PTH207
+        # A file that is listed beside the pattern is shared code, and not a kernel.
+        files = {Path(match) for match in matches} - {Path(source) for source in sources}
         if not files:
-            raise ConfigError(f"{where}: no file matches {patterns[0]!r}")
-        for file in files:
-            paths = (file.as_posix() if "*" in source else source for source in sources)
-            yield name.replace("*", file.stem), replace(kernel, sources=tuple(paths))
+            raise ConfigError(f"{where}: no file matches {pattern!r}")
+        for file in sorted(files):
+            paths = list(sources)
+            paths[sources.index(pattern)] = file.as_posix()
+            yield name.replace("*", file.stem), replace(template, sources=tuple(paths))
 
     def fail_if_strict(self, warnings: Sequence[str]) -> None:
-        """Raise BuildError if there are warnings, and `strict` makes them errors."""
+        """Raise BuildError if there are warnings and the setting `strict` is on."""
         if warnings and self.settings.strict:
             raise BuildError("\n".join(["strict is on, so these are errors:", *warnings]))
 
     def choose_package(self, packages: Mapping[str, Path]) -> str:
-        """Choose the package that gets `_clkernels`, of the folders that the back end ships."""
-        # Never a namespace, unless asked: other distributions install into it too.
-        regular = {
-            name for name, path in packages.items() if (path / "__init__.py").exists()
-        }
-        top = {
-            name for name in regular if not any(name.startswith(f"{n}.") for n in regular)
-        }
-        if self.settings.package:
-            chosen = self.settings.package
-            if any(f"{name}.".startswith(f"{chosen}.") for name in packages):
+        """Return the name of the package that gets `_clkernels`, or raise ConfigError.
+
+        `packages` has the folder of each package that goes into the wheel, by import name.
+        """
+        chosen = self.settings.package
+        if chosen:
+            if any(name == chosen or _is_subpackage(name, chosen) for name in packages):
                 return chosen
             cause = f"tool.clkernels.package is {chosen!r}, which is not in the wheel"
-        elif len(top) == 1:
-            return top.pop()
         else:
+            candidates = _outermost_regular_packages(packages)
+            if len(candidates) == 1:
+                return candidates[0]
             cause = "tool.clkernels.package must say which package gets the kernels"
-        shipped = ", ".join(sorted(packages)[:10]) or "none"
-        raise ConfigError(f"{cause}. The wheel's packages are: {shipped}.")
+        shown = sorted(packages)[:_MAX_PACKAGES_SHOWN]
+        raise ConfigError(
+            f"{cause}. The wheel's packages are: {', '.join(shown) or 'none'}."
+        )
 
 
 def load_project(root: Path, targets: str | None = None) -> Project:
-    """Read the settings of the project in the folder `root`, with the environment's over them.
+    """Read and validate the settings of the project in the folder `root`.
 
-    `targets`, a comma list or `none`, overrides both. Raises ConfigError, which
-    lists every problem.
+    Environment variables override pyproject.toml. `targets` is the value of `--targets`,
+    and overrides both. Raises a ConfigError that lists every problem.
     """
     table = read_table(root)
     if table is None:
         raise ConfigError(
-            f"{root / 'pyproject.toml'} does not exist, or has no [tool.clkernels] table."
+            f"{root / 'pyproject.toml'} does not exist, or has no [tool.clkernels] table. "
+            "Run `clkernels init` in the project's root to add one."
         )
     problems: list[str] = []
     settings = convert(table, Settings, "tool.clkernels", problems)
-    overrides: dict[str, Any] = {}
-    if patterns := os.environ.get("CLKERNELS_BUNDLES", "").strip():
-        overrides["bundles"] = tuple(re.split(r"\s*,\s*", patterns))
-    where = "CLKERNELS_TARGETS" if targets is None else "--targets"
-    listed = os.environ.get(where, "").strip() or None if targets is None else targets
-    if listed is not None:
-        names = [] if listed.lower() == "none" else re.findall(r"[^\s,]+", listed)
-        overrides["targets"] = convert(names, tuple[TargetName, ...], where, problems)
-        if listed.lower() == "none":  # a packager wants no code that others have compiled
-            overrides["bundles"] = ()
-    if strict := os.environ.get("CLKERNELS_STRICT", "").strip().lower():
-        overrides["strict"] = _SWITCH.get(strict)
-        if strict not in _SWITCH:
-            problems.append(f"CLKERNELS_STRICT must be 1 or 0, not {strict!r}")
+    overrides = _read_overrides(targets, problems)
     if problems:
         raise ConfigError("\n  ".join(["the settings are not valid:", *problems]))
     return Project(root.resolve(), replace(settings, **overrides))
 
 
+def split_names(text: str) -> list[str]:
+    """Split a list of names that are separated by commas or white space."""
+    return text.replace(",", " ").split()
+
+
 def allows_older(requires_python: str | None) -> bool:
-    """Tell whether a package says that it runs on a Python before 3.10."""
+    """Tell whether a `requires-python` value allows any Python 3 before 3.10."""
     try:
         allowed = SpecifierSet(requires_python or ">=3.10")
     except InvalidSpecifier:
-        return False  # the build back end reports that
-    return any(f"3.{minor}.{micro}" in allowed for minor in range(10) for micro in (0, 99))
+        return False  # the build back end reports this mistake
+    return any(
+        f"3.{minor}.0" in allowed or f"3.{minor}.99" in allowed for minor in range(10)
+    )
+
+
+def _read_overrides(targets: str | None, problems: list[str]) -> dict[str, Any]:
+    """Return the settings that environment variables and `--targets` override.
+
+    A message for each value that is not valid is appended to `problems`.
+    """
+    overrides: dict[str, Any] = {}
+    if bundles := os.environ.get("CLKERNELS_BUNDLES", "").strip():
+        overrides["bundles"] = tuple(pattern.strip() for pattern in bundles.split(","))
+
+    where = "--targets"
+    if targets is None:
+        where = "CLKERNELS_TARGETS"
+        targets = os.environ.get(where, "").strip() or None
+    if targets is not None and targets.lower() == "none":
+        overrides["targets"] = ()
+        # Packagers use `none`, and do not want code that someone else compiled either.
+        overrides["bundles"] = ()
+    elif targets is not None:
+        names = split_names(targets)
+        overrides["targets"] = convert(names, tuple[TargetName, ...], where, problems)
+
+    strict = os.environ.get("CLKERNELS_STRICT", "").strip().lower()
+    if strict in _BOOLEANS:
+        overrides["strict"] = _BOOLEANS[strict]
+    elif strict:
+        problems.append(f"CLKERNELS_STRICT must be 1 or 0, not {strict!r}")
+    return overrides
+
+
+def _outermost_regular_packages(packages: Mapping[str, Path]) -> list[str]:
+    """List the packages that have an `__init__.py`, and are not inside another that has one.
+
+    Namespace packages are left out, because other distributions also install into them.
+    """
+    regular = [name for name, path in packages.items() if (path / "__init__.py").exists()]
+    outermost = []
+    for name in regular:
+        if not any(_is_subpackage(name, other) for other in regular):
+            outermost.append(name)
+    return outermost
+
+
+def _is_subpackage(name: str, parent: str) -> bool:
+    return name.startswith(f"{parent}.")

@@ -1,4 +1,4 @@
-"""Defines the settings. Validation and the JSON schema derive from this."""
+"""Defines the settings as dataclasses. Validation and the JSON schema both use these types."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -9,7 +9,11 @@ from . import targets
 
 
 class Rule:
-    """What a value must be: in words, and as JSON Schema keywords."""
+    """A restriction on a setting's value.
+
+    `expected` describes the valid values in error messages. `keywords` states the same
+    restriction in JSON Schema.
+    """
 
     def __init__(self, expected: str, **keywords: Any) -> None:
         self.expected = expected
@@ -17,10 +21,10 @@ class Rule:
 
 
 class Doc(str):
-    """A setting's description."""
+    """A setting's description in the JSON schema."""
 
 
-TargetName = Annotated[str, Rule(targets.described(), pattern=targets.pattern())]
+TargetName = Annotated[str, Rule(targets.describe_names(), pattern=targets.name_pattern())]
 MacroName = Annotated[str, Rule("a macro's name", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Function = Annotated[
     str, Rule("a function such as tools.kernels:programs", pattern=r"^\w+(\.\w+)*:\w+$")
@@ -34,10 +38,16 @@ LocalSize = Annotated[
 MatrixValues = Annotated[
     tuple[DefineValue, ...], Rule("an array of at least one value", minItems=1)
 ]
+PackageName = Annotated[
+    str, Rule("a package's import name", pattern=r"^[^\s./\\-]+(\.[^\s./\\-]+)*$")
+]
+PlatformTag = Annotated[str, Rule("a platform tag", pattern=r"^\w+$")]
 
 
 @dataclass(frozen=True)
 class KernelSettings:
+    """The settings of one kernel in `[tool.clkernels.kernels]`."""
+
     sources: Annotated[
         tuple[PathText, ...],
         Rule("an array of at least one path", minItems=1),
@@ -48,7 +58,7 @@ class KernelSettings:
     ] = ()
     headers: Annotated[
         tuple[PathText, ...],
-        Doc("Patterns of headers to ship, which a define may name at run time."),
+        Doc("Patterns of more headers to ship, for an #include of a macro."),
     ] = ()
     options: Annotated[tuple[str, ...], Doc("OpenCL build options.")] = ()
     defines: Annotated[Mapping[str, DefineValue], Doc("Macros to define.")] = field(
@@ -60,26 +70,29 @@ class KernelSettings:
     ] = field(default_factory=dict)
     local_sizes: Annotated[
         tuple[LocalSize, ...],
-        Doc("Launch shapes to prebuild for drivers that compile at first launch."),
+        Doc("Work-group sizes to prebuild, for drivers that compile at first launch."),
     ] = ()
     targets: Annotated[
-        tuple[TargetName, ...] | None, Doc("Narrows the project's targets.")
+        tuple[TargetName, ...] | None,
+        Doc("Build this kernel for only these of the project's targets."),
     ] = None
     late_defines: Annotated[
-        tuple[MacroName, ...], Doc("Late defines of this kernel, besides the project's.")
+        tuple[MacroName, ...],
+        Doc("Late defines of this kernel, in addition to the project's."),
     ] = ()
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings in `[tool.clkernels]`."""
+
     package: Annotated[
-        str | None,
-        Rule("a package's import name", pattern=r"^[^\s./\\-]+(\.[^\s./\\-]+)*$"),
+        PackageName | None,
         Doc("The package that receives _clkernels."),
     ] = None
     targets: Annotated[
         tuple[TargetName, ...] | None,
-        Doc("What to compile for. Default: each offline target that is installed."),
+        Doc("What to compile for. Default: each offline target that has a compiler."),
     ] = None
     strict: Annotated[bool, Doc("Make each warning an error.")] = False
     recordings: Annotated[
@@ -91,9 +104,11 @@ class Settings:
     bundles: Annotated[
         tuple[PathText, ...], Doc("Patterns of files made by `clkernels build`.")
     ] = ()
-    timeout: Annotated[Positive, Doc("Seconds that one run of a tool may take.")] = 1800
+    timeout: Annotated[
+        Positive, Doc("Time limit for one run of a compiler, in seconds.")
+    ] = 1800
     platform_tag: Annotated[
-        Annotated[str, Rule("a platform tag", pattern=r"^\w+$")] | bool | None,
+        PlatformTag | bool | None,
         Doc("Whether a pure wheel gets this platform's tag, or the tag to give it."),
     ] = None
     rocm_device_libs: Annotated[
@@ -101,11 +116,11 @@ class Settings:
     ] = None
     kernels: Annotated[
         Mapping[str, PathText | KernelSettings],
-        Doc("Programs by name: a source file, or a table. A name with * stands for many."),
+        Doc("Kernels by name, each a source file or a table. A name with * is a pattern."),
     ] = field(default_factory=dict)
     late_defines: Annotated[
         tuple[MacroName, ...],
-        Doc("Macros whose numbers are written into the code when it is loaded."),
+        Doc("Macros whose values are written into the code when it is loaded."),
     ] = ()
     generators: Annotated[
         tuple[Function, ...], Doc("Functions that yield (text, options) at build time.")
@@ -113,10 +128,11 @@ class Settings:
 
 
 def keys_of(model: Any) -> dict[str, Any]:
-    """Return a model's TOML keys, each with its annotation."""
+    """Return the type annotation of each field of a settings class, by its TOML key."""
     hints = get_type_hints(model, include_extras=True)
     return {f.name.replace("_", "-"): hints[f.name] for f in fields(model)}
 
 
 def required_keys(model: Any) -> list[str]:
+    """Return the TOML keys that have no default in a settings class."""
     return ["sources"] if model is KernelSettings else []

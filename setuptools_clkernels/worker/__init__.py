@@ -1,4 +1,4 @@
-"""Works with real drivers. They can crash or hang, so each task runs in a child process.
+"""Calls real OpenCL drivers. A driver can crash or hang, so each task runs in a child process.
 
 May import: runtime, project.
 """

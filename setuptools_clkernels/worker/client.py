@@ -1,4 +1,7 @@
-"""Asks a fresh worker process for one thing."""
+"""Runs the functions of `worker.tasks`, each in a new child process.
+
+Every function here raises ChildError if the child process crashes or times out.
+"""
 
 from __future__ import annotations
 
@@ -11,36 +14,40 @@ from ..runtime.options import Options
 from ..runtime.runner import Runner
 from ..runtime.store import Artifact
 
-POCL_VARIANT = "POCL_KERNELLIB_NAME"
-_LISTING_SECONDS = 120
+POCL_VARIANT = "POCL_KERNELLIB_NAME"  # selects the kind of CPU that PoCL compiles for
+_QUERY_SECONDS = 120  # the time limit for a task that only asks about devices
 
-# For each kernel, its argument count and attributes.
+# The properties of each kernel in a program, such as its argument count, by kernel name.
 Interface = dict[str, dict[str, Any]]
 
 
 def list_devices(variant: str | None = None) -> list[Device]:
-    """List this machine's devices. Raises ChildError, as all functions here do.
+    """List this machine's OpenCL devices.
 
     `variant` is the kind of CPU that PoCL is to compile for.
     """
-    return list(map(Device.from_json, _workers(variant=variant).ask("list_devices")))
+    descriptions = _runner(variant=variant).ask("list_devices")
+    return [Device.from_json(description) for description in descriptions]
 
 
 def default_device() -> Device:
-    """Describe the device that pyopencl picks, which follows PYOPENCL_CTX."""
-    return Device.from_json(_workers().ask("default_device"))
+    """Return the device that pyopencl picks by default. PYOPENCL_CTX changes the choice."""
+    return Device.from_json(_runner().ask("default_device"))
 
 
 def device_profile() -> dict[str, Any]:
-    """Return all that the default device answers, in the form of a profile."""
-    return dict(_workers().ask("device_profile"))
+    """Return the fields of a profile that describes pyopencl's default device."""
+    return dict(_runner().ask("device_profile"))
 
 
 def compile_program(
     device: Device, program: SourceProgram, seconds: float, variant: str | None = None
 ) -> tuple[bytes, list[str]]:
-    """Return the driver's binary and its kernels' names. Raises RefusedError if it refuses."""
-    binary, kernels = _workers(seconds, variant).ask(
+    """Compile a program with the device's driver. Return the binary and the kernel names.
+
+    Raises RefusedError if the driver refuses the program.
+    """
+    binary, kernels = _runner(seconds, variant).ask(
         "make_binary",
         device,
         text=program.text,
@@ -53,30 +60,35 @@ def compile_program(
 def compile_to_ptx(
     device: Device, sources: Sequence[tuple[str, str, Options]], seconds: float
 ) -> list[tuple[str, str]]:
-    """Have NVIDIA's driver compile each: declarations to put first, a text and its options.
+    """Compile several programs to PTX with NVIDIA's driver.
 
-    Returns the PTX and the log of each. The PTX is empty where the driver refused.
+    Each item of `sources` holds declarations to put before the text, the text, and its
+    options. Each result holds the PTX and the error log. The PTX is empty if the driver
+    refused that program.
     """
-    return list(_workers(seconds).ask("compile_to_ptx", device, sources=sources))
+    return list(_runner(seconds).ask("compile_to_ptx", device, sources=sources))
 
 
 def source_interface(
     device: Device, text: str, options: Options, seconds: float
 ) -> Interface:
-    """Return what a source build offers. Raises RefusedError if it fails."""
-    return dict(
-        _workers(seconds).ask("source_interface", device, text=text, options=options)
-    )
+    """Build a text from source, and return the properties of its kernels.
+
+    Raises RefusedError if the text does not compile.
+    """
+    interface = _runner(seconds).ask("source_interface", device, text=text, options=options)
+    return dict(interface)
 
 
 def artifact_interface(
     device: Device, artifact: Artifact, code: bytes, seconds: float
 ) -> Interface:
-    """Return what an artifact offers in a process that has built no source.
+    """Load an artifact's code, and return the properties of its kernels.
 
-    Raises RefusedError if the driver refuses it.
+    The process builds no source first, because a source build can hide a driver's crash.
+    Raises RefusedError if the driver refuses the code.
     """
-    interface = _workers(seconds).ask(
+    interface = _runner(seconds).ask(
         "artifact_interface",
         device,
         code=code.hex(),
@@ -87,8 +99,9 @@ def artifact_interface(
     return dict(interface)
 
 
-def _workers(seconds: float = _LISTING_SECONDS, variant: str | None = None) -> Runner:
+def _runner(seconds: float = _QUERY_SECONDS, variant: str | None = None) -> Runner:
     environment = {"CUDA_CACHE_DISABLE": "1"}
     if variant:
         environment[POCL_VARIANT] = variant
-    return Runner(__name__.partition(".")[0], "worker.tasks", seconds, environment)
+    plugin_package = __name__.partition(".")[0]
+    return Runner(plugin_package, "worker.tasks", seconds, environment)

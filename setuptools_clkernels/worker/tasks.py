@@ -1,4 +1,8 @@
-"""Does the tasks that the build needs of a driver, besides those of the loader's `tasks`."""
+"""Implements the tasks that `worker.client` asks for. This module runs in the child process.
+
+Arguments and results travel as JSON. The tasks that the loader also needs are in
+`runtime.tasks`.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +20,15 @@ from ..runtime.options import Options
 from ..runtime.public import default_context
 from ..runtime.source import compilable
 
+_SAMPLE_KERNEL = "kernel void k(global int *x) { *x = 0; }"
 _KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
-# They tell one machine from another, and no program's text depends on them. They are
-# saved as 0, or as empty.
-_PRIVATE = ("UUID", "LUID", "PCI", "TOPOLOGY")
+# Queries with these words in their names identify one machine, and no program's text
+# depends on them. A profile stores 0 or an empty value for them.
+_PRIVATE_WORDS = ("UUID", "LUID", "PCI", "TOPOLOGY")
 
 
 def main() -> None:
+    """Run the task that the parent process asked for."""
     tasks.main(
         list_devices=list_devices,
         default_device=default_device,
@@ -34,48 +40,80 @@ def main() -> None:
 
 
 def list_devices() -> object:
-    return [driver.describe(device).to_json() for device in tasks.all_devices()]
+    """Describe every OpenCL device of this machine."""
+    return [describe(device).to_json() for device in tasks.all_devices()]
 
 
 def default_device() -> object:
-    return driver.describe(default_context().devices[0]).to_json()
+    """Describe the device that pyopencl picks by default."""
+    return describe(default_context().devices[0]).to_json()
 
 
 def device_profile() -> object:
-    return _profile_of(default_context())
+    """Return the default device's answer to every query that pyopencl knows."""
+    context = default_context()
+    device = context.devices[0]
+    kernel = cl.Program(context, _SAMPLE_KERNEL).build().k
+    description = describe(device)
+
+    profile: dict[str, Any] = {"taken on": f"{description}, {sys.platform}"}
+    profile.update(_query_all(device, cl.device_info))
+    if description.ip_version:
+        profile["IP_VERSION_INTEL"] = raw_info(
+            "clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL
+        )
+    profile["platform"] = _query_all(device.platform, cl.platform_info)
+    profile["kernel"] = {}
+    for name in _KERNEL_QUERIES:
+        query = getattr(cl.kernel_work_group_info, name)
+        profile["kernel"][name] = kernel.get_work_group_info(query, device)
+    return profile
 
 
 def compile_to_ptx(context: cl.Context, sources: Sequence[Any]) -> object:
-    def build(declarations: str, text: str, options: Options) -> tuple[str, str]:
-        whole = declarations + compilable(text, options, Path.cwd(), is_cwd=True)
-        arguments = [*options.arguments(), "-I."]
-        try:
-            program = cl.Program(context, whole).build(arguments)
-        except cl.Error as error:
-            if error.code not in tasks.PROGRAM_ERRORS:
-                raise
-            return "", tasks.build_log(error)
-        return program.binaries[0].rstrip(b"\0").decode(), ""
-
-    return [build(before, text, Options.of(*options)) for before, text, options in sources]
+    """Compile each source with NVIDIA's driver, and return its PTX and its error log."""
+    return [
+        _compile_one_to_ptx(context, declarations, text, Options.of(*options))
+        for declarations, text, options in sources
+    ]
 
 
 def source_interface(context: cl.Context, text: str, options: Any) -> object:
-    return _interface(driver.build_source(context, text, Options.of(*options)), context)
+    """Build a text from source, and return the properties of its kernels."""
+    program = driver.build_source(context, text, Options.of(*options))
+    return _kernel_properties(program, context)
 
 
 def artifact_interface(
     context: cl.Context, code: str, is_spirv: bool, flags: Any, kernels: Any
 ) -> object:
+    """Load compiled code, given in hexadecimal, and return the properties of its kernels."""
     data = bytes.fromhex(code)
     if is_spirv:
         program = driver.load_spirv(context, context.devices, data, flags, kernels)
     else:
         program = driver.load_binaries(context, context.devices, [data], flags, kernels)
-    return _interface(program, context)
+    return _kernel_properties(program, context)
 
 
-def _interface(program: cl.Program, context: cl.Context) -> object:
+def _compile_one_to_ptx(
+    context: cl.Context, declarations: str, text: str, options: Options
+) -> tuple[str, str]:
+    """Return a program's PTX and an empty log, or empty PTX and the driver's error log."""
+    whole_text = declarations + compilable(text, options, Path.cwd(), is_cwd=True)
+    arguments = [*options.arguments(), "-I."]
+    try:
+        program = cl.Program(context, whole_text).build(arguments)
+    except cl.Error as error:
+        if error.code not in tasks.PROGRAM_ERRORS:
+            raise
+        return "", tasks.build_log(error)
+    ptx = program.binaries[0].rstrip(b"\0").decode()
+    return ptx, ""
+
+
+def _kernel_properties(program: cl.Program, context: cl.Context) -> object:
+    """Return the properties that `clkernels verify` compares, by kernel name."""
     return {
         kernel.function_name: {
             "argument count": kernel.num_args,
@@ -86,39 +124,27 @@ def _interface(program: cl.Program, context: cl.Context) -> object:
     }
 
 
-def _profile_of(context: cl.Context) -> dict[str, Any]:
-    """Ask the context's first device everything that pyopencl can."""
-    device = context.devices[0]
-    kernel = cl.Program(context, "kernel void k(global int *x) { *x = 0; }").build().k
-    queries = {name: getattr(cl.kernel_work_group_info, name) for name in _KERNEL_QUERIES}
-    fields = _answers(device, cl.device_info)
-    if describe(device).ip_version:
-        fields["IP_VERSION_INTEL"] = raw_info(
-            "clGetDeviceInfo", device.int_ptr, IP_VERSION_INTEL
-        )
-    return {
-        "taken on": f"{describe(device)}, {sys.platform}",
-        **fields,
-        "platform": _answers(device.platform, cl.platform_info),
-        "kernel": {n: kernel.get_work_group_info(q, device) for n, q in queries.items()},
-    }
-
-
-def _answers(subject: Any, queries: object) -> dict[str, Any]:
+def _query_all(subject: Any, queries: object) -> dict[str, Any]:
+    """Ask a device or a platform each query in `queries`, and return the answers by name."""
     answers = {}
-    for name in filter(str.isupper, dir(queries)):
-        with contextlib.suppress(cl.Error, TypeError):  # the device lacks the query
-            answer = _plain(subject.get_info(getattr(queries, name)))
-            is_private = any(word in name for word in _PRIVATE)
-            answers[name] = type(answer)() if is_private else answer
+    for name in dir(queries):
+        if not name.isupper():
+            continue
+        # Skip a query that the driver does not support, or whose answer cannot be stored.
+        with contextlib.suppress(cl.Error, TypeError):
+            answer = _to_json(subject.get_info(getattr(queries, name)))
+            if any(word in name for word in _PRIVATE_WORDS):
+                answer = type(answer)()  # 0, "" or []
+            answers[name] = answer
     return answers
 
 
-def _plain(value: Any) -> object:
+def _to_json(value: Any) -> object:
+    """Convert a query's answer to JSON types. Raises TypeError for an OpenCL object."""
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return [_to_json(item) for item in value]
     if type(value).__name__ == "NameVersion":
         return f"NameVersion(name='{value.name}', version={value.version:#x})"
     if isinstance(value, int | str):
         return value
-    raise TypeError("a live object")
+    raise TypeError(f"a profile cannot store a {type(value).__name__}")
