@@ -1,4 +1,4 @@
-"""Reads bundles: zipped stores, which carry artifacts from one machine to another."""
+"""Reads bundles. A bundle is a zipped store that carries artifacts to another machine."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,21 +23,40 @@ from ..runtime.store import INDEX_FILE, OBJECT_BYTES, OBJECTS, Artifact, StoredP
 from .other_releases import AnyIndex, is_faulty, unknown_part
 from .store import Code
 
-BUNDLE_BYTES = 4096 * MIB
-_ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
+BUNDLE_BYTES = 4096 * MIB  # the limit for all files of a bundle, uncompressed
+
+# A bundle holds only the index, the folder of objects, and objects named by their digests.
+_ALLOWED_ENTRY = re.compile(rf"{re.escape(INDEX_FILE)}|{OBJECTS}/([0-9a-f]{{32}})?")
+_MAX_NAMES_SHOWN = 10
+
+
+class FaultyArtifact(NamedTuple):
+    """A bundled artifact that is not used, because the release that made it had a bug."""
+
+    bundle: Path
+    program_key: str
+    artifact: Artifact
 
 
 class Bundled(NamedTuple):
-    """What a project's bundles hold for its programs."""
+    """The code that a project's bundles have for the project's programs."""
 
     artifacts: Mapping[str, Sequence[Code]] = {}  # by program key
-    faulty: Sequence[tuple[Path, str, Artifact]] = ()  # with the bundle and the program key
+    faulty: Sequence[FaultyArtifact] = ()
     remarks: Remarks = Remarks()
 
 
+class _Contents(NamedTuple):
+    """The code in one bundle that the project wants, and warnings about the other code."""
+
+    codes: list[tuple[str, Code]]  # each with the key of its program
+    warnings: list[str]
+
+
 def check_sizes(archive: zipfile.ZipFile, prefix: str = "") -> None:
-    """Raise DamagedDataError if the zipped store under `prefix` would unpack past the limits."""
-    sizes = [e.file_size for e in archive.infolist() if e.filename.startswith(prefix)]
+    """Raise DamagedDataError if the zip's files under `prefix` are too large to read safely."""
+    entries = [entry for entry in archive.infolist() if entry.filename.startswith(prefix)]
+    sizes = [entry.file_size for entry in entries]
     if sum(sizes) > BUNDLE_BYTES or max(sizes, default=0) > OBJECT_BYTES:
         raise DamagedDataError(
             f"it unpacks past the limit of {BUNDLE_BYTES // MIB} MiB, "
@@ -46,11 +66,11 @@ def check_sizes(archive: zipfile.ZipFile, prefix: str = "") -> None:
 
 @contextmanager
 def open_bundle(file: Path) -> Iterator[AnyIndex]:
-    """Open a bundle's index, without extracting anything. Raises BuildError."""
+    """Open a bundle's index without extracting any file. Raises BuildError for a bad bundle."""
     try:
         with zipfile.ZipFile(file) as archive:
             for name in archive.namelist():
-                if not _ENTRY.fullmatch(name):
+                if not _ALLOWED_ENTRY.fullmatch(name):
                     raise DamagedDataError(f"it has the foreign entry {name!r}")
             check_sizes(archive)
             yield AnyIndex(zipfile.Path(archive))
@@ -62,73 +82,80 @@ def open_bundle(file: Path) -> Iterator[AnyIndex]:
 
 
 def read_bundles(inputs: Inputs) -> Bundled:
-    """Collect the bundled artifacts that the project's programs can use."""
+    """Read all bundles of a project, and collect the artifacts that its programs can use."""
     warnings = [
         f"no bundle matches {pattern!r}; make one with `clkernels build --bundle`"
         for pattern, files in inputs.bundles.items()
         if not files
     ]
-    # Of two artifacts for the same program and the same devices, the first is kept.
     by_program: dict[str, dict[bytes, Code]] = defaultdict(dict)
     faulty = []
-    for file in (file for files in inputs.bundles.values() for file in files):
+    for file in chain.from_iterable(inputs.bundles.values()):
         try:
-            useful, its_warnings = _read_bundle(file, inputs.programs)
+            contents = _read_bundle(file, inputs.programs)
         except BuildError as error:
             warnings.append(str(error))
             continue
-        warnings += its_warnings
-        for key, code in useful:
-            artifact = code.artifact
-            if is_faulty(artifact):
-                faulty.append((file, key, artifact))
+        warnings += contents.warnings
+        for key, code in contents.codes:
+            if is_faulty(code.artifact):
+                faulty.append(FaultyArtifact(file, key, code.artifact))
             else:
-                requires = artifact.requires
-                devices = encode([artifact.target, requires.identity, requires.variables])
-                by_program[key].setdefault(devices, code)
+                # If two artifacts are for the same program and devices, keep the first.
+                by_program[key].setdefault(_devices_key(code.artifact), code)
     artifacts = {key: list(codes.values()) for key, codes in by_program.items()}
     return Bundled(artifacts, faulty, Remarks(warnings))
 
 
-def _read_bundle(
-    file: Path, programs: Sequence[SourceProgram]
-) -> tuple[list[tuple[str, Code]], list[str]]:
-    """Return a bundle's code for `programs`, each with its program's key, and any warnings."""
+def _devices_key(artifact: Artifact) -> bytes:
+    """Return a key that is equal for artifacts that were compiled for the same devices."""
+    requires = artifact.requires
+    return encode([artifact.target, requires.identity, requires.variables])
+
+
+def _read_bundle(file: Path, programs: Sequence[SourceProgram]) -> _Contents:
+    """Read the code that one bundle has for `programs`. Raises BuildError for a bad bundle."""
     by_key = {program.key: program for program in programs}
-    useful = []
-    stale: set[str] = set()
-    unknown: set[str] = set()
+    codes = []
+    outdated_names: set[str] = set()
+    unknown_parts: set[str] = set()
     with open_bundle(file) as index:
         for stored in index.programs():
             program = by_key.get(stored.key)
             for artifact in stored.artifacts:
                 if program is None or not _has_same_slots(stored, artifact, program):
-                    stale.update(stored.names)
+                    outdated_names.update(stored.names)
                 elif part := unknown_part(artifact):
-                    unknown.add(part)
+                    unknown_parts.add(part)
                 elif program.wants(Target(artifact.target)):
-                    index.read(artifact.digest)  # check that it will unpack for the user
+                    # Decompress it once, so that we find any damage before a user does.
+                    index.read(artifact.digest)
                     data = index.read_compressed(artifact.digest)
-                    useful.append((stored.key, Code(artifact, data)))
+                    codes.append((stored.key, Code(artifact, data)))
+
     warnings = [
         f"the bundle {file.name} has artifacts with {part}, which this release does not "
-        "know, so those are passed over; upgrade setuptools-clkernels"
-        for part in sorted(unknown)
+        "know, so they are not used; upgrade setuptools-clkernels"
+        for part in sorted(unknown_parts)
     ]
-    if stale:
+    if outdated_names:
+        shown = ", ".join(sorted(outdated_names)[:_MAX_NAMES_SHOWN])
         warnings.append(
-            f"the bundle {file.name} was made from other sources or options for "
-            f"{', '.join(sorted(stale)[:10])}, so that part is not used; make it again"
+            f"the bundle {file.name} was made from other sources or options for {shown}, "
+            "so that code is not used; make the bundle again"
         )
-    return useful, warnings
+    return _Contents(codes, warnings)
 
 
 def _has_same_slots(
     stored: StoredProgram, artifact: Artifact, program: SourceProgram
 ) -> bool:
-    """Tell whether an artifact numbers its late defines as `program` does.
+    """Tell whether a bundled artifact has the same late defines as `program`, in order.
 
-    One that was made under another setting of `late-defines` would mix up their values.
+    The loader writes their values in by position. So an artifact that was built with
+    another `late-defines` setting would get the wrong values.
     """
+    if not artifact.requires.late:
+        return True
     slots = program.late.slots if program.late else ()
-    return not artifact.requires.late or list(stored.slots) == list(slots)
+    return list(stored.slots) == list(slots)

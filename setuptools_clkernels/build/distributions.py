@@ -1,11 +1,11 @@
-"""Checks an sdist, and chooses the platform tag of a wheel that has no extension module."""
+"""Lists and checks the files of an sdist, and chooses the platform tag of a pure wheel."""
 
 from __future__ import annotations
 
 import os
 import re
 import sysconfig
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from packaging.tags import platform_tags
@@ -15,68 +15,105 @@ from ..messages import Remarks, warn
 from ..project.inputs import Inputs
 from ..pyproject import read_build_requirements
 
+_LOCAL_REQUIREMENT = re.compile(
+    r"""
+    ^[^;@]* @ \s*          # the name, and the @ before the URL
+    ( (\w+\+)?file:        # a file: URL, or git+file:
+    | [./\\]               # a relative or an absolute path
+    | [a-z]:[/\\]          # a path with a Windows drive
+    )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MACOS_11_OR_LATER = re.compile(r"^macosx_(?!10_)(?P<major>\d+)_\d+")
+
 
 def sdist_files(inputs: Inputs) -> list[str]:
-    """List the files that the sdist needs, and warn of what would keep others from building it.
+    """Return the files that the sdist needs so that the kernels can be built from it.
 
-    Under `strict`, it raises BuildError for that instead.
+    This also warns about anything that would stop others from building the sdist. If
+    `strict` is on, it raises BuildError instead.
     """
-    outside = [p for p in inputs.files if p.startswith("../") or Path(p).is_absolute()]
-    problems = [
-        f"build-system.requires has {requirement!r}, which only this machine has; "
-        "give a public URL there before you publish the sdist"
-        for requirement in read_build_requirements(inputs.project.root)
-        if re.search(r"(?i)^[^;@]*@\s*((\w+\+)?file:|[./\\]|[a-z]:[/\\])", requirement)
-    ]
-    problems += (
-        f"{path} is outside the project, so the sdist lacks it; move it inside"
-        for path in outside
-    )
-    problems += (
-        f"{path} goes through a link, and an sdist keeps none; name {real_path} directly"
-        for declared in inputs.declared.values()
-        for path, real_path in declared.links.items()
-        if real_path
-    )
+    problems = list(_sdist_problems(inputs))
     inputs.project.fail_if_strict(problems)
     for problem in problems:
         warn(problem)
-    return [path for path in inputs.files if path not in outside]
+    return [path for path in inputs.files if not _is_outside_project(path)]
 
 
 def platform_tag(
     settings: Settings, vendors: Collection[str]
 ) -> tuple[str | None, Remarks]:
-    """Return the tag of a wheel with code for `vendors`, or None if it stays `any`."""
-    tag = _chosen_tag(settings, vendors)
-    if not (tag and tag.startswith("linux_")):
-        return tag, Remarks()
-    warning = (
-        f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` out "
-        "of the targets, or set tool.clkernels.platform-tag"
-    )
-    return tag, Remarks([warning])
+    """Return the platform tag for a wheel with code for `vendors`, and any warning about it.
+
+    The tag is None if the wheel can keep the tag `any`.
+    """
+    tag = _choose_tag(settings, vendors)
+    if tag and tag.startswith("linux_"):
+        warning = (
+            f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` "
+            "out of the targets, or set tool.clkernels.platform-tag"
+        )
+        return tag, Remarks([warning])
+    return tag, Remarks()
 
 
 def this_platform() -> str:
+    """Return the wheel tag of this machine's platform, such as `linux_x86_64`."""
     tag = re.sub(r"[-. ]", "_", sysconfig.get_platform())
-    # From macOS 11 on, pip knows tags for major versions only.
-    return re.sub(r"^macosx_(?!10_)(\d+)_\d+", r"macosx_\1_0", tag)
+    # For macOS 11 and later, pip accepts only tags whose minor version is 0.
+    return _MACOS_11_OR_LATER.sub(r"macosx_\g<major>_0", tag)
 
 
-def _chosen_tag(settings: Settings, vendors: Collection[str]) -> str | None:
+def _sdist_problems(inputs: Inputs) -> Iterator[str]:
+    """Yield a message for each reason why the sdist would not build on another machine."""
+    for requirement in read_build_requirements(inputs.project.root):
+        if _LOCAL_REQUIREMENT.search(requirement):
+            yield (
+                f"build-system.requires has {requirement!r}, which only this machine has; "
+                "replace it with a public URL before you publish the sdist"
+            )
+    for path in inputs.files:
+        if _is_outside_project(path):
+            yield (
+                f"{path} is outside the project, so the sdist cannot include it; "
+                "move it into the project"
+            )
+    for declared in inputs.declared.values():
+        for path, real_path in declared.links.items():
+            if real_path:
+                yield (
+                    f"{path} goes through a symbolic link, and an sdist keeps none; "
+                    f"name {real_path} directly"
+                )
+
+
+def _is_outside_project(path: str) -> bool:
+    return path.startswith("../") or Path(path).is_absolute()
+
+
+def _choose_tag(settings: Settings, vendors: Collection[str]) -> str | None:
     if isinstance(settings.platform_tag, str):
         return settings.platform_tag
-    # cibuildwheel refuses `any` wheels.
     in_cibuildwheel = os.environ.get("CIBUILDWHEEL") == "1"
-    wanted = settings.platform_tag
-    if wanted is None:
-        wanted = "host" in vendors or in_cibuildwheel
-    if not wanted:
+    needs_tag = settings.platform_tag
+    if needs_tag is None:
+        # `host` code runs on one platform only, and cibuildwheel refuses `any` wheels.
+        needs_tag = "host" in vendors or in_cibuildwheel
+    if not needs_tag:
         return None
     tag = this_platform()
     if tag.startswith("linux_") and in_cibuildwheel:
-        # auditwheel cannot retag a wheel with no library, and PyPI refuses `linux`.
-        portable = (t for t in platform_tags() if t.startswith(("manylinux", "musllinux")))
-        return os.environ.get("AUDITWHEEL_PLAT") or next(portable, tag)
+        # PyPI refuses `linux` tags, and auditwheel cannot retag a wheel that has no library.
+        return _portable_linux_tag() or tag
     return tag
+
+
+def _portable_linux_tag() -> str | None:
+    """Return this machine's manylinux or musllinux tag, if it has one."""
+    if policy := os.environ.get("AUDITWHEEL_PLAT"):
+        return policy
+    for tag in platform_tags():
+        if tag.startswith(("manylinux", "musllinux")):
+            return tag
+    return None

@@ -1,4 +1,8 @@
-"""Writes `_clkernels/`: the store, a copy of the loader, and their licences."""
+"""Writes a package's `_clkernels` folder: the store, a copy of the loader, and the licences.
+
+The *stand-in* is the file that `clkernels init` writes. It takes the loader's place in a
+checkout that has not been built.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import json
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..config import Project
 from ..errors import BuildError
@@ -16,27 +20,34 @@ from ..runtime.store import INDEX_FILE, OBJECTS
 from .store import checkout_of, store_files
 
 FOLDER = "_clkernels"
-BUILT = ".built"  # inside it, beside a committed __init__.py
-_PACKAGE = Path(__file__).parents[1]
-RUNTIME = _PACKAGE / "runtime"
-# `clkernels init` copies this to _clkernels/__init__.py, or with --release-only to
-# _clkernels.py, which a build without the plugin ships like any other module.
+# If FOLDER holds a stand-in, a build in the checkout writes into this subfolder.
+BUILT = ".built"
+
+_PLUGIN_FOLDER = Path(__file__).parents[1]
+RUNTIME = _PLUGIN_FOLDER / "runtime"
+_PYOPENCL_NOTICE = Path(__file__).with_name("NOTICE")
+_NOTICES_FILE = "NOTICES"
+
+# `clkernels init` copies this file to _clkernels/__init__.py. With --release-only it goes
+# to _clkernels.py, which a build without the plugin ships like any other module.
 STAND_IN = Path(__file__).with_name("stand_in.py")
 _STAND_IN_MARK = b"Written by `clkernels init`"
 
 
+class EntryPoint(NamedTuple):
+    """An entry point in a wheel's metadata."""
+
+    group: str
+    name: str
+    value: str
+
+
 def notices_for(inputs: Inputs, vendors: Collection[str]) -> list[Path]:
-    """List the notices of others' code in a store, which has artifacts for `vendors`."""
-    files = [_PACKAGE / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors)]
-    settings = inputs.project.settings
-    headers = (path for declared in inputs.declared.values() for path in declared.files)
-    if (
-        settings.recordings
-        or settings.generators
-        or any(p.startswith(PYOPENCL_HEADERS) for p in headers)
-    ):
-        files.append(Path(__file__).with_name("NOTICE"))
-    return list(filter(Path.exists, files))
+    """List the licence notices for third-party code in a store with artifacts for `vendors`."""
+    files = [_PLUGIN_FOLDER / "compilers" / vendor / "NOTICE" for vendor in sorted(vendors)]
+    if _may_contain_pyopencl_code(inputs):
+        files.append(_PYOPENCL_NOTICE)
+    return [file for file in files if file.exists()]
 
 
 def embed(
@@ -46,30 +57,99 @@ def embed(
     in_place: bool,
     notices: Sequence[Path] = (),
 ) -> list[Path]:
-    """Write the loader for the package in the folder `package`, and list its files.
+    """Write the loader and the store into the folder `package`, and return their files.
 
-    `in_place`: that folder is in a checkout. `notices` are those of `notices_for`.
+    `in_place` is true if the folder is in a checkout. `notices` comes from `notices_for`.
     """
-    sources = _loader_files(json.loads(store[INDEX_FILE]))
-    files = {f.relative_to(RUNTIME).as_posix(): f.read_bytes() for f in sources}
+    contents = {}  # by path in the folder
+    for file in _loader_files(json.loads(store[INDEX_FILE])):
+        contents[file.relative_to(RUNTIME).as_posix()] = file.read_bytes()
     if notices:
-        files["NOTICES"] = b"\n\n".join(notice.read_bytes() for notice in notices)
+        contents[_NOTICES_FILE] = b"\n\n".join(notice.read_bytes() for notice in notices)
+    contents.update(store)
+
     folder = folder_in_checkout(package) if in_place else package / FOLDER
-    kept = [folder.with_name("__init__.py")] if folder.name == BUILT else []
-    loader_names = {file.name for file in RUNTIME.iterdir()} | {"NOTICES"}
-    _clear(folder, {*loader_names, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"})
+    _remove_earlier_build(folder)
     (folder / OBJECTS).mkdir(parents=True)
     if in_place:
         (folder / ".gitignore").write_bytes(b"*\n")
-    files.update(store)
-    for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-    return [*kept, *(folder / path for path in files)]
+
+    files = []
+    if folder.name == BUILT:
+        files.append(
+            folder.with_name("__init__.py")
+        )  # the stand-in, which imports the rest
+    for path, data in contents.items():
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+        files.append(file)
+    return files
+
+
+def install_editable(project: Project, package: Path) -> list[Path]:
+    """Write the loader for an editable install into the folder `package`, and return its files.
+
+    Nothing is compiled: this loader reads the kernels' sources from the checkout.
+    """
+    if is_release_only(package):
+        return []
+    checkout = checkout_of(project.root, folder_in_checkout(package), is_editable=True)
+    store = store_files(declared_inputs(project), {}, {}, checkout=checkout)
+    return embed(package, store, in_place=True)
+
+
+def folder_in_checkout(package: Path) -> Path:
+    """Return the folder that a build writes the loader to, for a package in a checkout."""
+    if has_stand_in(package):
+        return package / FOLDER / BUILT
+    return package / FOLDER
+
+
+def is_built(file: Path) -> bool:
+    """Tell whether a file in a checkout was written by a build, and not by the author."""
+    if FOLDER not in file.parts:
+        return False
+    for folder in file.parents:
+        if folder.name in (FOLDER, BUILT) and (folder / INDEX_FILE).exists():
+            return True
+    return False
+
+
+def has_stand_in(package: Path) -> bool:
+    """Tell whether a package has the `_clkernels/__init__.py` that `clkernels init` writes."""
+    return is_stand_in(package / FOLDER / "__init__.py")
+
+
+def is_release_only(package: Path) -> bool:
+    """Tell whether a package has the `_clkernels.py` that `init --release-only` writes."""
+    return is_stand_in(package / f"{FOLDER}.py")
+
+
+def is_stand_in(file: Path) -> bool:
+    """Tell whether a file exists and was written by `clkernels init`."""
+    return file.is_file() and _STAND_IN_MARK in file.read_bytes()
+
+
+def pyinstaller_entry_point(package: str) -> EntryPoint:
+    """Return the entry point through which PyInstaller finds the loader's hook."""
+    value = f"{package}.{FOLDER}.installed:hook_dirs"
+    return EntryPoint(group="pyinstaller40", name="hook-dirs", value=value)
+
+
+def _may_contain_pyopencl_code(inputs: Inputs) -> bool:
+    """Tell whether the programs may contain pyopencl's headers, or text that it generated."""
+    settings = inputs.project.settings
+    if settings.recordings or settings.generators:
+        return True
+    for declared in inputs.declared.values():
+        if any(path.startswith(PYOPENCL_HEADERS) for path in declared.files):
+            return True
+    return False
 
 
 def _loader_files(index: Mapping[str, Any]) -> list[Path]:
-    """List the files that the loader of a store with this index can need."""
+    """List the loader's files, leaving out the modules that this index never needs."""
     files = {*RUNTIME.glob("*.py"), RUNTIME / "LICENSE"}
     if not index.get("checkout"):
         files.remove(RUNTIME / "checkout.py")
@@ -78,48 +158,19 @@ def _loader_files(index: Mapping[str, Any]) -> list[Path]:
     return sorted(files)
 
 
-def folder_in_checkout(package: Path) -> Path:
-    """Return the folder that a build writes into, if `package` is in a checkout."""
-    return package / FOLDER / (BUILT if has_stand_in(package) else "")
-
-
-def is_built(file: Path) -> bool:
-    """Tell whether `file`, in a checkout, is part of what a build wrote there."""
-    folders = (folder for folder in file.parents if folder.name in (FOLDER, BUILT))
-    return FOLDER in file.parts and any(
-        (folder / INDEX_FILE).exists() for folder in folders
-    )
-
-
-def has_stand_in(package: Path) -> bool:
-    """Tell whether `package` has the file from a plain `clkernels init`."""
-    return is_stand_in(package / FOLDER / "__init__.py")
-
-
-def is_release_only(package: Path) -> bool:
-    """Tell whether `package` has the file from `clkernels init --release-only`."""
-    return is_stand_in(package / f"{FOLDER}.py")
-
-
-def is_stand_in(file: Path) -> bool:
-    return file.is_file() and _STAND_IN_MARK in file.read_bytes()
-
-
-def freezing_entry_point(package: str) -> tuple[str, str, str]:
-    """Return the group, name and value by which PyInstaller finds the loader's hook."""
-    return "pyinstaller40", "hook-dirs", f"{package}.{FOLDER}.installed:hook_dirs"
-
-
-def _clear(folder: Path, loader_names: set[str]) -> None:
+def _remove_earlier_build(folder: Path) -> None:
+    """Empty the loader's folder. Raises BuildError if that would delete the author's files."""
     if not folder.exists():
         return
-    names = {file.name for file in folder.iterdir()}
-    if INDEX_FILE not in names and (foreign := names - loader_names):
-        raise BuildError(
-            f"{folder} is replaced at every build, but it holds {min(foreign)}, "
-            "which no build wrote; move that file elsewhere"
-        )
-    # The folder itself stays, since uv takes a new one as a reason to build again.
+    names = {entry.name for entry in folder.iterdir()}
+    if INDEX_FILE not in names:
+        foreign = names - _names_that_a_build_writes()
+        if foreign:
+            raise BuildError(
+                f"{folder} is replaced at every build, but it holds {min(foreign)}, "
+                "which no build wrote; move that file elsewhere"
+            )
+    # Keep the folder itself, because uv builds the project again when it sees a new one.
     for entry in folder.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry)
@@ -127,10 +178,6 @@ def _clear(folder: Path, loader_names: set[str]) -> None:
             entry.unlink()
 
 
-def install_editable(project: Project, package: Path) -> list[Path]:
-    """Give the folder `package` a loader that reads the checkout, and list its files."""
-    if is_release_only(package):
-        return []
-    checkout = checkout_of(project.root, folder_in_checkout(package), is_editable=True)
-    store = store_files(declared_inputs(project), {}, {}, checkout=checkout)
-    return embed(package, store, in_place=True)
+def _names_that_a_build_writes() -> set[str]:
+    loader = {entry.name for entry in RUNTIME.iterdir()}
+    return loader | {_NOTICES_FILE, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"}

@@ -1,4 +1,4 @@
-"""Does a build's work on the cores that it may use, and shows its progress."""
+"""Runs the jobs of a build on several cores, and prints their progress."""
 
 from __future__ import annotations
 
@@ -13,32 +13,40 @@ from ..messages import say
 from ..runtime.runner import usable_cores
 
 _SECONDS_BETWEEN_LINES = 10
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def worker_count() -> int:
-    asked = os.environ.get("CLKERNELS_JOBS", "").strip()
-    if asked and not (asked.isdecimal() and int(asked)):
-        raise ConfigError(f"CLKERNELS_JOBS must be a whole number from 1, not {asked!r}")
-    return int(asked or usable_cores())
+    """Return how many jobs may run at once: CLKERNELS_JOBS, or the number of usable cores."""
+    setting = os.environ.get("CLKERNELS_JOBS", "").strip()
+    if not setting:
+        return usable_cores()
+    if not setting.isdecimal() or int(setting) == 0:
+        raise ConfigError(f"CLKERNELS_JOBS must be a whole number from 1, not {setting!r}")
+    return int(setting)
 
 
 def in_parallel(
-    work: Callable[[_In], _Out], items: Sequence[_In], label: str = "compiling"
-) -> list[_Out]:
-    """Return `work` of each item, in order. Long work prints a line of progress now and then."""
-    pool, start = ThreadPoolExecutor(worker_count()), time.monotonic()
+    work: Callable[[_Item], _Result], items: Sequence[_Item], label: str = "compiling"
+) -> list[_Result]:
+    """Call `work` on each item in a thread pool, and return the results in order.
+
+    The first exception cancels the items that have not started. Every ten seconds, this
+    prints a line of progress that starts with `label`.
+    """
+    pool = ThreadPoolExecutor(worker_count())
+    start = time.monotonic()
     try:
         futures = [pool.submit(work, item) for item in items]
         while True:
             done, pending = wait(futures, _SECONDS_BETWEEN_LINES, FIRST_EXCEPTION)
             for future in done:
-                future.result()  # the first error ends all the work
+                future.result()  # raises the exception of a call that failed
             if not pending:
                 return [future.result() for future in futures]
-            say(
-                f"{label}: {len(done)} of {len(items)} after {time.monotonic() - start:.0f} s"
-            )
+            elapsed = time.monotonic() - start
+            say(f"{label}: {len(done)} of {len(items)} after {elapsed:.0f} s")
     finally:
         pool.shutdown(cancel_futures=True)

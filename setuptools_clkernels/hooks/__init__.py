@@ -1,6 +1,7 @@
-"""Adapts build back ends and pytest to the rest.
+"""Connects the plugin to setuptools, hatchling, pytest and checkouts that are not built.
 
-They are loaded in projects that do not use them, so they import late.
+setuptools and pytest load their hooks in every project, also in those that do not use the
+plugin. So those hooks import the rest of the plugin only inside functions.
 
 May import: runtime, config, project, worker, recorder, build, inspection.
 """

@@ -1,7 +1,7 @@
-"""Runs an unbuilt checkout from its sources.
+"""Makes `_clkernels` work in a checkout that is not built, by building kernels from source.
 
-The file that `clkernels init` writes calls `serve`. Authors commit that file, so this
-function keeps its name and its argument.
+The file that `clkernels init` writes calls `serve`. Authors commit that file, so the name
+and the argument of `serve` must never change.
 """
 
 from __future__ import annotations
@@ -20,7 +20,11 @@ _RUNTIME = Path(__file__).parents[1] / "runtime"
 
 
 def serve(loader: str) -> None:
-    """Give the package `loader` the runtime's modules, and a store with no artifacts."""
+    """Turn the `_clkernels` package of an unbuilt checkout into a working loader.
+
+    `loader` is that package's import name. It gets the plugin's runtime modules, and a store
+    that has the kernels' sources but no compiled code.
+    """
     package = sys.modules[loader]
     folder = Path(package.__path__[0]).resolve()
     package.__path__.append(str(_RUNTIME))
@@ -37,14 +41,21 @@ def serve(loader: str) -> None:
 
 
 def _store_in_memory(folder: Path) -> zipfile.Path:
-    """Make a store of the kernels that are declared in the project around `folder`."""
+    """Build a store, in memory, of the declared kernels of the project that contains `folder`."""
     from ..build.store import checkout_of, store_files, zipped
     from ..config import load_project
     from ..project.inputs import declared_inputs
 
-    roots = (parent for parent in folder.parents if read_table(parent) is not None)
-    if (root := next(roots, None)) is None:
-        raise ClKernelsError("this package was built without setuptools-clkernels")
+    root = _find_project_root(folder)
     inputs = declared_inputs(load_project(root))
-    store = store_files(inputs, {}, {}, checkout=checkout_of(root, None, is_editable=True))
+    checkout = checkout_of(root, None, is_editable=True)
+    store = store_files(inputs, {}, {}, checkout=checkout)
     return zipfile.Path(io.BytesIO(zipped(store)))
+
+
+def _find_project_root(folder: Path) -> Path:
+    """Return the nearest parent of `folder` whose pyproject.toml has `[tool.clkernels]`."""
+    for parent in folder.parents:
+        if read_table(parent) is not None:
+            return parent
+    raise ClKernelsError("this package was built without setuptools-clkernels")

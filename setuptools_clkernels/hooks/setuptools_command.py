@@ -1,7 +1,7 @@
-"""Implements the `build_clkernels` command, by setuptools' SubCommand protocol.
+"""Implements the `build_clkernels` command, following setuptools' SubCommand protocol.
 
-setuptools imports every registered command in every project, so the core is
-imported only where it is used.
+setuptools imports every registered command in every project, so this module imports the rest
+of the plugin only inside functions.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _without_traceback() -> Iterator[None]:
+    """Turn the plugin's errors into errors that setuptools prints without a traceback."""
     from ..errors import ClKernelsError
 
     try:
@@ -31,8 +32,8 @@ def _without_traceback() -> Iterator[None]:
 
 
 def chosen_package(distribution: Any, project: Project) -> tuple[str, Path]:
-    """Return the package that gets the kernels, and its folder in the checkout."""
-    # A command of its own: finalising the real one early would freeze its options.
+    """Return the name of the package that gets the kernels, and its folder in the checkout."""
+    # Use a new build_py command: finalising the real one now would fix its options too early.
     finder: Any = build_py(distribution)
     finder.package_dir = dict(distribution.package_dir or {})
     folders = {
@@ -42,88 +43,103 @@ def chosen_package(distribution: Any, project: Project) -> tuple[str, Path]:
     return package, Path(finder.get_package_dir(package))
 
 
-def add_freezing_hook(distribution: Any) -> None:
-    """List the loader's hook for PyInstaller among the wheel's entry points."""
-    from ..build.embed import freezing_entry_point
+def add_pyinstaller_hook(distribution: Any) -> None:
+    """Add the loader's PyInstaller hook to the wheel's entry points, unless it has its own."""
+    from ..build.embed import pyinstaller_entry_point
     from ..config import load_project
     from ..errors import ClKernelsError
 
     try:
         package, _ = chosen_package(distribution, load_project(Path.cwd()))
     except ClKernelsError:
-        return  # the build reports it
-    group, name, value = freezing_entry_point(package)
+        return  # the build step reports this error later
+    group, name, value = pyinstaller_entry_point(package)
     groups = distribution.entry_points or {}
     if isinstance(groups, dict) and group not in groups:
         distribution.entry_points = {**groups, group: [f"{name} = {value}"]}
 
 
-def keep_builds_out_of(sdist: Any) -> None:
-    """Have the command `sdist` leave out what a development build wrote into the checkout."""
+def exclude_built_files(sdist: Any) -> None:
+    """Make the `sdist` command leave out the files that a build wrote into the checkout."""
     from ..build.embed import is_built
 
     make_release_tree = sdist.make_release_tree
 
-    def without_builds(base_dir: str, files: list[str]) -> None:
+    def without_built_files(base_dir: str, files: list[str]) -> None:
         files[:] = [file for file in files if not is_built(Path(file))]
         make_release_tree(base_dir, files)
 
-    sdist.make_release_tree = without_builds
+    sdist.make_release_tree = without_built_files
 
 
 class BuildClKernels(Command):
+    """The setuptools build step that compiles the kernels and adds the loader to a package."""
+
     description = "compile the OpenCL kernels of [tool.clkernels]"
-    editable_mode = False
+    editable_mode = False  # setuptools sets this for an editable install
 
     def initialize_options(self) -> None:
+        """Set the command's options to their defaults."""
         self.build_lib: Any = None
         self._outputs: dict[str, str] = {}  # path under build_lib -> where it was written
 
     def finalize_options(self) -> None:
+        """Use the same output folder as `build_py`."""
         self.set_undefined_options("build_py", ("build_lib", "build_lib"))
 
     def run(self) -> None:
+        """Write the loader into the build folder, or into the checkout if that is editable."""
         from ..build.embed import install_editable
         from ..config import load_project
 
         with _without_traceback():
             project = load_project(Path.cwd())
-            package, folder = chosen_package(self.distribution, project)
+            package, source_folder = chosen_package(self.distribution, project)
             staged = Path(self.build_lib, *package.split("."))
             if self.editable_mode:
-                files = install_editable(project, folder)
+                files = install_editable(project, source_folder)
+                written_to = source_folder
             else:
-                files, folder = self._prebuild(project, package, staged), staged
-        self._outputs = {str(staged / f.relative_to(folder)): str(f) for f in files}
+                files = self._prebuild(project, package, staged)
+                written_to = staged
+        self._outputs = {
+            str(staged / file.relative_to(written_to)): str(file) for file in files
+        }
 
     def _prebuild(self, project: Project, package: str, staged: Path) -> list[Path]:
-        """Compile the programs, write the loader into `staged`, and list its files."""
+        """Compile the programs, write the loader into `staged`, and return its files."""
         from ..build.embed import FOLDER, is_release_only
         from ..build.pipeline import build_for_wheel
 
-        pythons = getattr(self.distribution, "python_requires", None)
-        part = build_for_wheel(project, staged, pythons and str(pythons))
+        specifier = getattr(self.distribution, "python_requires", None)
+        requires_python = str(specifier) if specifier else None
+        part = build_for_wheel(project, staged, requires_python)
         part.remarks.print()
         if is_release_only(staged):
-            (staged / f"{FOLDER}.py").unlink()
+            (staged / f"{FOLDER}.py").unlink()  # the real loader replaces the stand-in
         self._prepare_wheel(package, part.platform_tag)
         return part.files
 
     def _prepare_wheel(self, package: str, tag: str | None) -> None:
+        """If a wheel is being built, remove any stale loader from it and set its platform tag."""
         from ..build.embed import FOLDER
 
         wheel: Any = self.distribution.command_obj.get("bdist_wheel")
         if wheel is None or not wheel.bdist_dir:
             return
-        # A build that was killed leaves its staging folder, and the next one ships it.
+        # A build that was killed leaves files in bdist_dir, and setuptools would ship them.
         leftover = Path(wheel.bdist_dir, *package.split("."), FOLDER)
         shutil.rmtree(leftover, ignore_errors=True)
-        # Staying "pure" keeps py3-none, and keeps the files out of .data/purelib.
+        # The wheel stays "pure", so that it keeps the tags py3-none and its files do not
+        # move to .data/purelib.
         if tag and wheel.root_is_pure and not wheel.plat_name_supplied:
-            wheel.plat_name, wheel.plat_name_supplied = tag, True
+            wheel.plat_name = tag
+            wheel.plat_name_supplied = True
 
     def get_source_files(self) -> list[str]:
-        # Every build asks this for its metadata, where reading the kernels would only cost time.
+        """Return the files that the sdist needs so that the kernels can be built from it."""
+        # setuptools also calls this for a wheel's metadata. Reading the kernels would then
+        # only waste time.
         if "sdist" not in self.distribution.command_obj:
             return []
         from ..build.distributions import sdist_files
@@ -135,13 +151,18 @@ class BuildClKernels(Command):
             inputs = read_inputs(load_project(Path.cwd()))
             files = sdist_files(inputs)
             _, package = chosen_package(self.distribution, inputs.project)
-        # A list of packages by name lacks the one that `clkernels init` wrote.
-        stand_in = (package / FOLDER / "__init__.py").as_posix()
-        return [*files, stand_in] if has_stand_in(package) else files
+        if has_stand_in(package):
+            # If the author lists packages by name, that list does not have `_clkernels`.
+            files.append((package / FOLDER / "__init__.py").as_posix())
+        return files
 
     def get_outputs(self) -> list[str]:
-        # Empty before run(): outputs are named by their content.
+        """Return the paths of the loader's files in the build folder.
+
+        The list is empty before `run`, because the file names depend on the compiled code.
+        """
         return list(self._outputs)
 
     def get_output_mapping(self) -> dict[str, str]:
+        """For an editable install, map each path in the build folder to the checkout's file."""
         return self._outputs if self.editable_mode else {}
