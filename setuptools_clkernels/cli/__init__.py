@@ -1,4 +1,7 @@
-"""The `clkernels` command. Each subcommand is a module with `configure` and `run`.
+"""Implements the `clkernels` command.
+
+Each subcommand is a module with the functions `configure` and `run`. The module's
+docstring is the subcommand's description in `--help`.
 
 May import: runtime, config, project, worker, recorder, build, packs, inspection.
 """
@@ -14,12 +17,26 @@ from .. import __version__
 from ..errors import ClKernelsError
 from ..messages import say
 from . import build, capture, coverage, doctor, init, inspect, pack, profile, record, verify
+from .common import status_for_signal
 
 _COMMANDS = init, record, coverage, profile, capture, build, pack, inspect, doctor, verify
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run `clkernels` with these arguments, and give its exit status."""
+    """Run `clkernels` with these arguments, and return its exit status."""
+    arguments = _make_parser().parse_args(argv)
+    # Batch systems end a job with SIGTERM. Raising SystemExit lets the command clean up.
+    signal.signal(signal.SIGTERM, _exit_on_signal)
+    try:
+        return int(arguments.run(arguments))
+    except (ClKernelsError, OSError) as error:
+        say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return status_for_signal(signal.SIGINT)
+
+
+def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="clkernels", description="Build and check prebuilt OpenCL kernels."
     )
@@ -30,13 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
-    # A batch system ends a job so. As an exception, it lets each command clean up.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    try:
-        return int(arguments.run(arguments))
-    except (ClKernelsError, OSError) as error:
-        say(f"error: {error}")
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return parser
+
+
+def _exit_on_signal(number: int, _frame: object) -> None:
+    sys.exit(status_for_signal(number))

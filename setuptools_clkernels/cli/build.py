@@ -1,4 +1,4 @@
-"""Compile a project's kernels without a wheel: to a bundle, or into a folder."""
+"""Compile a project's kernels into a bundle or a folder, without building a wheel."""
 
 from __future__ import annotations
 
@@ -8,36 +8,53 @@ from pathlib import Path
 
 from ..build.pipeline import BuildOptions, build_bundle, build_into_folder
 from ..config import load_project
+from .common import add_project
+
+_SHARD = re.compile(r"(?P<number>\d+)/(?P<count>\d+)")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `clkernels build`."""
     add_project(parser)
     output = parser.add_mutually_exclusive_group(required=True)
-    output.add_argument("--bundle", type=Path, metavar="FILE", help="write a bundle")
-    output.add_argument("--into", type=Path, metavar="DIR", help="write DIR/_clkernels")
-    parser.add_argument("--targets", metavar="LIST", help="override the targets")
+    output.add_argument(
+        "--bundle",
+        type=Path,
+        metavar="FILE",
+        help="write a bundle: a zip of compiled code, for a later build to use",
+    )
+    output.add_argument(
+        "--into",
+        type=Path,
+        metavar="DIR",
+        help="write the loader and the compiled code to DIR/_clkernels",
+    )
+    parser.add_argument(
+        "--targets",
+        metavar="LIST",
+        help="compile for these comma-separated targets instead of the project's; "
+        "`none` compiles nothing",
+    )
     parser.add_argument(
         "--shard",
-        type=_shard,
+        type=_parse_shard,
         default=BuildOptions.shard,
         metavar="I/N",
-        help="compile only the I-th of N equal shares of the programs",
+        help="split the programs into N equal parts, and compile only part I",
     )
     parser.add_argument(
         "--keep",
         type=Path,
         metavar="DIR",
-        help="compile afresh, and leave each job's files and commands in DIR",
+        help="compile without the cache, and keep each job's files and commands in DIR",
     )
-    parser.add_argument("-v", "--verbose", action="store_true", help="print each command")
-
-
-def add_project(parser: argparse.ArgumentParser) -> None:
-    about = "the folder of pyproject.toml"
-    parser.add_argument("project", nargs="?", type=Path, default=Path(), help=about)
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="print each compiler command"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run `clkernels build`, and return its exit status."""
     project = load_project(arguments.project, arguments.targets)
     options = BuildOptions(arguments.shard, keep=arguments.keep, verbose=arguments.verbose)
     if arguments.bundle:
@@ -48,8 +65,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like 1/4, 2/4, 3/4 or 4/4")
-    return int(match[1]) - 1, int(match[2])
+def _parse_shard(text: str) -> tuple[int, int]:
+    """Parse the `I/N` of `--shard`. Return the part's index, counted from 0, and N."""
+    if match := _SHARD.fullmatch(text):
+        number = int(match["number"])
+        count = int(match["count"])
+        if 1 <= number <= count:
+            return number - 1, count
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not valid; write I/N with I from 1 to N, such as 1/4"
+    )

@@ -1,51 +1,75 @@
-"""Keep what this machine's NVIDIA driver makes of a project's programs, for all its GPUs."""
+"""Compile a project's programs with the NVIDIA driver, and save its PTX for later builds."""
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ..build import driver_ptx
-from ..config import load_project
-from ..messages import say
+from ..config import Project, load_project
+from ..messages import say, warn
 from ..project.inputs import read_inputs
-from .build import add_project
+from ..project.programs import SourceProgram
+from .common import add_project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `clkernels capture`."""
     add_project(parser)
     parser.add_argument(
-        "--into", type=Path, required=True, metavar="DIR", help="the folder of captures"
+        "--into",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder in which to save the captures",
     )
     parser.add_argument(
         "--check",
         action="store_true",
-        help="write nothing, and fail if DIR lacks a program; this needs no GPU",
+        help="write nothing, and fail if a program has no capture in DIR; this needs no GPU",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    project, folder = load_project(arguments.project), arguments.into
-    # Reading the project's captures would stop at a damaged one, which this command mends.
-    bare = replace(project, settings=replace(project.settings, captures=()))
-    programs = read_inputs(bare).programs
+    """Run `clkernels capture`, and return its exit status."""
+    project = load_project(arguments.project)
+    # Do not read the existing captures here. A damaged one would raise an error, and this
+    # command is the way to repair it.
+    settings = replace(project.settings, captures=())
+    programs = read_inputs(replace(project, settings=settings)).programs
     if arguments.check:
-        if lacking := driver_ptx.lacking(project, programs, folder):
-            advice = f"{folder} lacks these programs; run this on an NVIDIA GPU, without --check:"
-            say("\n  ".join([advice, *lacking]))
-            return 1
+        return _check(project, programs, arguments.into)
+    return _capture(project, programs, arguments.into)
+
+
+def _check(project: Project, programs: Sequence[SourceProgram], folder: Path) -> int:
+    """Print the programs that have no capture in `folder`, and return the exit status."""
+    missing = driver_ptx.lacking(project, programs, folder)
+    if not missing:
         say(f"{folder} lacks no program")
         return 0
+    heading = (
+        f"{folder} lacks these programs; to add them, run this command without --check "
+        "on a machine with an NVIDIA GPU:"
+    )
+    say("\n  ".join([heading, *missing]))
+    return 1
+
+
+def _capture(project: Project, programs: Sequence[SourceProgram], folder: Path) -> int:
+    """Update the captures in `folder`, print a summary, and return the exit status."""
     summary = driver_ptx.capture(project, programs, folder)
     for refusal in sorted(summary.refusals):
-        say(f"warning: the driver refuses {refusal}")
+        warn(f"the driver refuses {refusal}")
     for failure in sorted(summary.failures):
         say(f"error: {failure}")
     say(
-        f"{summary.made} captured, {summary.kept} unchanged, {summary.dropped} dropped, in {folder}"
+        f"{summary.made} captured, {summary.kept} unchanged, {summary.dropped} dropped, "
+        f"in {folder}"
     )
-    listed = [(project.root / name).resolve() for name in project.settings.captures]
-    if folder.resolve() not in listed:
-        say("for a build to use that folder, name it in tool.clkernels.captures")
-    return int(bool(summary.failures))
+    configured = [(project.root / name).resolve() for name in project.settings.captures]
+    if folder.resolve() not in configured:
+        say("builds do not use that folder yet; add it to tool.clkernels.captures")
+    return 1 if summary.failures else 0

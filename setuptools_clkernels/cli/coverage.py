@@ -1,42 +1,56 @@
-"""Say which of a command's programs a built package serves, and what that saves."""
+"""Run a command, and report which of its programs are prebuilt and how much time that saves."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from ..inspection.coverage import (
-    WHAT_IS_TIMED,
-    Coverage,
-    coverage,
-    profiles_for,
-    vendors_to_pose_as,
-)
+from ..inspection.coverage import WHAT_IS_TIMED, Coverage, coverage
 from ..inspection.packages import open_index
+from ..inspection.profiles import profiles_for, vendors_to_pose_as
 from ..messages import say, warn
 from ..processes import has_died
-from ..recorder.observation import observe
-from .record import add_command, add_profiles
+from ..recorder.observation import Observation, observe
+from ..runtime.store import Index
+from .common import SUBJECT_HELP, add_command, add_json, add_profiles
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE")
+    """Add the arguments of `clkernels coverage`."""
+    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE", help=SUBJECT_HELP)
     add_profiles(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json(parser)
     parser.add_argument(
         "--fail-under",
-        type=_percentage,
+        type=_parse_percentage,
         metavar="PERCENT",
-        help="exit with status 1 if the command fails, or a profile has a smaller "
-        "share of its programs or of its seconds prebuilt",
+        help="exit with status 1 if the command fails, or if, for any profile, less than "
+        "PERCENT of the programs are prebuilt or less than PERCENT of the build time is saved",
     )
     add_command(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    reports: list[Coverage] = []
+    """Run `clkernels coverage`, and return its exit status."""
+    reports = _measure(arguments)
+    errors = []
+    for report in reports:
+        errors += _check_report(report, arguments.fail_under, arguments.allow_failure)
+    for error in errors:
+        say(f"error: {error}")
+    if arguments.json:
+        profiles = {report.name: report.to_json() for report in reports}
+        print(json.dumps({"profiles": profiles}, indent=2))
+    else:
+        _print_reports(reports)
+    return 1 if errors else 0
+
+
+def _measure(arguments: argparse.Namespace) -> list[Coverage]:
+    """Run the user's command once for each profile, and return the coverage of each run."""
+    reports = []
     with open_index(arguments.subject) as index:
         for profile in profiles_for(index, arguments.profiles):
             observed = observe(
@@ -45,51 +59,64 @@ def run(arguments: argparse.Namespace) -> int:
             if observed.was_interrupted:
                 raise KeyboardInterrupt
             reports.append(coverage(index, observed))
-        if arguments.profiles is None and (vendors := vendors_to_pose_as(index, observed)):
-            warn(
-                "the package has no native code for the devices that the command used. To see "
-                f"what it serves elsewhere, give --as {','.join(vendors)}; the command's "
-                "results and output files will then be wrong"
-            )
-    errors = [error for report in reports for error in _errors(report, arguments)]
-    for error in errors:
-        say(f"error: {error}")
-    if arguments.json:
-        print(json.dumps({"profiles": {r.name: r.to_json() for r in reports}}, indent=2))
-    else:
-        _print(reports)
-    return 1 if errors else 0
+        if arguments.profiles is None:
+            _suggest_profiles(index, reports[0].run)
+    return reports
 
 
-def _errors(report: Coverage, arguments: argparse.Namespace) -> Iterator[str]:
-    observed, bar = report.run, arguments.fail_under
-    if observed.status:
-        message = f"{observed.ending}, so later programs may not be counted"
-        if bar is None or (arguments.allow_failure and not has_died(observed.status)):
-            warn(message)
-        else:
-            yield f"{message}; to pass all the same, give --allow-failure"
-    if observed.gap:
-        yield observed.where + observed.gap
-    of_programs, of_seconds = report.percentages
-    if bar is not None and min(of_programs, of_seconds) < bar:
-        yield (
-            f"under {bar:g}% as {report.name}, with {int(of_programs)}% of the programs "
-            f"and {int(of_seconds)}% of the time that building takes"
+def _suggest_profiles(index: Index, observed: Observation) -> None:
+    """Suggest `--as` if the package has native code only for other devices than the local ones."""
+    if vendors := vendors_to_pose_as(index, observed):
+        warn(
+            "the package has no native code for the devices that the command used. To see "
+            f"the coverage on other devices, give --as {','.join(vendors)}; the command's "
+            "results and output files will then be wrong"
         )
 
 
-def _print(reports: Sequence[Coverage]) -> None:
+def _check_report(
+    report: Coverage, minimum: float | None, allow_failure: bool
+) -> list[str]:
+    """Return the errors in one run. A failure of the command that is allowed prints a warning.
+
+    `minimum` is the value of `--fail-under`.
+    """
+    observed = report.run
+    errors = []
+    if observed.status:
+        message = f"{observed.ending}, so later programs may not be counted"
+        is_allowed = allow_failure and not has_died(observed.status)
+        if minimum is None or is_allowed:
+            warn(message)
+        else:
+            errors.append(f"{message}; to pass anyway, give --allow-failure")
+    if observed.gap:
+        errors.append(observed.where + observed.gap)
+    programs = report.percent_of_programs
+    seconds = report.percent_of_seconds
+    if minimum is not None and min(programs, seconds) < minimum:
+        errors.append(
+            f"coverage is under {minimum:g}% as {report.name}, with {int(programs)}% of "
+            f"the programs and {int(seconds)}% of the build time"
+        )
+    return errors
+
+
+def _print_reports(reports: Sequence[Coverage]) -> None:
     for report in reports:
-        if unsaved := [verdict for verdict in report.verdicts if verdict.reason]:
+        unsaved = [verdict for verdict in report.verdicts if verdict.reason]
+        if unsaved:
             print(f"As {report.name}, these still compile:")
         for verdict in unsaved:
             text = f"{verdict.seconds:.2f} s  {verdict.kernel}: {verdict.reason}"
             print(textwrap.indent(text, "  "))
-    print(WHAT_IS_TIMED, *reports, sep="\n")
+    print(WHAT_IS_TIMED)
+    for report in reports:
+        print(report)
 
 
-def _percentage(text: str) -> float:
-    if not 0 <= (number := float(text.removesuffix("%"))) <= 100:
+def _parse_percentage(text: str) -> float:
+    number = float(text.removesuffix("%"))
+    if not 0 <= number <= 100:
         raise argparse.ArgumentTypeError(f"{text!r} is not from 0 to 100")
     return number

@@ -1,48 +1,83 @@
-"""List the programs of a wheel, bundle or package by target, with sizes."""
+"""List the programs in a wheel, a bundle or a package, with their targets and sizes."""
 
 from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..inspection.packages import open_index
 from ..project.programs import label
+from ..runtime.store import Artifact, StoredProgram
+from .common import SUBJECT_HELP, add_json
+
+
+class _Entry(NamedTuple):
+    """A stored program under one of its names."""
+
+    name: str
+    program: StoredProgram
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("subjects", nargs="+", metavar="WHEEL_OR_PACKAGE")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    """Add the arguments of `clkernels inspect`."""
+    parser.add_argument(
+        "subjects", nargs="+", metavar="WHEEL_OR_PACKAGE", help=SUBJECT_HELP
+    )
+    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    named = []
+    """Run `clkernels inspect`, and return its exit status."""
+    entries = []
     for subject in arguments.subjects:
-        with open_index(subject) as index:
-            pairs = [(name, record) for record in index.programs() for name in record.names]
-        named += sorted(pairs, key=lambda pair: (pair[0], pair[1].options))
+        entries += _read_entries(subject)
     if arguments.json:
-        artifacts = [
-            {
+        _print_json(entries)
+    else:
+        _print_text(entries)
+    return 0
+
+
+def _read_entries(subject: str) -> list[_Entry]:
+    """List the programs of a wheel, a bundle or a package, sorted by name and options."""
+    entries = []
+    with open_index(subject) as index:
+        for program in index.programs():
+            for name in program.names:
+                entries.append(_Entry(name, program))
+    return sorted(entries, key=lambda entry: (entry.name, entry.program.options))
+
+
+def _print_json(entries: Sequence[_Entry]) -> None:
+    artifacts = []
+    for name, program in entries:
+        for artifact in program.artifacts:
+            fields = {
                 "name": name,
-                "defines": dict(record.options.defines),
+                "defines": dict(program.options.defines),
                 "target": artifact.target,
                 "format": artifact.format,
                 "size": artifact.size,
                 "from_driver": artifact.from_driver,
             }
-            for name, record in named
-            for artifact in record.artifacts
-        ]
-        print(json.dumps({"artifacts": artifacts}, indent=2))
-        return 0
-    for name, record in named:
-        print(label(name, record.options))
-        for artifact in record.artifacts:
-            driver = artifact.requires.identity.get("device version", "")
-            size = f"{artifact.size / 1000:9,.1f} kB"
-            maker = "the vendor's compiler" if artifact.from_driver else "clang"
-            line = f"  {artifact.target:16}{artifact.format:7}{size}  by {maker}  {driver}"
-            print(line.rstrip())
-        if not record.artifacts:
+            artifacts.append(fields)
+    print(json.dumps({"artifacts": artifacts}, indent=2))
+
+
+def _print_text(entries: Sequence[_Entry]) -> None:
+    for name, program in entries:
+        print(label(name, program.options))
+        for artifact in program.artifacts:
+            print(_artifact_line(artifact))
+        if not program.artifacts:
             print("  source only")
-    return 0
+
+
+def _artifact_line(artifact: Artifact) -> str:
+    size = f"{artifact.size / 1000:9,.1f} kB"
+    compiler = "the vendor's compiler" if artifact.from_driver else "clang"
+    driver = artifact.requires.identity.get("device version", "")
+    line = f"  {artifact.target:16}{artifact.format:7}{size}  by {compiler}  {driver}"
+    return line.rstrip()

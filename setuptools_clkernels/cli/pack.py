@@ -1,10 +1,9 @@
-"""Make one wheel that speeds up a command's packages, wherever it is installed."""
+"""Make a pack: a wheel with prebuilt code for all the programs that a command builds."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import re
 import shlex
 import shutil
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from ..config import Settings
+from ..config.load import split_names
 from ..config.validation import convert
 from ..errors import ClKernelsError, ConfigError
 from ..inspection.coverage import WHAT_IS_TIMED, coverage
@@ -30,22 +30,31 @@ from ..packs.making import JobFacts, compile_recordings, summary
 from ..packs.wheel import write_wheel
 from ..recorder.profiles import Profile
 from ..recorder.session import Session
-from .record import add_profiles, chosen_profiles
+from .common import COMMAND_HELP, add_profiles, chosen_profiles
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--name", required=True, help="the name of the pack's package")
+    """Add the arguments of `clkernels pack`."""
+    parser.add_argument("--name", required=True, help="the import name of the pack")
     parser.add_argument(
-        "--into", type=Path, required=True, metavar="DIR", help="the folder for the wheel"
+        "--into",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder in which to write the wheel",
     )
     add_profiles(parser)
     parser.add_argument(
         "--targets",
         metavar="LIST",
-        help="default: those of the profiles, or of this machine",
+        help="compile for these comma-separated targets "
+        "(default: the targets of the profiles, or of this machine)",
     )
     parser.add_argument(
-        "--late-defines", default="", metavar="LIST", help="macros to set at load time"
+        "--late-defines",
+        default="",
+        metavar="LIST",
+        help="comma-separated macros whose values are set when the code is loaded",
     )
     parser.add_argument(
         "--recording",
@@ -54,61 +63,102 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="FOLDER",
-        help="pack what is recorded there, in place of a command",
+        help="pack the programs in these folders from `clkernels record`, "
+        "instead of running a command",
     )
     parser.add_argument(
-        "--version", type=Version, help="default: one that follows the content"
+        "--version",
+        type=Version,
+        help="the version of the wheel (default: computed from its content)",
     )
     parser.add_argument(
         "--timeout",
         type=int,
         default=Settings.timeout,
         metavar="SECONDS",
-        help="for one run of a compiler",
+        help="the time limit for one run of a compiler (default: %(default)s)",
     )
-    parser.add_argument("command", nargs="*", metavar="COMMAND", help="after `--`")
+    parser.add_argument("command", nargs="*", metavar="COMMAND", help=COMMAND_HELP)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Find fault with the arguments now, not after a long run.
+    """Run `clkernels pack`, and return its exit status."""
+    # Check all arguments first, because the user's command may run for a long time.
     check_name(arguments.name, likely_imports(arguments.command, arguments.name))
-    settings = _settings(arguments)
+    settings = _settings_from(arguments)
     if bool(arguments.command) == bool(arguments.recording):
         raise ClKernelsError("give either a command after `--`, or --recording")
     if arguments.recording and arguments.profiles:
-        raise ClKernelsError("--as is for a command; a recording knows its profiles")
+        raise ClKernelsError(
+            "--as cannot be used with --recording, because a recording already has its "
+            "profiles; leave out --as"
+        )
     profiles = chosen_profiles(arguments)
+
     arguments.into.mkdir(parents=True, exist_ok=True)
     if arguments.recording:
-        _pack(arguments, arguments.recording, settings, JobFacts())
-        return 0
-    folder = Path(
-        tempfile.mkdtemp(prefix=arguments.name + RECORDING_INFIX, dir=arguments.into)
-    )
-    again = f"give --recording {shlex.quote(str(folder))} in place of the command"
+        _write_pack(arguments, arguments.recording, settings, JobFacts())
+    else:
+        _record_and_pack(arguments, profiles, settings)
+    return 0
+
+
+def _settings_from(arguments: argparse.Namespace) -> Settings:
+    """Validate the options that are also settings of a project, and return them as Settings."""
+    table = {"timeout": arguments.timeout}
+    if arguments.targets is not None:
+        table["targets"] = split_names(arguments.targets)
+    table["late-defines"] = split_names(arguments.late_defines)
+    problems: list[str] = []
+    settings: Settings = convert(table, Settings, "pack", problems)
+    if problems:
+        # A problem starts with a key such as `pack.targets`. Show the option `--targets`.
+        messages = [f"--{problem.removeprefix('pack.')}" for problem in problems]
+        raise ConfigError("; ".join(messages))
+    return settings
+
+
+def _record_and_pack(
+    arguments: argparse.Namespace, profiles: Sequence[Profile | None], settings: Settings
+) -> None:
+    """Record the user's command, make a pack of its programs, and print the time saved.
+
+    If anything fails, the recording is kept, so that the command need not run again.
+    """
+    prefix = arguments.name + RECORDING_INFIX
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=arguments.into))
+    how_to_resume = f"give --recording {shlex.quote(str(folder))} in place of the command"
     try:
         session = _record(arguments, profiles, folder)
-        # Said now, since a batch system may kill this process with no notice.
-        say(f"compiling {session.programs} programs; if that is cut short, {again}")
-        job = _job_of(session)
-        os.environ.update(job.variables)  # the driver is to compile as it did for the job
-        wheel = _pack(arguments, [folder], settings, job)
+        # Give this advice now, because a batch system may kill us without warning.
+        say(
+            f"compiling {session.programs} programs; if this is interrupted, {how_to_resume}"
+        )
+        job = _job_facts(session)
+        # The driver must compile with the same variables as it did for the command.
+        os.environ.update(job.variables)
+        wheel = _write_pack(arguments, [folder], settings, job)
     except BaseException:
         if any(folder.iterdir()):
-            say(f"what was recorded is kept; to pack it, {again}")
+            say(f"what was recorded is kept; to pack it, {how_to_resume}")
         else:
             folder.rmdir()
         raise
     shutil.rmtree(folder)
+
     with open_index(str(wheel)) as index:
-        print(WHAT_IS_TIMED, *(coverage(index, run) for run in session.runs), sep="\n")
-    return 0
+        reports = [coverage(index, observed) for observed in session.runs]
+    print(WHAT_IS_TIMED, *reports, sep="\n")
 
 
 def _record(
     arguments: argparse.Namespace, profiles: Sequence[Profile | None], folder: Path
 ) -> Session:
-    """Run the command. Raises ClKernelsError unless all went well, and it built something."""
+    """Run the user's command, and record its programs into `folder`.
+
+    Raises ClKernelsError if the command failed, if programs may be missing, or if no
+    program can be prebuilt.
+    """
     say(f"running the command, and recording into {folder}")
     session = Session(folder, "pack")
     session.run(arguments.command, profiles, write=True)
@@ -125,48 +175,38 @@ def _record(
     return session
 
 
-def _job_of(session: Session) -> JobFacts:
-    devices = [d for run in session.runs for seen in run.programs for d in seen.devices]
+def _job_facts(session: Session) -> JobFacts:
+    """Collect the drivers, variables and packages that the recorded command used."""
+    drivers = set()
+    variables: dict[str, str] = {}
+    for observed in session.runs:
+        for program in observed.programs:
+            for device in program.devices:
+                drivers.add(device.driver)
+                variables.update(device.variables)
+    first_run = session.runs[0]
     return JobFacts(
-        drivers={device.driver for device in devices},
-        variables=dict(pair for device in devices for pair in device.variables),
+        drivers=drivers,
+        variables=variables,
         ptx=session.ptx,
         skipped=session.skipped,
-        packages=imported_versions(
-            Imports(session.runs[0].search_path, session.runs[0].modules)
-        ),
+        packages=imported_versions(Imports(first_run.search_path, first_run.modules)),
     )
 
 
-def _settings(arguments: argparse.Namespace) -> Settings:
-    table = {"timeout": arguments.timeout}
-    for key, listed in (
-        ("targets", arguments.targets),
-        ("late-defines", arguments.late_defines),
-    ):
-        if listed is not None:
-            table[key] = re.findall(r"[^\s,]+", listed)
-    problems: list[str] = []
-    settings: Settings = convert(table, Settings, "pack", problems)
-    if problems:
-        raise ConfigError(
-            "; ".join(f"--{problem.removeprefix('pack.')}" for problem in problems)
-        )
-    return settings
-
-
-def _pack(
+def _write_pack(
     arguments: argparse.Namespace,
     folders: Sequence[Path],
     settings: Settings,
     job: JobFacts,
 ) -> Path:
+    """Compile the recordings in `folders`, write the wheel, and return the wheel's path."""
     built = compile_recordings(folders, settings, job)
     name = arguments.name
-    version = arguments.version and str(arguments.version)
+    version = str(arguments.version) if arguments.version else None
     wheel = write_wheel(arguments.into, name, version, built)
-    size = wheel.stat().st_size / 1e6
-    print(f"Wrote {wheel} ({size:.1f} MB). To switch it on, pip install it.")
-    print(f"Where it is reached through PYTHONPATH, the job must also `import {name}`.")
+    megabytes = wheel.stat().st_size / 1e6
+    print(f"Wrote {wheel} ({megabytes:.1f} MB). To use it, install it with pip.")
+    print(f"If Python finds it through PYTHONPATH, the job must also `import {name}`.")
     print(*summary(built, job.skipped), sep="\n")
     return wheel

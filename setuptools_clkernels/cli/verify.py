@@ -1,4 +1,4 @@
-"""Load each artifact that fits a local device, and hold it against a source build."""
+"""Load each artifact that fits a device of this machine, and compare it with a source build."""
 
 from __future__ import annotations
 
@@ -8,34 +8,40 @@ from ..inspection.packages import open_index
 from ..inspection.verification import verify
 from ..runtime.errors import NO_DEVICE_REMEDY
 from ..worker import client
+from .common import SUBJECT_HELP
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE")
+    """Add the arguments of `clkernels verify`."""
+    parser.add_argument("subject", metavar="WHEEL_OR_PACKAGE", help=SUBJECT_HELP)
     parser.add_argument(
         "--timeout",
         type=float,
         default=120,
         metavar="SECONDS",
-        help="for each load or build (default: 120)",
+        help="the time limit for each load and each source build (default: %(default)s)",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run `clkernels verify`, and return its exit status."""
     devices = client.list_devices()
-    loaded = findings = 0
+    passed = 0
+    failed = 0
     with open_index(arguments.subject) as index:
         for check in verify(index, devices, arguments.timeout):
-            findings += bool(check.finding)
-            loaded += not check.finding
-            verdict = f"FAILED: {check.finding}" if check.finding else "ok"
-            print(f"{check.subject}: {verdict}", flush=True)
+            if check.finding:
+                failed += 1
+                print(f"{check.subject}: FAILED: {check.finding}", flush=True)
+            else:
+                passed += 1
+                print(f"{check.subject}: ok", flush=True)
     if not devices:
         print(f"With no OpenCL device, only hashes were checked. {NO_DEVICE_REMEDY}")
-    elif not (loaded or findings):
+    elif not passed and not failed:
         print(
             "No artifact fits a device here, so only hashes were checked. "
-            f"`clkernels doctor {arguments.subject}` tells why."
+            f"To see why, run `clkernels doctor {arguments.subject}`."
         )
-    print(f"{loaded} artifacts match a source build, {findings} findings")
-    return 1 if findings else 0
+    print(f"{passed} artifacts match a source build, {failed} findings")
+    return 1 if failed else 0

@@ -1,4 +1,4 @@
-"""Works out what `inspect`, `doctor`, `verify` and `coverage` show, as plain data.
+"""Computes the reports of `inspect`, `doctor`, `verify` and `coverage`. `cli` prints them.
 
 May import: runtime, config, project, worker, recorder, compilers, build, packs.
 """

@@ -1,4 +1,4 @@
-"""Holds artifacts against source builds on this machine's devices."""
+"""Checks a store for damage, and compares its artifacts with source builds on local devices."""
 
 from __future__ import annotations
 
@@ -17,15 +17,21 @@ from ..worker.client import Interface
 
 
 class Check(NamedTuple):
-    subject: str
-    finding: str | None
+    """The result of one check."""
+
+    subject: str  # what was checked, such as one artifact on one device
+    finding: str | None  # the problem, or None if the check passed
 
 
 def verify(index: Index, devices: Sequence[Device], seconds: float) -> Iterator[Check]:
+    """Check the hashes in a store, and load each artifact on each of `devices` that it fits.
+
+    `seconds` is the time limit for each load and each source build.
+    """
     for name in index.declarations:
         try:
-            for stored in index.declaration(name).files.values():
-                index.read(stored)
+            for digest in index.declaration(name).files.values():
+                index.read(digest)
         except DamagedDataError as error:
             yield Check(f"{name}, sources", str(error))
 
@@ -36,54 +42,69 @@ def verify(index: Index, devices: Sequence[Device], seconds: float) -> Iterator[
         yield from checks
 
 
+def difference(loaded: Interface, expected: Interface) -> str | None:
+    """Describe the first difference between an artifact's kernels and a source build's, if any."""
+    if loaded.keys() != expected.keys():
+        return f"it has the kernels {sorted(loaded)}, and source has {sorted(expected)}"
+    for kernel, properties in expected.items():
+        for name, expected_value in properties.items():
+            value = loaded[kernel][name]
+            # OpenCL lets a driver report empty attributes for a kernel from a binary.
+            if value not in (expected_value, ""):
+                return f"{kernel} has {name} {value}, and source has {expected_value}"
+    return None
+
+
 def _check_program(
     index: Index, program: StoredProgram, devices: Sequence[Device], seconds: float
 ) -> Iterator[Check]:
     name = label(program.names[0], program.options)
-    intact: list[Artifact] = []
+    intact = []
     for artifact in program.artifacts:
-        try:
-            index.read(artifact.digest)
-        except DamagedDataError as error:
-            yield Check(f"{name}, {artifact.target}", str(error))
-            continue
-        if is_faulty(artifact):
-            yield Check(
-                f"{name}, {artifact.target}",
-                f"it is from release {artifact.producer}, which is known to be faulty; "
-                "run `clkernels init` to move the pin, and build again",
-            )
+        if problem := _why_unusable(index, artifact):
+            yield Check(f"{name}, {artifact.target}", problem)
         else:
             intact.append(artifact)
     for device in devices:
-        if not (
-            fitting := [artifact for artifact in intact if not mismatch(artifact, device)]
-        ):
-            continue
-        try:
-            text = index.read_text(program.text)
-            expected = client.source_interface(device, text, program.options, seconds)
-        except ClKernelsError as error:
-            yield Check(f"{name}, source on {device.name}", str(error))
-            continue
-        for artifact in fitting:
-            code = index.code(artifact, program.slots)
-            try:
-                offered = client.artifact_interface(device, artifact, code, seconds)
-                finding = difference(offered, expected)
-            except ClKernelsError as error:
-                finding = str(error)
-            yield Check(f"{name}, {artifact.target} on {device.name}", finding)
+        fitting = [artifact for artifact in intact if not mismatch(artifact, device)]
+        if fitting:
+            yield from _compare_on_device(index, program, fitting, device, seconds)
 
 
-def difference(offered: Interface, expected: Interface) -> str | None:
-    if offered.keys() != expected.keys():
-        return f"it has the kernels {sorted(offered)}, and source has {sorted(expected)}"
-    for kernel, facts in expected.items():
-        for fact, value in facts.items():
-            # OpenCL promises the text of attributes for source builds only.
-            if offered[kernel][fact] not in (value, ""):
-                return (
-                    f"{kernel} has {fact} {offered[kernel][fact]}, and source has {value}"
-                )
+def _why_unusable(index: Index, artifact: Artifact) -> str | None:
+    """Return the problem if an artifact is damaged or was made by a faulty release."""
+    try:
+        index.read(artifact.digest)
+    except DamagedDataError as error:
+        return str(error)
+    if is_faulty(artifact):
+        return (
+            f"it is from release {artifact.producer}, which is known to be faulty; "
+            "run `clkernels init` to require this release of the plugin, and build again"
+        )
     return None
+
+
+def _compare_on_device(
+    index: Index,
+    program: StoredProgram,
+    artifacts: Sequence[Artifact],
+    device: Device,
+    seconds: float,
+) -> Iterator[Check]:
+    """Build a program from source on one device, and compare each artifact with the result."""
+    name = label(program.names[0], program.options)
+    try:
+        text = index.read_text(program.text)
+        expected = client.source_interface(device, text, program.options, seconds)
+    except ClKernelsError as error:
+        yield Check(f"{name}, source on {device.name}", str(error))
+        return
+    for artifact in artifacts:
+        code = index.code(artifact, program.slots)
+        try:
+            loaded = client.artifact_interface(device, artifact, code, seconds)
+            finding = difference(loaded, expected)
+        except ClKernelsError as error:
+            finding = str(error)
+        yield Check(f"{name}, {artifact.target} on {device.name}", finding)
