@@ -1,80 +1,36 @@
-"""Real wheels, sdists and editable installs, through setuptools, hatchling and meson."""
+"""Builds real wheels, sdists and editable installs with setuptools, hatchling and meson."""
 
 import os
 import re
 import shutil
-import site
 import sys
 import sysconfig
 import tarfile
 import zipfile
-from pathlib import Path
 
 import pytest
 
+from tests.hooks.projects import (
+    BACKENDS,
+    LOAD,
+    build,
+    install,
+    installed_outcome,
+    names_in,
+    project,
+)
 from tests.support import (
-    FILL,
     ROOT,
+    Workspace,
     needs_utf8_pth,
     require,
     require_compiler,
     require_module,
+    script,
 )
 
-LOAD = "answer(outcome(load_kernel('fill')))"
 PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
 PATH_WITH_SCRIPTS = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-BACKENDS = {
-    "setuptools": ("setuptools.build_meta", ""),
-    "hatchling": ("hatchling.build", "[tool.hatch.build.hooks.clkernels]\n"),
-}
-
-
-def project(
-    work, layout="src", backend="setuptools", extra="", settings="targets = ['spirv']"
-):
-    module, table = BACKENDS[backend]
-    head = f"[build-system]\nrequires = []\nbuild-backend = '{module}'\n"
-    head += f"[project]\nname = 'pkg'\nversion = '1'\nrequires-python = '>=3.10'\n{table}{extra}\n"
-    if layout == "." and backend == "setuptools":
-        head += "[tool.setuptools.packages.find]\ninclude = ['pkg*']\n"
-    work.declare(settings, "", '#include "in/h.h"\n' + FILL, head)
-    return work.write({f"{layout}/pkg/__init__.py": "", "cl/in/h.h": "#define VALUE 7"})
-
-
-def build(work, *arguments, **options):
-    shutil.rmtree(work / "dist", ignore_errors=True)
-    output = work.run(
-        sys.executable, "-m", "build", "--no-isolation", *arguments, **options
-    )
-    return next(work.root.glob("dist/*.whl"), output)
-
-
-def names_in(wheel):
-    with zipfile.ZipFile(wheel) as archive:
-        return archive.namelist()
-
-
-def install(work, *arguments):
-    """A venv's Python. It sees this one's packages, but cannot import the plugin."""
-    folder = work.root.parent / "venv"
-    work.run(sys.executable, "-m", "venv", "--without-pip", folder)
-    python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
-    code = "import sysconfig; print(sysconfig.get_path('purelib'))"
-    packages = Path(work.run(python, "-c", code).strip())
-    outer = "\n".join([*site.getsitepackages(), str(ROOT), ""])
-    (packages / "outer.pth").write_text(outer, "utf-8")
-    work.run(
-        python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", *arguments
-    )
-    (packages / "block.pth").write_text(
-        "import sys; sys.modules['setuptools_clkernels'] = None"
-    )
-    return python
-
-
-def installed_outcome(work, python):
-    return type(work)(work.root.parent / "elsewhere").python(LOAD, python)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -91,11 +47,10 @@ def test_a_wheel_built_from_the_sdist_loads_native_code(work, cpu, layout, backe
 @pytest.mark.parametrize(
     ("backend", "layout", "mode"),
     [
-        *(
-            ("setuptools", layout, mode)
-            for layout in ("src", ".")
-            for mode in ("lenient", "strict")
-        ),
+        ("setuptools", "src", "lenient"),
+        ("setuptools", "src", "strict"),
+        ("setuptools", ".", "lenient"),
+        ("setuptools", ".", "strict"),
         pytest.param("hatchling", "src", "lenient", marks=needs_utf8_pth),
     ],
 )
@@ -106,14 +61,14 @@ def test_an_editable_install_follows_edits(work, cpu, backend, layout, mode):
     assert work.artifacts(f"{layout}/pkg") == []
     work.write({"cl/in/h.h": "#define VALUE 8"})
     assert installed_outcome(work, python) == ["source", 8]
-    # What it left in the checkout does not get into a wheel.
+    # The files that the editable install left in the checkout must not get into a wheel.
     wheel = build(work, "--wheel", CLKERNELS_TARGETS="spirv")
     assert work.targets(wheel) == ["spirv"]
     assert sum("/objects/" in name for name in names_in(wheel)) == 6
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_the_tag_follows_the_content(work, backend):
+def test_the_platform_tag_depends_on_the_settings_and_cibuildwheel(work, backend):
     assert build(project(work, "src", backend), "--wheel").name == "pkg-1-py3-none-any.whl"
     policy = "manylinux_2_28_x86_64" if sys.platform == "linux" else PLATFORM
     wheel = build(work, "--wheel", CIBUILDWHEEL=1, AUDITWHEEL_PLAT=policy)
@@ -123,24 +78,16 @@ def test_the_tag_follows_the_content(work, backend):
 
 
 @pytest.mark.parametrize("where", ["pyproject.toml", "setup.py"])
-def test_beside_the_authors_own_commands(work, where):
-    commands = """
-        from setuptools.command.build import build
-        class Build(build):
-            sub_commands = [("build_py", None)]
-            def run(self):
-                super().run()
-                open(self.build_lib + "/pkg/made.txt", "w").close()
-    """
+def test_the_plugin_works_with_a_custom_build_command(work, where):
+    commands = script("hooks/custom_build")
     if where == "setup.py":
-        call = "    import setuptools; setuptools.setup(cmdclass={'build': Build})\n"
+        call = "import setuptools; setuptools.setup(cmdclass={'build': Build})\n"
         project(work).write({"setup.py": commands + call})
     else:
         project(work, extra="[tool.setuptools.cmdclass]\nbuild = 'pkg.commands.Build'")
         work.write({"src/pkg/commands.py": commands})
-    assert {"pkg/made.txt", "pkg/_clkernels/index.json"} <= set(
-        names_in(build(work, "--wheel"))
-    )
+    names = names_in(build(work, "--wheel"))
+    assert {"pkg/made.txt", "pkg/_clkernels/index.json"} <= set(names)
 
 
 def test_a_c_extension_keeps_its_tag_and_survives_auditwheel(work, cpu):
@@ -183,7 +130,7 @@ def test_bad_input_gives_no_traceback_and_no_wheel(
     assert "Traceback" not in output
 
 
-def test_a_tag_that_pypi_refuses_and_a_python_that_is_too_old(work, cpu):
+def test_the_build_warns_about_a_linux_tag_and_an_old_python(work, cpu):
     project(work, settings="targets = ['host']")
     file = work / "pyproject.toml"
     file.write_text(file.read_text().replace(">=3.10", ">=3.9"))
@@ -206,10 +153,10 @@ def test_a_wheel_carries_its_licences_and_a_hook_for_pyinstaller(work, backend):
     assert b"ROCm" not in notices
 
 
-def test_an_application_frozen_by_pyinstaller(work, cpu):
+def test_an_application_frozen_by_pyinstaller_loads_native_code(work, cpu):
     require_module("PyInstaller")
     python = install(work, build(project(work, settings="targets = ['host']"), "--wheel"))
-    app = type(work)(work.root.parent / "app")
+    app = Workspace(work.root.parent / "app")
     app.write(
         {
             "app.py": "import pkg._clkernels as k; print(k.origin(k.load_kernel('fill')).format)"
@@ -237,13 +184,12 @@ def test_a_project_without_the_table_is_untouched(work):
             "pkg/__init__.py": "",
         }
     )
-    assert [n for n in names_in(build(work, "--wheel")) if "dist-info" not in n] == [
-        "pkg/__init__.py"
-    ]
+    names = names_in(build(work, "--wheel"))
+    assert [name for name in names if "dist-info" not in name] == ["pkg/__init__.py"]
     assert work.run(sys.executable, "setup.py", "-q", "build").splitlines()[-1] == "[]"
 
 
-def test_the_meson_recipe_of_the_manual(work, cpu):
+def test_the_meson_recipe_in_the_manual_works(work, cpu):
     require_module("mesonpy")
     (recipe,) = re.findall(
         r"```meson\n(.*?)```", (ROOT / "docs/advanced.md").read_text("utf-8"), re.S
@@ -265,6 +211,30 @@ def test_the_example_passes_its_own_tests(work, use_driver, driver, formats):
     wheel = build(
         work, "--wheel", "--skip-dependency-check", CLKERNELS_TARGETS="spirv,host"
     )
-    pytest = install(work, wheel), "-m", "pytest", "-q", "--disable-plugin-autoload"
-    assert "33 passed" in work.run(*pytest, "-k", "not int64", CLKERNELS_FORMATS=formats)
-    assert "10 passed" in work.run(*pytest, "-k", "int64")
+    python = install(work, wheel)
+    run_tests = python, "-m", "pytest", "-q", "--disable-plugin-autoload"
+    assert "33 passed" in work.run(*run_tests, "-k", "not int64", CLKERNELS_FORMATS=formats)
+    assert "10 passed" in work.run(*run_tests, "-k", "int64")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_local_requirement_in_an_sdist_warns_or_fails_if_strict(work, backend):
+    project(work, "src", backend).cli("init")
+    arguments = "--sdist", "--skip-dependency-check"
+    assert "which only this machine has" in build(work, *arguments)
+    assert "which only this machine has" in build(
+        work, *arguments, status=1, CLKERNELS_STRICT=1
+    )
+    assert not list(work.root.glob("dist/*"))
+
+
+def test_targets_none_needs_no_compiler_and_uses_no_bundle(work, cpu):
+    project(work, settings="bundles = ['*.zip']")
+    work.cli("build", "--bundle=b.zip", "--targets=spirv")
+    hidden = "import sys; sys.modules['ziglang'] = sys.modules['nvidia'] = None"
+    work.write({"hide/sitecustomize.py": hidden})
+    settings = {"PYTHONPATH": work / "hide", "CLKERNELS_STRICT": 1}
+    settings["CLKERNELS_BUNDLES"] = "b.zip"
+    wheel = build(work, "--wheel", CLKERNELS_TARGETS="none", **settings)
+    assert work.artifacts(wheel) == []
+    assert work.python(LOAD, PYTHONPATH=wheel) == ["source", 7]
