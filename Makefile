@@ -46,7 +46,7 @@ test-runtimes: $(TOOLS)/ready
 	CLKERNELS_TEST_EXHAUSTIVE=1 $(TOOLS)/bin/python -m pytest -n auto tests/runtimes
 
 # With Windows Python under Wine. See scripts/wine.sh.
-WINDOWS ?= tests/runtime tests/recorder tests/packs tests/hooks tests/test_drivers.py \
+WINDOWS ?= tests/runtime tests/recorder tests/packs tests/hooks tests/cli/test_init.py tests/test_drivers.py \
   tests/test_docs.py::test_the_tutorial
 test-windows: $(TOOLS)/ready
 	scripts/wine.sh -m pytest -n auto --dist worksteal $(PYTEST_ARGS) $(WINDOWS)
