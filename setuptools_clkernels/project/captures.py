@@ -1,4 +1,4 @@
-"""Reads and writes captures: the files with what NVIDIA's driver made of each program."""
+"""Reads and writes captures. A capture is the PTX that NVIDIA's driver made of a program."""
 
 from __future__ import annotations
 
@@ -20,64 +20,77 @@ from .programs import SourceProgram
 
 FORMAT_VERSION = 1
 SUFFIX = ".capture.json"
+_KEY_DIGITS_IN_NAME = 12
 
 
 class DamagedCaptureError(ConfigError):
-    """A capture is not what was written."""
+    """A capture's file was damaged or edited after it was written."""
 
 
 @dataclass(frozen=True)
 class Capture:
-    key: str  # the program's
-    driver: str  # its version
+    """The result of building one program with NVIDIA's driver, and the facts it depends on."""
+
+    key: str  # the program's key
+    driver: str  # the driver's version
     gpu: str
     architecture: str  # such as sm_90
     opencl_version: int
-    features: Mapping[str, bool]  # of the device, as far as the program could ask
-    macros: Mapping[str, int | str | None]  # the same, of the compiler; None is undefined
-    refusal: str | None  # the log, if the driver refused the program
-    code: Sequence[str]  # see `packed`
+    features: Mapping[str, bool]  # the device's features that the program could test for
+    # The compiler's macros that the program could test for. None means undefined.
+    macros: Mapping[str, int | str | None]
+    refusal: str | None  # the build log, if the driver refused the program
+    code: Sequence[str]  # the compressed PTX, from `packed`
 
     @cached_property
     def digest(self) -> str:
-        """Hash the values, so that line ends and formatters change nothing."""
+        """A hash of the fields. It does not depend on the file's layout or line endings."""
         return digest(encode(asdict(self)))
 
     @property
     def ptx(self) -> str:
-        data = base64.b64decode("".join(self.code))
-        return lzma.LZMADecompressor().decompress(data, OBJECT_BYTES).decode()
+        """The decompressed PTX."""
+        compressed = base64.b64decode("".join(self.code))
+        return lzma.LZMADecompressor().decompress(compressed, OBJECT_BYTES).decode()
 
 
 def packed(ptx: str) -> list[str]:
-    """Compress PTX into lines of text.
+    """Compress PTX to about a tenth of its size, and return it as lines of base64.
 
-    A tenth of the size, and still text, which git and sdists treat alike everywhere.
+    The result is text because git and sdists treat text the same way on every platform.
     """
-    return base64.encodebytes(lzma.compress(ptx.encode())).decode().splitlines()
+    compressed = lzma.compress(ptx.encode())
+    return base64.encodebytes(compressed).decode().splitlines()
 
 
 def file_name(program: SourceProgram) -> str:
+    """Return the name of the file for a program's capture."""
     kernel = kernel_names(program.text, program.options)[0]
-    return f"{plain_name(kernel)}-{program.key[:12]}{SUFFIX}"
+    return f"{plain_name(kernel)}-{program.key[:_KEY_DIGITS_IN_NAME]}{SUFFIX}"
 
 
 def files_in(folder: Path) -> list[Path]:
+    """Return the capture files in a folder, sorted by name."""
     return sorted(folder.glob(f"*{SUFFIX}"))
 
 
 def by_key(files: Iterable[Path]) -> dict[str, Capture]:
-    """Read captures by their programs' keys. Of two for one program, the first counts."""
-    return {capture.key: capture for capture in reversed(list(map(read, files)))}
+    """Read capture files, and return them by program key. The first for each key is kept."""
+    captures = [read(file) for file in files]
+    return {capture.key: capture for capture in reversed(captures)}
 
 
 def read(file: Path) -> Capture:
-    """Read a capture. Raises DamagedCaptureError, or ConfigError for a later release's file."""
+    """Read a capture file and check its hash.
+
+    Raises DamagedCaptureError, or ConfigError if a later release wrote the file.
+    """
     try:
         if file.stat().st_size > OBJECT_BYTES:
             raise ValueError(f"it is over {OBJECT_BYTES // MIB} MiB")
         fields = dict(json.loads(file.read_bytes()))
-        if (version := fields.pop("version")) > FORMAT_VERSION:
+        version = fields.pop("version")
+        if version > FORMAT_VERSION:
             raise ConfigError(
                 f"{file} has format version {version}; upgrade setuptools-clkernels to read it"
             )
@@ -92,5 +105,7 @@ def read(file: Path) -> Capture:
 
 
 def write(file: Path, capture: Capture) -> None:
+    """Write a capture file, with the format version and a hash of the content."""
     fields = {"version": FORMAT_VERSION, "digest": capture.digest, **asdict(capture)}
-    write_whole(file, f"{json.dumps(fields, indent=1)}\n".encode())
+    text = json.dumps(fields, indent=1) + "\n"
+    write_whole(file, text.encode())

@@ -1,4 +1,4 @@
-"""Collects the programs that a function of the author's yields at build time."""
+"""Collects the programs of a generator: a function in the project that yields their texts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import processes
 from ..config import Project
@@ -18,32 +18,42 @@ from ..errors import ConfigError
 from ..runtime.errors import SourceError
 from ..runtime.options import parse
 from ..runtime.source import escape_stray_bytes, from_memory, search_disk
-from .declarations import MATRIX_PROGRAMS, pyopencl_headers
+from .declarations import MAX_PROGRAMS, pyopencl_headers
 from .names import distinct_names, kernel_names
 from .paths import without_paths
 from .programs import SourceProgram
 from .recordings import Recording
 
-_CHILD = Path(__file__).with_name("generator_process.py")
+_CHILD_SCRIPT = Path(__file__).with_name("generator_process.py")
+_OUTPUT_LINES_SHOWN = 12  # when a generator fails
 
 
 class Generated(NamedTuple):
+    """The programs of one generator, ready for a build."""
+
     programs: list[SourceProgram]
-    files: list[Path]  # the project's modules and headers behind them
+    files: list[Path]  # the project's modules and headers that the programs come from
     warnings: list[str]
 
 
+class _GeneratorOutput(NamedTuple):
+    """The content of the file that `generator_process.py` writes."""
+
+    programs: list[tuple[str, str]]  # pairs of text and options
+    modules: list[str]  # the file of each module that was imported
+
+
 def run(project: Project, function: str, late_names: Sequence[str]) -> Generated:
-    """Collect the programs that `module:function` yields. Raises ConfigError."""
+    """Collect the programs that the generator `module:function` yields. Raises ConfigError."""
     root = project.root
-    answer = _call(project, function)
-    files = list(map(Path, answer["modules"]))
+    output = _call_in_child_process(project, function)
+    files = [Path(module) for module in output.modules]
     programs = []
     warnings = []
-    for number, (text, options) in enumerate(answer["programs"], 1):
+    for number, (text, options) in enumerate(output.programs, 1):
         where = f"program {number} of the generator {function}"
         try:
-            recording = _recording(root, text, options)
+            recording = _read_headers(root, text, options)
         except (SourceError, OSError) as error:
             raise ConfigError(f"{where}: {error}") from None
         try:
@@ -55,49 +65,70 @@ def run(project: Project, function: str, late_names: Sequence[str]) -> Generated
         programs.append(
             replace(program, source_starts=starts, fits=None, is_recorded=False)
         )
-        files += map(Path, program.headers.values())
-    names = distinct_names([kernel_names(p.text, p.options) for p in programs])
-    programs = [replace(p, names=(name,)) for p, name in zip(programs, names, strict=True)]
-    # A virtual environment may lie inside the project.
-    own = [f for f in files if f.is_relative_to(root) and "site-packages" not in f.parts]
-    return Generated(programs, own, warnings)
+        files += [Path(header) for header in program.headers.values()]
+    own_files = [file for file in files if _belongs_to_project(file, root)]
+    return Generated(_named_after_kernels(programs), own_files, warnings)
 
 
-def _call(project: Project, function: str) -> Any:
+def _belongs_to_project(file: Path, root: Path) -> bool:
+    # A virtual environment may be inside the project's folder.
+    return file.is_relative_to(root) and "site-packages" not in file.parts
+
+
+def _named_after_kernels(programs: Sequence[SourceProgram]) -> list[SourceProgram]:
+    kernels = [kernel_names(program.text, program.options) for program in programs]
+    named = []
+    for program, name in zip(programs, distinct_names(kernels), strict=True):
+        named.append(replace(program, names=(name,)))
+    return named
+
+
+def _call_in_child_process(project: Project, function: str) -> _GeneratorOutput:
     """Call a generator in a child process, so that it cannot disturb the build."""
-    root, seconds = project.root, project.settings.timeout
-    # A build front end may have changed this process's path.
-    path = [root, root / "src", *(Path(entry).absolute() for entry in sys.path if entry)]
+    timeout = project.settings.timeout
     environment = {
-        "PYTHONPATH": os.pathsep.join(map(str, path)),
+        "PYTHONPATH": _python_path(project.root),
         "PYTHONDONTWRITEBYTECODE": "1",
     }
+    script = _CHILD_SCRIPT.read_text("utf-8")
     with tempfile.TemporaryDirectory(prefix="clkernels-") as folder:
-        answer = Path(folder, "answer.json")
-        command = [sys.executable, "-c", _CHILD.read_text("utf-8"), function, str(answer)]
+        output_file = Path(folder, "answer.json")
+        arguments = [function, str(output_file), str(MAX_PROGRAMS)]
+        command = [sys.executable, "-c", script, *arguments]
         try:
-            status, output = processes.run(
-                [*command, str(MATRIX_PROGRAMS)], root, seconds, environment
-            )
+            status, log = processes.run(command, project.root, timeout, environment)
         except subprocess.TimeoutExpired:
             raise ConfigError(
-                f"the generator {function} timed out after {seconds} s; "
+                f"the generator {function} timed out after {timeout} s; "
                 "raise tool.clkernels.timeout"
             ) from None
-        if status or not answer.exists():
-            cause = "\n".join(output.splitlines()[-12:]) or f"it ended with status {status}"
+        if status or not output_file.exists():
+            last_lines = "\n".join(log.splitlines()[-_OUTPUT_LINES_SHOWN:])
+            cause = last_lines or f"it ended with status {status}"
             raise ConfigError(f"the generator {function} failed:\n{cause}")
-        return json.loads(answer.read_bytes())
+        return _GeneratorOutput(**json.loads(output_file.read_bytes()))
 
 
-def _recording(root: Path, text: str, given: str) -> Recording:
-    options, folders = parse(given)
+def _python_path(root: Path) -> str:
+    """Return the PYTHONPATH for a generator: the project first, then our own `sys.path`."""
+    folders = [root, root / "src"]
+    # A build front end may have changed `sys.path`, and the child would not inherit that.
+    folders += [Path(entry).absolute() for entry in sys.path if entry]
+    return os.pathsep.join(str(folder) for folder in folders)
+
+
+def _read_headers(root: Path, text: str, option_text: str) -> Recording:
+    """Return a generated text together with its headers.
+
+    Headers outside the project and the include folders may be private, and are left out.
+    """
+    options, folders = parse(option_text)
     folders.append(str(pyopencl_headers()))
-    recording = Recording.of(
-        from_memory(escape_stray_bytes(text)).text,
-        options,
-        search_disk(folders, root.as_posix()),
-    )
+    source = from_memory(escape_stray_bytes(text))
+    recording = Recording.of(source.text, options, search_disk(folders, root.as_posix()))
     allowed = [(root / folder).resolve() for folder in (".", *folders)]
-    inside = [p for p in recording.files if any(map(Path(p).is_relative_to, allowed))]
-    return recording.with_only(inside)
+    kept = []
+    for path in recording.files:
+        if any(Path(path).is_relative_to(folder) for folder in allowed):
+            kept.append(path)
+    return recording.with_only(kept)

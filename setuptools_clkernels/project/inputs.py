@@ -20,76 +20,114 @@ from .programs import SourceProgram, merge
 
 @dataclass(frozen=True)
 class Inputs:
+    """A project's programs, bundles and captures, and the files that they were read from."""
+
     project: Project
-    declared: dict[str, Declared]
+    declared: dict[str, Declared]  # by kernel name
     programs: list[SourceProgram]
-    bundles: dict[str, list[Path]]  # by pattern
-    files: list[str]  # relative to the project
+    bundles: dict[str, list[Path]]  # the matches of each pattern in the settings
+    files: list[str]  # relative to the project's folder
     captures: Mapping[str, Capture] = field(default_factory=dict)  # by program key
     warnings: Sequence[str] = ()
 
 
 def declared_inputs(project: Project) -> Inputs:
-    """Read only the declared kernels, which is all that `load_kernel` needs to use source."""
+    """Read only the declared kernels. They are enough for `load_kernel` to build from source."""
     declared = read_declarations(project)
-    programs = [program for one in declared.values() for program in one.programs]
-    return Inputs(project, declared, merge(programs), {}, [])
+    programs = merge(_programs_of(declared))
+    return Inputs(project, declared, programs, bundles={}, files=[])
 
 
 def read_inputs(project: Project) -> Inputs:
     """Read the declared, recorded and generated programs. Raises ConfigError."""
-    root, late_names = project.root, sorted(set(project.settings.late_defines))
+    root = project.root
+    settings = project.settings
+    late_names = sorted(set(settings.late_defines))
+
     declared = read_declarations(project)
-    programs = [program for one in declared.values() for program in one.programs]
-    files = {
-        root / path
-        for one in declared.values()
-        for path, text in one.files.items()
-        if not path.startswith(PYOPENCL_HEADERS) and text != LEFT_OUT
-    }
-    recorded = recording_files.read_folders(root, project.settings.recordings, late_names)
+    programs = _programs_of(declared)
+    files = _project_files_of(declared, root)
+
+    recorded = recording_files.read_folders(root, settings.recordings, late_names)
     programs += recorded.programs
     files.update(recorded.files)
-    warnings = recorded.warnings
-    for function in project.settings.generators:
+    warnings = list(recorded.warnings)
+
+    for function in settings.generators:
         generated = generators.run(project, function, late_names)
         programs += generated.programs
         files.update(generated.files)
         warnings += generated.warnings
-    all_late = (program.late for program in (*programs, *recorded.source_only))
-    if unset := slots.unset(late_names, all_late):
-        raise ConfigError(f"tool.clkernels: {unset}")
+
+    _check_late_defines_are_set(late_names, programs + recorded.source_only)
     programs = _without_texts_of(recorded.source_only, programs)
-    bundles = {
-        pattern: sorted(
-            root / match
-            for match in glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-        )
-        for pattern in project.settings.bundles
-    }
-    captured = [
-        f for name in project.settings.captures for f in captures.files_in(root / name)
-    ]
-    files.update(captured, *bundles.values())
-    relative = sorted({relative_path(root, str(file)) for file in files})
+
+    bundles = {pattern: _paths_matching(root, pattern) for pattern in settings.bundles}
+    for paths in bundles.values():
+        files.update(paths)
+
+    capture_files = []
+    for folder in settings.captures:
+        capture_files += captures.files_in(root / folder)
+    files.update(capture_files)
+
     return Inputs(
-        project,
-        declared,
-        merge(programs),
-        bundles,
-        relative,
-        captures.by_key(captured),
-        warnings,
+        project=project,
+        declared=declared,
+        programs=merge(programs),
+        bundles=bundles,
+        files=sorted({relative_path(root, str(file)) for file in files}),
+        captures=captures.by_key(capture_files),
+        warnings=warnings,
     )
+
+
+def _programs_of(declared: Mapping[str, Declared]) -> list[SourceProgram]:
+    programs: list[SourceProgram] = []
+    for kernel in declared.values():
+        programs += kernel.programs
+    return programs
+
+
+def _project_files_of(declared: Mapping[str, Declared], root: Path) -> set[Path]:
+    """Return the files of the declared kernels, except pyopencl's and those left out."""
+    files = set()
+    for kernel in declared.values():
+        for path, text in kernel.files.items():
+            if not path.startswith(PYOPENCL_HEADERS) and text != LEFT_OUT:
+                files.add(root / path)
+    return files
+
+
+def _check_late_defines_are_set(
+    late_names: Sequence[str], programs: Sequence[SourceProgram]
+) -> None:
+    """Raise ConfigError if the settings list a late define that no program sets."""
+    problem = slots.unset(late_names, (program.late for program in programs))
+    if problem:
+        raise ConfigError(f"tool.clkernels: {problem}")
+
+
+def _paths_matching(root: Path, pattern: str) -> list[Path]:
+    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    return sorted(root / match for match in matches)
 
 
 def _without_texts_of(
     source_only: Sequence[SourceProgram], programs: Sequence[SourceProgram]
 ) -> list[SourceProgram]:
-    """Drop each recorded program whose code could serve one of `source_only`."""
+    """Drop each recorded program that has the same text as a source-only program.
 
-    def text_of(program: SourceProgram) -> str:
-        return program.late.text if program.late else program.text
+    Otherwise the loader could give its prebuilt code to the source-only program.
+    """
+    source_only_texts = {_text_without_late_values(program) for program in source_only}
+    kept = []
+    for program in programs:
+        if program.is_recorded and _text_without_late_values(program) in source_only_texts:
+            continue
+        kept.append(program)
+    return kept
 
-    texts = set(map(text_of, source_only))
-    return [p for p in programs if not (p.is_recorded and text_of(p) in texts)]
+
+def _text_without_late_values(program: SourceProgram) -> str:
+    return program.late.text if program.late else program.text

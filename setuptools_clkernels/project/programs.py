@@ -22,22 +22,24 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True, eq=False)
 class SourceProgram:
+    """A program to compile: one text with its headers written in, and its build options."""
+
     names: tuple[str, ...]
-    text: str  # with its headers written in
+    text: str
     options: Options
-    # Each text, as its author wrote it, that expands to this one.
+    # For each original text that expands to `text`: the header searches that it needed.
     searches_by_text: Mapping[str, HeaderSearches]
-    source_starts: tuple[tuple[int, str], ...]  # (first line in the text, path)
-    headers: Mapping[str, str]
+    source_starts: tuple[tuple[int, str], ...]  # the first line and the path of each source
+    headers: Mapping[str, str]  # each header's path, by its name in compiler messages
     computed_includes: Sequence[str] = ()  # as in an Expansion
     launches: frozenset[Launch] = frozenset()
-    targets: frozenset[Target] | None = None  # None: all of the project's
-    # The targets of the devices that it was recorded for. None: any device.
+    targets: frozenset[Target] | None = None  # None means all of the project's targets
+    # The targets of the devices that the program was recorded for. None means any device.
     fits: frozenset[str] | None = None
-    is_recorded: bool = False  # and so may be one that the author expects to fail
+    is_recorded: bool = False  # if so, its author may expect it not to compile
     late: LateDefines | None = None
-    unread: Sequence[str] = ()  # the late defines whose values it never uses
-    late_types: Mapping[str, str] = field(default_factory=dict)  # in a template
+    unread: Sequence[str] = ()  # the late defines whose values the program never uses
+    late_types: Mapping[str, str] = field(default_factory=dict)  # set by `template`
 
     @classmethod
     def of(
@@ -49,67 +51,89 @@ class SourceProgram:
         launches: Iterable[Launch] = (),
         targets: Iterable[str] | None = None,
     ) -> SourceProgram:
-        starts, line = [], 1
+        """Make a program from source files and the `expansion` of their includes."""
+        source_starts = []
+        line = 1
         for source in sources:
-            starts.append((line, source.path))
+            source_starts.append((line, source.path))
             line += source.text.count("\n") + 1
         return cls(
             names=(name,),
             text=expansion.text,
             options=options,
             searches_by_text={includes.join(sources): expansion.searches},
-            source_starts=tuple(starts),
+            source_starts=tuple(source_starts),
             headers=expansion.headers,
             computed_includes=expansion.computed_includes,
             launches=frozenset(launches),
             targets=None if targets is None else frozenset(map(Target, targets)),
         )
 
+    def __str__(self) -> str:
+        return label(self.names[0], self.options)
+
     @cached_property
     def key(self) -> str:
+        """The digest of the text and the options, which identifies the program."""
         return content_key(self.text, self.options)
 
     @property
     def has_folder_marks(self) -> bool:
-        """Whether the folders of absolute paths were taken out of its text."""
+        """Whether the folders of absolute paths in the text were replaced with a mark."""
         return FOLDER_MARK in self.text
 
     def template(self, names: Collection[str]) -> SourceProgram:
-        """Return the program to compile so that the late defines `names` can take any value."""
-        if not (self.late and names):
+        """Return a copy in which the late defines `names` get their values at load time."""
+        if not self.late or not names:
             return self
         text, options, types = self.late.template(names)
         return replace(self, text=text, options=options, late=None, late_types=types)
 
-    def __str__(self) -> str:
-        return label(self.names[0], self.options)
-
     def wants(self, target: Target) -> bool:
-        is_listed = self.targets is None or any(t.covers(target) for t in self.targets)
-        vendors = {Target(fit).vendor for fit in self.fits or ()}
-        return is_listed and (self.fits is None or target.vendor in vendors)
+        """Tell whether the program should be compiled for `target`.
+
+        Its own list of targets must allow it. A recorded program must also have been
+        recorded for a device of the target's vendor.
+        """
+        if self.targets is not None and not any(own.covers(target) for own in self.targets):
+            return False
+        if self.fits is None:
+            return True
+        return target.vendor in {Target(fit).vendor for fit in self.fits}
 
     def could_run_on(self, target: Target) -> bool:
-        """Tell whether the program was recorded for a device of this single target.
+        """Tell whether the program was recorded for a device of one exact target.
 
-        `host:pocl` among `fits` stands for each of that driver.
+        An entry such as `host:pocl` in `fits` matches every host target of that driver.
         """
-        names = {target, target.vendor}
-        names |= {target.partition("-")[0]} if target.vendor == "host" else set()
-        return self.fits is None or bool(self.fits & names)
+        if self.fits is None:
+            return True
+        matching_names = {target, target.vendor}
+        if target.vendor == "host":
+            matching_names.add(target.partition("-")[0])
+        return bool(self.fits & matching_names)
 
     def locate(self, log: str) -> str:
-        """Put the author's files and lines into a compiler's log."""
+        """Replace the locations in a compiler's log with the author's own files and lines."""
 
-        def author_place(place: re.Match[str]) -> str:
-            name, line = place[1], int(place[2])
-            if name != MAIN_NAME:
-                return f"{self.headers[name]}:{line}"
-            start, path = max(s for s in self.source_starts if s[0] <= max(line, 1))
-            return f"{path}:{line - start + 1}"
+        def original_location(match: re.Match[str]) -> str:
+            name = match[1]
+            line = int(match[2])
+            if name == MAIN_NAME:
+                return self._location_in_sources(line)
+            return f"{self.headers[name]}:{line}"
 
-        names = "|".join(map(re.escape, [MAIN_NAME, *self.headers]))
-        return re.sub(rf"(?<!\S)({names}):(\d+)", author_place, log)
+        any_name = "|".join(re.escape(name) for name in (MAIN_NAME, *self.headers))
+        location = rf"(?<!\S)({any_name}):(\d+)"
+        return re.sub(location, original_location, log)
+
+    def _location_in_sources(self, line: int) -> str:
+        """Return "path:line" for a line of the joined source files."""
+        started = [
+            (first, path) for first, path in self.source_starts if first <= max(line, 1)
+        ]
+        first_line, path = max(started)
+        return f"{path}:{line - first_line + 1}"
 
 
 def content_key(text: str, options: Options) -> str:
@@ -118,29 +142,37 @@ def content_key(text: str, options: Options) -> str:
 
 
 def label(name: str, options: Options) -> str:
+    """Return a program's name for messages, such as "fill (VALUE=7)"."""
     defines = ", ".join(f"{macro}={value}" for macro, value in options.defines)
     return f"{name} ({defines})" if defines else name
 
 
 def merge(programs: Iterable[SourceProgram]) -> list[SourceProgram]:
-    """Make one program for each content, with the names and wishes of all that have it."""
-    merged: dict[str, SourceProgram] = {}
+    """Merge the programs that have the same text and options, so each is compiled once."""
+    by_key: dict[str, SourceProgram] = {}
     for program in programs:
-        if earlier := merged.get(program.key):
-            program = replace(
-                earlier,
-                names=tuple(dict.fromkeys(earlier.names + program.names)),
-                searches_by_text={**program.searches_by_text, **earlier.searches_by_text},
-                computed_includes=(*earlier.computed_includes, *program.computed_includes),
-                launches=earlier.launches | program.launches,
-                targets=_either(earlier.targets, program.targets),
-                fits=_either(earlier.fits, program.fits),
-                late=earlier.late or program.late,
-                is_recorded=earlier.is_recorded or program.is_recorded,
-            )
-        merged[program.key] = program
-    return list(merged.values())
+        earlier = by_key.get(program.key)
+        by_key[program.key] = _merged(earlier, program) if earlier else program
+    return list(by_key.values())
 
 
-def _either(one: frozenset[_T] | None, other: frozenset[_T] | None) -> frozenset[_T] | None:
-    return None if one is None or other is None else one | other
+def _merged(earlier: SourceProgram, later: SourceProgram) -> SourceProgram:
+    """Return one program with the names, launches and targets of two equal programs."""
+    return replace(
+        earlier,
+        names=tuple(dict.fromkeys(earlier.names + later.names)),
+        searches_by_text={**later.searches_by_text, **earlier.searches_by_text},
+        computed_includes=(*earlier.computed_includes, *later.computed_includes),
+        launches=earlier.launches | later.launches,
+        targets=_union(earlier.targets, later.targets),
+        fits=_union(earlier.fits, later.fits),
+        late=earlier.late or later.late,
+        is_recorded=earlier.is_recorded or later.is_recorded,
+    )
+
+
+def _union(one: frozenset[_T] | None, other: frozenset[_T] | None) -> frozenset[_T] | None:
+    """Return the union of two sets, where None stands for the set of everything."""
+    if one is None or other is None:
+        return None
+    return one | other

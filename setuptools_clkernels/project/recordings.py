@@ -1,4 +1,4 @@
-"""Defines a recorded program: its text, its headers and options, and where it was built."""
+"""Defines a recording: one program as a command built it."""
 
 from __future__ import annotations
 
@@ -15,75 +15,91 @@ from ..runtime.source import FindHeader, SourceFile
 from ..runtime.store import Launch
 from .programs import SourceProgram, content_key
 
-MAIN = ""  # the program's own text, among a recording's files
-LOCAL = "local"  # the profile of a recording made without --as
+MAIN = ""  # the key of the program's own text in `Recording.files`
+LOCAL = "local"  # the profile name of a recording that was made without --as
 ANY_TARGET = "*"
 
 
 @dataclass(frozen=True)
 class Recording:
+    """A program's text, headers and options, with the devices and launches it was used for."""
+
     options: Options
-    files: Mapping[str, str]  # MAIN, or a header's path -> text
-    includes: Mapping[str, Mapping[str, str]]  # file -> header as spelled -> file
+    files: Mapping[str, str]  # the text of MAIN and of each header, by path
+    # For each file: the path that each of its includes leads to, by the include's spelling.
+    includes: Mapping[str, Mapping[str, str]]
     launches: frozenset[Launch] = frozenset()
-    # Each with the targets that fit it.
+    # For each profile that built the program: the targets that fit the profile's device.
     profiles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    is_source_only: bool = False  # the command needs what only a source build offers
+    is_source_only: bool = False  # whether the command needs a build from source
 
     @classmethod
     def of(cls, text: str, options: Options, find: FindHeader) -> Recording:
-        """Record a text with each header that `find` gives. Raises SourceError as `expand` does."""
-        return cls(options, *reached_files(text, options, find))
+        """Make a recording of a text, reading its headers with `find`. Raises SourceError."""
+        files, includes = reached_files(text, options, find)
+        return cls(options, files, includes)
 
     def find(self, includer: str, spelled: str) -> SourceFile | None:
-        file = self.includes.get(includer, {}).get(spelled)
-        return SourceFile(file, self.files[file]) if file else None
+        """Return the recorded header that an `#include` in the file `includer` leads to."""
+        path = self.includes.get(includer, {}).get(spelled)
+        return SourceFile(path, self.files[path]) if path else None
 
     @cached_property
     def expansion(self) -> Expansion:
+        """The program's text with the recorded headers written in."""
         return expand([SourceFile(MAIN, self.files[MAIN])], self.options, self.find)
 
     @property
     def key(self) -> str:
-        """Name the recording by its content.
+        """The digest of the options and of the text, both before and after expansion.
 
-        Two texts that expand alike are two recordings: the loader finds each by its own.
+        Two texts with the same expansion are separate recordings, because the loader looks
+        up the text as it was written.
         """
-        texts = self.files[MAIN], self.expansion.text
-        return text_digest("".join(content_key(text, self.options) for text in texts))
+        as_written = content_key(self.files[MAIN], self.options)
+        expanded = content_key(self.expansion.text, self.options)
+        return text_digest(as_written + expanded)
 
     def program(self, name: str, late_names: Sequence[str] = ()) -> SourceProgram:
-        main = [SourceFile(MAIN, self.files[MAIN])]
-        fits = frozenset(target for targets in self.profiles.values() for target in targets)
+        """Return the program to compile for this recording. Raises SourceError."""
+        sources = [SourceFile(MAIN, self.files[MAIN])]
+        fits: set[str] = set()
+        for targets in self.profiles.values():
+            fits.update(targets)
         return replace(
-            SourceProgram.of(name, main, self.options, self.expansion, self.launches),
+            SourceProgram.of(name, sources, self.options, self.expansion, self.launches),
             source_starts=((1, name),),
-            fits=None if ANY_TARGET in fits else fits,
+            fits=None if ANY_TARGET in fits else frozenset(fits),
             is_recorded=True,
-            late=slots.find(main, self.options, self.expansion, self.find, late_names),
+            late=slots.find(sources, self.options, self.expansion, self.find, late_names),
         )
 
     def joined(self, other: Recording) -> Recording:
-        """Add the launches and profiles of another recording of the same program."""
-        profiles = {**self.profiles, **other.profiles}
+        """Return a copy that also has the launches and profiles of `other`.
+
+        Both recordings must be of the same program.
+        """
         return replace(
             self,
             launches=self.launches | other.launches,
-            profiles=profiles,
+            profiles={**self.profiles, **other.profiles},
             is_source_only=self.is_source_only or other.is_source_only,
         )
 
     def with_only(self, headers: Collection[str]) -> Recording:
-        """Leave out the text of each other header, and all that only it includes."""
-        includes = {
-            name: by_spelling
-            for name, by_spelling in self.includes.items()
-            if name == MAIN or name in headers
-        }
-        named = {name for by_spelling in includes.values() for name in by_spelling.values()}
-        files = {
-            name: text if name == MAIN or name in headers else LEFT_OUT
-            for name, text in self.files.items()
-            if name == MAIN or name in named
-        }
+        """Return a copy that keeps the text of `headers`, and of no other header.
+
+        Another header becomes LEFT_OUT if a kept file includes it, and is removed if not.
+        """
+        kept = {MAIN, *headers}
+        includes = {}
+        needed = {MAIN}
+        for includer, paths_by_spelling in self.includes.items():
+            if includer in kept:
+                includes[includer] = paths_by_spelling
+                needed.update(paths_by_spelling.values())
+        files = {}
+        for path, text in self.files.items():
+            if path in needed:
+                files[path] = text if path in kept else LEFT_OUT
         return replace(self, files=files, includes=includes)
