@@ -1,7 +1,7 @@
-"""Watches a command's use of pyopencl in all its processes, as for `clkernels record`.
+"""Watches how a command uses pyopencl, in all its processes, as `clkernels record` does.
 
-`sitecustomize`, `watcher`, `log`, `posing` and `substitutes` run inside the command.
-The rest runs around it.
+These modules run inside the command: `sitecustomize`, `watcher`, `settings`, `log`,
+`events`, `posing` and `substitutes`. The others run in our own process, which starts it.
 
 May import: runtime, config, project, compilers.
 """

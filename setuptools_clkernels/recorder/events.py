@@ -1,7 +1,7 @@
-"""Defines what the processes of a recorded command write into the log.
+"""Defines the events that the processes of a recorded command write into the log.
 
-An event's `key` identifies one program within one run. Like the watcher, this module runs
-in the command's Python, and may import only the standard library.
+An event's `key` identifies one program within one run. This module also runs in the
+command's Python, so it may import only the standard library.
 """
 
 from __future__ import annotations
@@ -10,37 +10,41 @@ import json
 from typing import Any, NamedTuple
 
 
-class ProcessDescribed(NamedTuple):
-    """The state of a Python process, when it imports pyopencl and when it ends."""
-
-    search_path: list[str]
-    modules: dict[str, str]  # the file of each top-level module; empty if it has none
-    has_opencl: bool  # it has loaded OpenCL's library, through any binding
-
-
-class BuiltForLocalDevice(NamedTuple):
-    """Under `--as`, a program was built for the real device, and so is not recorded."""
-
-
 class Source(NamedTuple):
-    """A program's text with its headers and options, as a `Recording` takes them."""
+    """A program's options, text and headers, in the form that a `Recording` takes."""
 
     options: Any  # the two fields of an Options
     files: dict[str, str]
     includes: dict[str, dict[str, str]]
 
 
+class ProcessDescribed(NamedTuple):
+    """The state of a Python process. It is logged at pyopencl's import, and at exit."""
+
+    search_path: list[str]
+    modules: dict[str, str]  # the file of each top-level module; empty if it has none
+    has_opencl: bool  # whether the process has loaded OpenCL, through any binding
+
+
+class BuiltForLocalDevice(NamedTuple):
+    """Under `--as`, a program was built for the real device, so it is not recorded."""
+
+
 class BuildStarted(NamedTuple):
+    """The command began to build a program from its text."""
+
     key: str
-    text: str
+    text: str  # empty if `source` has the text
     source: Source | None  # None if the program cannot be recorded
-    problem: str  # and then why not
-    devices: list[dict[str, Any]]  # each as `Device.to_json` gives it
-    private_folders: list[str]  # those of this process that must not be recorded
-    declared: Any  # the name and the options, if the program was asked for by name
+    problem: str  # why the program cannot be recorded
+    devices: list[dict[str, Any]]  # each from `Device.to_json`
+    private_folders: list[str]  # folders of the process whose paths must not be recorded
+    declared: Any  # the name and the options, if the program was requested by name
 
 
 class BuildEnded(NamedTuple):
+    """A build finished or failed."""
+
     key: str
     seconds: float
     kernels: list[str]  # empty if the build failed
@@ -48,10 +52,10 @@ class BuildEnded(NamedTuple):
 
 
 class LoadedByName(NamedTuple):
-    """A declared kernel was served by prebuilt code, so there was no build."""
+    """A declared kernel was loaded from prebuilt code, so there was no build."""
 
     key: str
-    declared: Any  # as in BuildStarted
+    declared: Any  # the name and the options
 
 
 class KernelsEmptied(NamedTuple):
@@ -61,29 +65,28 @@ class KernelsEmptied(NamedTuple):
 
 
 class PtxMade(NamedTuple):
-    """What NVIDIA's driver made of the program, which a pack need not compile again."""
+    """NVIDIA's driver compiled the program to PTX, which a pack can reuse."""
 
     key: str
     ptx: str
 
 
 class Launched(NamedTuple):
-    """A kernel was launched with a new shape."""
+    """A kernel was launched with sizes that this process had not used for it before."""
 
     key: str
     launch: Any  # the fields of a Launch
-    compile_seconds: float  # spent by PoCL on that shape
+    compile_seconds: float  # the time that PoCL took to compile for these sizes
 
 
 class ArgumentsInspected(NamedTuple):
-    """The command called `get_arg_info`, which only a source build is sure to answer."""
+    """The command called `get_arg_info`, which is only sure to work after a source build."""
 
     key: str
 
 
-_TYPES = (
-    ProcessDescribed,
-    BuiltForLocalDevice,
+# The events that are about one program, and so have a `key`.
+PROGRAM_EVENTS = (
     BuildStarted,
     BuildEnded,
     LoadedByName,
@@ -92,18 +95,21 @@ _TYPES = (
     Launched,
     ArgumentsInspected,
 )
-Event = tuple[Any, ...]  # an instance of one of those types
+_ALL_EVENTS = (ProcessDescribed, BuiltForLocalDevice, *PROGRAM_EVENTS)
+_TYPES_BY_NAME = {event_type.__name__: event_type for event_type in _ALL_EVENTS}
+
+Event = tuple[Any, ...]  # an instance of one of the event types
 
 
 def to_line(event: Event) -> str:
+    """Return the line of JSON that stands for an event in the log."""
     return json.dumps([type(event).__name__, event]) + "\n"
 
 
 def from_line(line: bytes) -> Event:
-    """Parse a line of the log. Raises ValueError if it is cut short."""
-    name, fields = json.loads(line)
-    kind = next(kind for kind in _TYPES if kind.__name__ == name)
-    event: Event = kind(*fields)
+    """Parse one line of the log. Raises ValueError if the line is incomplete."""
+    type_name, fields = json.loads(line)
+    event: Event = _TYPES_BY_NAME[type_name](*fields)
     if isinstance(event, BuildStarted) and event.source:
         return event._replace(source=Source(*event.source))
     return event

@@ -1,4 +1,4 @@
-"""Runs a command under the watcher, and reads what its processes built."""
+"""Runs a command with the watcher inside it, and reports what its processes built."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,46 +22,55 @@ from ..messages import say, warn
 from ..processes import has_died
 from . import events
 from .home import separate_home
-from .log import Log
+from .log import Log, LogContents
 from .profiles import Profile
 from .seen import Seen, of_type, programs_of
+from .settings import WatcherSettings
+from .signals import relay_signals
 
 Purpose = Literal["record", "coverage", "pack", "test"]
 
-_OTHER_BUILDS = (
+_TIMED_PURPOSES = ("coverage", "pack")
+_PURPOSES_THAT_STORE_NOTHING = ("coverage", "test")
+_WATCHER_FOLDER = "recorder"  # in the run's scratch folder; it also holds the log
+_DRIVER_CACHE_VARIABLES = (
+    "POCL_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "NEO_CACHE_DIR",
+    "AMD_COMGR_CACHE_DIR",
+)
+_STARTS_PYTHON = re.compile(r"python|tox")  # in a command line
+_ADVICE_FOR_OTHER_BUILDS = (
     "Builds through OpenCL's C API, or through other bindings, cannot be prebuilt. For those, "
     "keep the driver's own cache: POCL_CACHE_DIR, CUDA_CACHE_PATH or NEO_CACHE_DIR"
 )
-# A terminal sends these to the command as well.
-_WAITED_OUT = ("SIGINT", "SIGQUIT")
-_PASSED_ON = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")  # as batch systems send
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What happened in one run of a command."""
+    """The result of one run of a command: its exit status, and the programs that it built."""
 
     profile: Profile | None
     status: int
-    seconds: float  # of the whole command
+    seconds: float  # the duration of the whole command
     programs: list[Seen]
     was_interrupted: bool
-    gap: str | None  # why programs may be missing, whatever the status
-    search_path: list[str]  # the entries of `sys.path` in all its Pythons
-    modules: dict[str, str]  # the file of each top-level module that they imported
+    gap: str | None  # why programs may be missing, even if the status is 0
+    search_path: list[str]  # the entries of `sys.path` in all of the command's Pythons
+    modules: dict[str, str]  # the file of each top-level module that those Pythons imported
 
     @property
     def where(self) -> str:
-        """Give the words that start a message about this run."""
+        """The start of a message about this run: "as nvidia, ", or empty without a profile."""
         return f"as {self.profile.name}, " if self.profile else ""
 
     @property
     def ending(self) -> str:
-        """Say how a command that failed ended."""
+        """A message with the exit status or the signal that ended a failed command."""
         if not has_died(self.status):
             return f"{self.where}the command exited with status {self.status}"
-        names = {-number: number.name for number in signal.Signals}
-        cause = names.get(self.status, f"the fault {self.status:#x}")
+        signal_names = {-number: number.name for number in signal.Signals}
+        cause = signal_names.get(self.status, f"the fault {self.status:#x}")
         return f"{self.where}the command was killed by {cause}"
 
 
@@ -75,135 +83,172 @@ def observe(
     environment: Mapping[str, str] = {},
     cwd: Path | None = None,
 ) -> Observation:
-    """Run `command` to its end, with pyopencl reporting `profile`'s device if given.
+    """Run `command` until it ends, and return what it built.
 
+    With a `profile`, pyopencl reports that profile's device to the command.
     Raises ClKernelsError if the command is not found.
     """
-    if not (executable := shutil.which(command[0])):
-        raise ClKernelsError(f"the command {command[0]!r} was not found")
+    command_line = _command_line(command)
     if profile:
         say(
             f"pyopencl will report {profile.device.name}. Kernels still run on the local driver, "
             "so the command's results mean nothing, and the files that it writes will be wrong."
         )
     with contextlib.ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(
+        temporary = tempfile.TemporaryDirectory(
             prefix="clkernels-", ignore_cleanup_errors=True
         )
-        folder, signals = (
-            Path(stack.enter_context(scratch)),
-            stack.enter_context(_signals()),
-        )
-        variables = stack.enter_context(separate_home(folder / "home")) if profile else {}
-        if profile or purpose in ("coverage", "pack"):
-            variables |= _cold_start(folder / "caches")
-        variables["PYTHONPATH"] = _install_watcher(folder, purpose, profile, variables)
-        variables = {**os.environ, **environment, **variables}
-        if _unrecorded_options(purpose):
+        scratch = Path(stack.enter_context(temporary))
+        relay = stack.enter_context(relay_signals())
+
+        variables: dict[str, str] = {}
+        if profile:
+            variables |= stack.enter_context(separate_home(scratch / "home"))
+        if profile or purpose in _TIMED_PURPOSES:
+            variables |= _cold_start_variables(scratch / "caches")
+        settings = _watcher_settings(purpose, profile, variables)
+        python_path = _install_watcher(scratch / _WATCHER_FOLDER, settings)
+        if settings.unrecorded_options:
             say("the recording leaves out PYOPENCL_BUILD_OPTIONS, which users do not have")
+
         start = time.perf_counter()
-        signals.child = subprocess.Popen(
-            command if os.name == "posix" else [executable, *command[1:]],
-            env=variables,
+        relay.child = subprocess.Popen(
+            command_line,
+            env={**os.environ, **environment, **variables, "PYTHONPATH": python_path},
             stdout=sys.stderr if to_stderr else None,
             cwd=cwd,
             close_fds=False,
         )
-        status, seconds = signals.child.wait(), time.perf_counter() - start
-        log, is_complete = Log(folder / "recorder").read()
-    stores_nothing = purpose in ("coverage", "test")
-    programs = programs_of(log, profile, folder, keeps_paths=stores_nothing)
-    if emptied := sorted({k for seen in programs if seen.is_emptied for k in seen.kernels}):
-        warn(
-            f"the local driver refused these kernels, so they did nothing: {', '.join(emptied)}"
-        )
-    gap = None
-    if not is_complete:
-        gap = "not all that the command built could be logged (the temporary folder may be full)"
-    elif not programs:
-        gap = f"the command built nothing through pyopencl: {_why_nothing(command, log)}"
-    processes = of_type(events.ProcessDescribed, log)
-    path = list(dict.fromkeys(entry for one in processes for entry in one.search_path))
-    modules = {name: file for one in processes for name, file in one.modules.items()}
+        status = relay.child.wait()
+        seconds = time.perf_counter() - start
+        log = Log(scratch / _WATCHER_FOLDER).read()
+
+    keeps_paths = purpose in _PURPOSES_THAT_STORE_NOTHING
+    programs = programs_of(log.events, profile, scratch, keeps_paths=keeps_paths)
+    _warn_of_emptied_kernels(programs)
+    processes = of_type(events.ProcessDescribed, log.events)
     return Observation(
-        profile, status, seconds, programs, signals.has_come, gap, path, modules
+        profile=profile,
+        status=status,
+        seconds=seconds,
+        programs=programs,
+        was_interrupted=relay.has_received_signal,
+        gap=_explain_gap(command, log, programs),
+        search_path=_joined_search_path(processes),
+        modules=_joined_modules(processes),
+    )
+
+
+def _command_line(command: Sequence[str]) -> Sequence[str]:
+    """Return the arguments for `Popen`. Raises ClKernelsError if the command is not found."""
+    executable = shutil.which(command[0])
+    if not executable:
+        raise ClKernelsError(f"the command {command[0]!r} was not found")
+    if os.name == "posix":
+        return command
+    return [executable, *command[1:]]
+
+
+def _cold_start_variables(caches: Path) -> dict[str, str]:
+    """Create an empty cache folder, and return variables that force builds from source."""
+    caches.mkdir()
+    variables = dict.fromkeys(_DRIVER_CACHE_VARIABLES, str(caches))
+    variables["PYOPENCL_NO_CACHE"] = "1"
+    variables["CLKERNELS_FORMATS"] = "source"
+    return variables
+
+
+def _watcher_settings(
+    purpose: Purpose, profile: Profile | None, variables: Mapping[str, str]
+) -> WatcherSettings:
+    search_path = [str(Path(entry).absolute()) for entry in sys.path]
+    return WatcherSettings(
+        plugin=str(Path(__file__).resolve().parents[1]),
+        profile=str(profile.file) if profile else None,
+        is_timed=purpose in _TIMED_PURPOSES,
+        keeps_ptx=purpose == "pack" and not profile,
+        unrecorded_options=_unrecorded_options(purpose),
+        environment=variables,
+        python=sys.executable,
+        python_path=os.pathsep.join(search_path),
     )
 
 
 def _unrecorded_options(purpose: Purpose) -> str:
-    """Return the options that the command gets from its user, and a recording must not have."""
-    # A pack is for the same site, where jobs will have the variable too.
-    forced = os.environ.get("PYOPENCL_BUILD_OPTIONS", "") if purpose == "record" else ""
-    return " ".join(forced.split())
+    """Return the user's PYOPENCL_BUILD_OPTIONS, if they must stay out of the recordings."""
+    if purpose != "record":
+        return ""  # a pack is used at the same site, where jobs have the variable too
+    options = os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
+    return " ".join(options.split())
 
 
-def _why_nothing(command: Sequence[str], log: Sequence[events.Event]) -> str:
-    """Guess why a command built no program."""
-    processes = of_type(events.ProcessDescribed, log)
+def _install_watcher(folder: Path, settings: WatcherSettings) -> str:
+    """Write the watcher's start-up files into `folder`. Return a PYTHONPATH that has it."""
+    folder.mkdir()
+    (folder / "settings.json").write_bytes(json.dumps(settings._asdict()).encode())
+    shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
+    Log(folder).start()
+    entries = [str(folder)]
+    if inherited := os.getenv("PYTHONPATH"):
+        entries.append(inherited)
+    return os.pathsep.join(entries)
+
+
+def _warn_of_emptied_kernels(programs: Sequence[Seen]) -> None:
+    emptied: set[str] = set()
+    for seen in programs:
+        if seen.is_emptied:
+            emptied.update(seen.kernels)
+    if emptied:
+        names = ", ".join(sorted(emptied))
+        warn(f"the local driver refused these kernels, so they did nothing: {names}")
+
+
+def _explain_gap(
+    command: Sequence[str], log: LogContents, programs: Sequence[Seen]
+) -> str | None:
+    """Say why the run may have missed programs, or return None if it missed none."""
+    if not log.is_complete:
+        return "not all that the command built could be logged (the temporary folder may be full)"
+    if not programs:
+        cause = _why_nothing_was_built(command, log.events)
+        return f"the command built nothing through pyopencl: {cause}"
+    return None
+
+
+def _why_nothing_was_built(command: Sequence[str], log: Sequence[events.Event]) -> str:
+    """Return the most likely reason why a command built no program."""
     if of_type(events.BuiltForLocalDevice, log):
         return (
             "it chose the local device, and not the profile's; check PYOPENCL_CTX. "
             "Code that always runs on a CPU gains only from a pack, or from `warm`"
         )
+    processes = of_type(events.ProcessDescribed, log)
     if any("pyopencl" in process.modules for process in processes):
-        return f"it imported pyopencl, and made no program from source. {_OTHER_BUILDS}"
-    has_python = processes or re.search(r"python|tox", " ".join(command))
-    if not has_python or any(process.has_opencl for process in processes):
-        return f"it does not use pyopencl. {_OTHER_BUILDS}"
+        return (
+            "it imported pyopencl, and made no program from source. "
+            f"{_ADVICE_FOR_OTHER_BUILDS}"
+        )
+    uses_python = processes or _STARTS_PYTHON.search(" ".join(command))
+    if not uses_python or any(process.has_opencl for process in processes):
+        return f"it does not use pyopencl. {_ADVICE_FOR_OTHER_BUILDS}"
     return (
         "it never imported pyopencl, or did so in a Python that does not see PYTHONPATH "
         "(python -I or -E, or tox without pass_env = PYTHONPATH)"
     )
 
 
-def _cold_start(caches: Path) -> dict[str, str]:
-    """Give the variables under which each program is built from source, as at a first start."""
-    caches.mkdir()
-    names = "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "AMD_COMGR_CACHE_DIR"
-    folders = dict.fromkeys(names, str(caches))
-    return {**folders, "PYOPENCL_NO_CACHE": "1", "CLKERNELS_FORMATS": "source"}
+def _joined_search_path(processes: Sequence[events.ProcessDescribed]) -> list[str]:
+    """Return the `sys.path` entries of all processes, in order and without duplicates."""
+    entries = []
+    for process in processes:
+        entries += process.search_path
+    return list(dict.fromkeys(entries))
 
 
-def _install_watcher(
-    scratch: Path, purpose: Purpose, profile: Profile | None, variables: Mapping[str, str]
-) -> str:
-    """Fill a folder with what starts the watcher, and return the PYTHONPATH that has it."""
-    settings = {
-        "plugin": str(Path(__file__).resolve().parents[1]),
-        "profile": profile and str(profile.file),
-        "is_timed": purpose in ("coverage", "pack"),
-        "keeps_ptx": purpose == "pack" and not profile,
-        "unrecorded_options": _unrecorded_options(purpose),
-        "environment": variables,
-        "python": sys.executable,
-        "python_path": os.pathsep.join(str(Path(p).absolute()) for p in sys.path),
-    }
-    (folder := scratch / "recorder").mkdir()
-    (folder / "settings.json").write_bytes(json.dumps(settings).encode())
-    shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
-    Log(folder).start()
-    return os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))
-
-
-class _Signals:
-    child: subprocess.Popen[bytes] | None = None
-    has_come = False
-
-    def handle(self, number: int, _frame: object) -> None:
-        self.has_come = True
-        if self.child and signal.Signals(number).name in _PASSED_ON:
-            self.child.send_signal(number)
-
-
-@contextlib.contextmanager
-def _signals() -> Iterator[_Signals]:
-    """Catch the signals that would end this process, so that the command decides when to."""
-    signals = _Signals()
-    with contextlib.ExitStack() as stack:
-        for name in (*_WAITED_OUT, *_PASSED_ON):
-            number = getattr(signal, name, None)
-            is_main = threading.current_thread() is threading.main_thread()
-            # The command inherits an ignored signal, as under nohup.
-            if number and is_main and signal.getsignal(number) != signal.SIG_IGN:
-                stack.callback(signal.signal, number, signal.signal(number, signals.handle))
-        yield signals
+def _joined_modules(processes: Sequence[events.ProcessDescribed]) -> dict[str, str]:
+    """Return the file of each top-level module that any of the processes imported."""
+    modules = {}
+    for process in processes:
+        modules.update(process.modules)
+    return modules

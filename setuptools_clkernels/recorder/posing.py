@@ -1,10 +1,12 @@
 """Makes pyopencl report a profile's device, while a local driver does the work.
 
-Each platform is listed twice: first as the profile's, and then as itself, since a real
-node often has a CPU device beside its GPU. The two have one OpenCL handle, so only the
-Python objects tell them apart.
+Each platform is listed twice, because a real machine often has a CPU device beside its
+GPU. The first copy *poses*: it answers queries from the profile. The second copy is
+*local*: it answers as the real driver does. Both copies have the same OpenCL handle, so
+only the identity of the Python objects tells them apart.
 
-Like the watcher, it may import only `runtime`, the standard library and pyopencl.
+This module also runs in the command's Python, so it may import only `runtime`, the
+standard library and pyopencl.
 """
 
 from __future__ import annotations
@@ -15,147 +17,205 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
-_DEFAULT_DEVICE = 1
+_CL_DEVICE_TYPE_DEFAULT = 1
+_UNKNOWN_QUERY = 0  # no driver knows this query
+# How a profile's file spells one of pyopencl's NameVersion objects.
+_NAME_VERSION = re.compile(r"NameVersion\(name='(.*)', version=(\w+)\)")
 
-# By handle, the one Python object of each platform and device that answers as itself.
+# The one Python object of each local platform and device, by OpenCL handle.
 _local_objects: dict[int, Any] = {}
-_local_contexts: set[int] = set()  # the handles of the contexts that were made of those
+# The handles of the contexts that have only local devices.
+_local_contexts: set[int] = set()
 
 
 class NameVersion(NamedTuple):
+    """Stands in for pyopencl's class of the same name: an extension or a feature."""
+
     name: str
     version: int
 
 
-def revived(value: Any) -> Any:
-    """Turn a value from a profile's file into what pyopencl would give."""
+def to_pyopencl_value(value: Any) -> Any:
+    """Convert a value from a profile's JSON file to the value that pyopencl would return."""
     if isinstance(value, list):
-        return list(map(revived, value))
-    match = re.fullmatch(r"NameVersion\(name='(.*)', version=(\w+)\)", str(value))
-    return NameVersion(match[1], int(match[2], 0)) if match else value
+        return [to_pyopencl_value(item) for item in value]
+    match = _NAME_VERSION.fullmatch(str(value))
+    if match:
+        return NameVersion(name=match[1], version=int(match[2], 0))
+    return value
 
 
 def is_local(subject: Any) -> bool:
-    """Tell whether a platform or a device answers as itself, and not as the profile."""
+    """Tell whether a platform or a device is the local copy, and not the posing one."""
     return _local_objects.get(subject.int_ptr) is subject
 
 
+def pose(cl: Any, profile: Mapping[str, Any]) -> None:
+    """Patch the module `cl` to report the device of `profile`, for the rest of the process."""
+    device_answers = {name: value for name, value in profile.items() if name.isupper()}
+    _patch_queries(cl.Device, cl.device_info, device_answers)
+    _patch_queries(cl.Platform, cl.platform_info, profile["platform"])
+    _patch_equality(cl.Device)
+    _patch_equality(cl.Platform)
+    cl.Device.ip_version_intel = profile.get("IP_VERSION_INTEL", 0)
+    _keep_local_devices_local(cl.Context, cl.context_info, "DEVICES")
+    _keep_local_devices_local(cl.CommandQueue, cl.command_queue_info, "DEVICE")
+    _patch_listing_and_contexts(cl, profile["TYPE"])
+    _patch_kernel_queries(cl, profile["kernel"])
+
+
 def _as_local(answer: Any) -> Any:
-    """Replace each platform and device in a driver's answer by the one that does not pose."""
+    """Replace each platform and device in a driver's answer with its local copy."""
     if isinstance(answer, list):
-        return list(map(_as_local, answer))
+        return [_as_local(item) for item in answer]
     if type(answer).__name__ in ("Platform", "Device"):
         return _local_objects.setdefault(answer.int_ptr, answer)
     return answer
 
 
-def pose(cl: Any, profile: Mapping[str, Any]) -> None:
-    """Patch the module `cl` to report the device of `profile`, for the rest of the process."""
-    of_device = {name: value for name, value in profile.items() if name.isupper()}
-    _answer_from(cl.Device, cl.device_info, of_device)
-    _answer_from(cl.Platform, cl.platform_info, profile["platform"])
-    cl.Device.ip_version_intel = profile.get("IP_VERSION_INTEL", 0)
-    _list_devices_and_make_contexts(cl, profile["TYPE"])
-    _keep_local_devices_local(cl.CommandQueue, cl.command_queue_info, "DEVICE")
-    work_group_info = cl.Kernel.get_work_group_info
-    of_kernels = {
-        getattr(cl.kernel_work_group_info, name): profile["kernel"][name]
-        for name in KERNEL_QUERIES
-    }
+def _patch_queries(cl_class: Any, queries: Any, answers: Mapping[str, Any]) -> None:
+    """Make the posing objects of `cl.Platform` or `cl.Device` answer from a profile.
 
-    def kernel_info(kernel: Any, param: int, device: Any) -> Any:
-        if param in of_kernels and not is_local(device):
-            return of_kernels[param]
-        return work_group_info(kernel, param, device)
-
-    cl.Kernel.get_work_group_info = kernel_info
-
-
-def _list_devices_and_make_contexts(cl: Any, posed_type: int) -> None:
-    get_platforms, get_devices = cl.get_platforms, cl.Platform.get_devices
-    make_context = cl.Context
-
-    def list_devices(platform: Any, device_type: int = cl.device_type.ALL) -> Any:
-        if is_local(platform):
-            return _as_local(get_devices(platform, device_type))
-        return get_devices(platform) if device_type & (posed_type | _DEFAULT_DEVICE) else []
-
-    def context(devices: Any = None, properties: Any = None, dev_type: Any = None) -> Any:
-        if dev_type is not None:
-            platform = dict(properties or ()).get(cl.context_properties.PLATFORM)
-            devices = list_devices(platform or get_platforms()[0], dev_type) or None
-            dev_type = (
-                None if devices else cl.device_type.CUSTOM
-            )  # the driver's "not found"
-        made = make_context(devices, properties, dev_type)
-        _local_contexts.discard(made.int_ptr)  # a driver reuses handles
-        if devices and all(map(is_local, devices)):
-            _local_contexts.add(made.int_ptr)
-        return made
-
-    _keep_local_devices_local(cl.Context, cl.context_info, "DEVICES")
-    cl.get_platforms = lambda: [*get_platforms(), *_as_local(get_platforms())]
-    cl.Platform.get_devices = list_devices
-    cl.Context = _stand_in(cl.Context, context)
-
-
-def _keep_local_devices_local(kind: Any, names: Any, query: str) -> None:
-    """Have a context or a queue that was made of local devices give those back."""
-    plain, number = kind.get_info, getattr(names, query)
-
-    def get_info(self: Any, param: int) -> Any:
-        answer = plain(self, param)
-        if param == number and getattr(self, "context", self).int_ptr in _local_contexts:
-            return _as_local(answer)
-        return answer
-
-    kind.get_info = get_info
-    setattr(kind, query.lower(), property(functools.partial(get_info, param=number)))
-
-
-def _stand_in(kind: Any, make: Callable[..., Any]) -> Any:
-    """Make a class that passes for `kind`, whose own constructor cannot be replaced."""
-
-    class Forwarding(type):
-        def __new__(cls, name: str, bases: tuple[type, ...], members: Any) -> Any:
-            if not bases:
-                return super().__new__(cls, name, bases, members)
-            real = tuple(kind if isinstance(base, cls) else base for base in bases)
-            return type(kind)(name, real, members)
-
-        def __call__(cls, *arguments: Any, **named: Any) -> Any:
-            return make(*arguments, **named)
-
-        def __instancecheck__(cls, value: object) -> bool:
-            return isinstance(value, kind)
-
-        def __getattr__(cls, name: str) -> Any:
-            return getattr(kind, name)
-
-    return Forwarding(kind.__name__, (), {})
-
-
-def _answer_from(kind: Any, names: Any, answers: Mapping[str, Any]) -> None:
-    """Have the class of platforms or of devices take its answers from a profile."""
-    plain, equals = kind.get_info, kind.__eq__
-    numbers = {name: getattr(names, name) for name in dir(names) if name.isupper()}
-    by_number = {numbers[n.upper()]: v for n, v in answers.items() if n.upper() in numbers}
-    # These lead to live objects, which only the local driver has.
-    live = {numbers.get("PLATFORM"), numbers.get("PARENT_DEVICE")}
+    `queries` is pyopencl's class of query numbers, such as `cl.device_info`.
+    """
+    real_get_info = cl_class.get_info
+    numbers = {name: getattr(queries, name) for name in dir(queries) if name.isupper()}
+    answers_by_number = {}
+    for name, answer in answers.items():
+        if name.upper() in numbers:
+            answers_by_number[numbers[name.upper()]] = answer
+    # These queries return OpenCL objects, which only the local driver can make.
+    object_queries = {numbers.get("PLATFORM"), numbers.get("PARENT_DEVICE")}
 
     def get_info(self: Any, param: int) -> Any:
         if is_local(self):
-            return _as_local(plain(self, param))
-        if param in by_number:
-            return revived(by_number[param])
-        # An unknown number raises what a driver does for a query that it lacks.
-        return plain(self, param if param in live else 0)
+            return _as_local(real_get_info(self, param))
+        if param in answers_by_number:
+            return to_pyopencl_value(answers_by_number[param])
+        if param in object_queries:
+            return real_get_info(self, param)
+        # Raise the error that a driver gives for a query that it does not support.
+        return real_get_info(self, _UNKNOWN_QUERY)
 
-    def is_the_same(self: Any, other: Any) -> bool:
-        is_one_handle = isinstance(other, kind) and equals(self, other)
-        return is_one_handle and is_local(self) == is_local(other)
-
-    kind.get_info, kind.__eq__ = get_info, is_the_same
-    kind.__ne__ = lambda self, other: not is_the_same(self, other)
+    cl_class.get_info = get_info
     for name, number in numbers.items():
-        setattr(kind, name.lower(), property(functools.partial(get_info, param=number)))
+        setattr(cl_class, name.lower(), _query_property(get_info, number))
+
+
+def _query_property(get_info: Callable[..., Any], number: int) -> property:
+    """Return a property that asks one query, as `device.name` does."""
+    return property(functools.partial(get_info, param=number))
+
+
+def _patch_equality(cl_class: Any) -> None:
+    """Make the posing copy of a platform or a device compare unequal to the local copy."""
+    real_equals = cl_class.__eq__
+
+    def equals(self: Any, other: Any) -> bool:
+        has_same_handle = isinstance(other, cl_class) and real_equals(self, other)
+        return has_same_handle and is_local(self) == is_local(other)
+
+    def differs(self: Any, other: Any) -> bool:
+        return not equals(self, other)
+
+    cl_class.__eq__ = equals
+    cl_class.__ne__ = differs
+
+
+def _keep_local_devices_local(cl_class: Any, queries: Any, query: str) -> None:
+    """Make a context or a queue that was created with local devices report local devices."""
+    real_get_info = cl_class.get_info
+    number = getattr(queries, query)
+
+    def get_info(self: Any, param: int) -> Any:
+        answer = real_get_info(self, param)
+        if param != number:
+            return answer
+        context = getattr(self, "context", self)  # `self` is a queue or a context
+        if context.int_ptr in _local_contexts:
+            return _as_local(answer)
+        return answer
+
+    cl_class.get_info = get_info
+    setattr(cl_class, query.lower(), _query_property(get_info, number))
+
+
+def _patch_listing_and_contexts(cl: Any, profile_type: int) -> None:
+    """List each platform twice, and find the posing devices by the profile's device type."""
+    real_get_platforms = cl.get_platforms
+    real_get_devices = cl.Platform.get_devices
+    real_context_class = cl.Context
+
+    def get_platforms() -> list[Any]:
+        posing = real_get_platforms()
+        local = _as_local(real_get_platforms())
+        return [*posing, *local]
+
+    def get_devices(platform: Any, device_type: int = cl.device_type.ALL) -> Any:
+        if is_local(platform):
+            return _as_local(real_get_devices(platform, device_type))
+        if device_type & (profile_type | _CL_DEVICE_TYPE_DEFAULT):
+            return real_get_devices(platform)
+        return []
+
+    def make_context(
+        devices: Any = None, properties: Any = None, dev_type: Any = None
+    ) -> Any:
+        if dev_type is not None:
+            platform = dict(properties or ()).get(cl.context_properties.PLATFORM)
+            devices = get_devices(platform or real_get_platforms()[0], dev_type)
+            dev_type = None
+            if not devices:
+                # Ask for a type that the driver lacks, so that it raises its own error.
+                devices = None
+                dev_type = cl.device_type.CUSTOM
+        context = real_context_class(devices, properties, dev_type)
+        _local_contexts.discard(context.int_ptr)  # a driver reuses handles
+        if devices and all(is_local(device) for device in devices):
+            _local_contexts.add(context.int_ptr)
+        return context
+
+    cl.get_platforms = get_platforms
+    cl.Platform.get_devices = get_devices
+    cl.Context = _stand_in_class(real_context_class, make_context)
+
+
+def _stand_in_class(real_class: Any, constructor: Callable[..., Any]) -> Any:
+    """Return a class that behaves like `real_class`, but calls `constructor` to make objects.
+
+    The constructors of pyopencl's extension classes cannot be replaced directly.
+    """
+
+    class Forwarding(type):
+        def __new__(cls, name: str, bases: tuple[type, ...], members: Any) -> Any:
+            if not bases:  # the stand-in itself
+                return super().__new__(cls, name, bases, members)
+            # A subclass of the stand-in becomes a subclass of the real class.
+            real_bases = [real_class if isinstance(base, cls) else base for base in bases]
+            return type(real_class)(name, tuple(real_bases), members)
+
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            return constructor(*args, **kwargs)
+
+        def __instancecheck__(cls, value: object) -> bool:
+            return isinstance(value, real_class)
+
+        def __getattr__(cls, name: str) -> Any:
+            return getattr(real_class, name)
+
+    return Forwarding(real_class.__name__, (), {})
+
+
+def _patch_kernel_queries(cl: Any, answers: Mapping[str, int]) -> None:
+    """Make kernels report the profile's work-group sizes for a posing device."""
+    real_get_work_group_info = cl.Kernel.get_work_group_info
+    answers_by_number = {
+        getattr(cl.kernel_work_group_info, name): answers[name] for name in KERNEL_QUERIES
+    }
+
+    def get_work_group_info(kernel: Any, param: int, device: Any) -> Any:
+        if param in answers_by_number and not is_local(device):
+            return answers_by_number[param]
+        return real_get_work_group_info(kernel, param, device)
+
+    cl.Kernel.get_work_group_info = get_work_group_info

@@ -1,4 +1,4 @@
-"""Reads profiles: files with all that pyopencl reports of a device."""
+"""Reads profiles. A profile is a JSON file with all that pyopencl reports about a device."""
 
 from __future__ import annotations
 
@@ -11,68 +11,91 @@ from typing import Any
 from ..config.targets import fitting_targets
 from ..errors import ConfigError
 from ..runtime.device import Device
-from .posing import KERNEL_QUERIES, revived
+from .posing import KERNEL_QUERIES, to_pyopencl_value
 
 FORMAT_VERSION = 1
-_BUILT_IN = Path(__file__).resolve().with_name("devices")
-_NEEDED = {"NAME": str, "TYPE": int, "MAX_WORK_GROUP_SIZE": int, "LOCAL_MEM_SIZE": int}
+_BUILT_IN_FOLDER = Path(__file__).resolve().with_name("devices")
+_REQUIRED_DEVICE_FIELDS = {
+    "NAME": str,
+    "TYPE": int,
+    "MAX_WORK_GROUP_SIZE": int,
+    "LOCAL_MEM_SIZE": int,
+}
+_REQUIRED_KERNEL_FIELDS = dict.fromkeys(KERNEL_QUERIES, int)
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A stored description of a device, which `--as` makes pyopencl report."""
+
     name: str
     file: Path
     device: Device
-    serves: Sequence[str] = ()  # the members of its family with its limits; empty for all
+    # The vendor's architectures that have the same limits as this device. Empty means all.
+    serves: Sequence[str] = ()
 
     @property
     def stored_name(self) -> str:
-        """Give the name that recordings have for it.
+        """The name of this profile in recordings.
 
-        A file may have the name of another file, or of one of ours.
+        For a user's file it includes the device's name, because the file name alone may
+        equal that of another file or of a built-in profile.
         """
-        is_ours = self.file.parent == _BUILT_IN
-        return self.name if is_ours else f"{self.name} ({self.device.name})"
+        if self.file.parent == _BUILT_IN_FOLDER:
+            return self.name
+        return f"{self.name} ({self.device.name})"
 
     @property
     def fits(self) -> list[str]:
-        """List the targets that serve it. `host:pocl` is that driver's `host`."""
-        driver, fits = self.device.driver, []
-        for vendor in (target.vendor for target in fitting_targets(self.device)):
-            if vendor == "host":
-                fits.append(f"host:{driver}")
-            elif vendor == driver and self.serves:
-                fits += (f"{vendor}:{member}" for member in self.serves)
+        """The targets whose code this device can run. `host:pocl` means `host` on PoCL."""
+        driver = self.device.driver
+        targets = []
+        for target in fitting_targets(self.device):
+            if target.vendor == "host":
+                targets.append(f"host:{driver}")
+            elif target.vendor == driver and self.serves:
+                targets += [f"{driver}:{architecture}" for architecture in self.serves]
             else:
-                fits.append(vendor)
-        return sorted(fits)
+                targets.append(target.vendor)
+        return sorted(targets)
 
 
 def built_in() -> list[str]:
-    return sorted(file.stem for file in _BUILT_IN.glob("*.json"))
+    """Return the names of the profiles that come with this package."""
+    return sorted(file.stem for file in _BUILT_IN_FOLDER.glob("*.json"))
 
 
 def vendors() -> list[str]:
-    """List the vendors. Each stands for all the built-in profiles that start with its name."""
+    """Return the vendor names that `--as` accepts. Each selects all that vendor's profiles."""
     return [name for name in built_in() if "-" not in name]
 
 
 def load_profiles(listed: str) -> list[Profile]:
-    """Load the profiles of a comma list of names and files. Raises ConfigError."""
-    names: dict[str, None] = {}  # an ordered set
-    for name in map(str.strip, listed.split(",")):
-        members = [member for member in built_in() if member.partition("-")[0] == name]
-        names.update(dict.fromkeys(members or [name]))
-    profiles = [_load(name) for name in names]
-    if len({profile.name for profile in profiles}) < len(profiles):
+    """Load the profiles in a comma-separated list of vendors, profile names and files.
+
+    Raises ConfigError.
+    """
+    names = []
+    for item in listed.split(","):
+        names += _expand_vendor(item.strip())
+    profiles = [_load(name) for name in dict.fromkeys(names)]
+    distinct_names = {profile.name for profile in profiles}
+    if len(distinct_names) < len(profiles):
         raise ConfigError(f"two of the profiles {listed} have the same name; rename a file")
     return profiles
 
 
-def _load(name: str) -> Profile:
-    from ..runtime.driver import ask_device  # most commands need not import pyopencl
+def _expand_vendor(name: str) -> list[str]:
+    """Return the names of a vendor's built-in profiles, or `[name]` if it is no vendor."""
+    of_vendor = [profile for profile in built_in() if profile.partition("-")[0] == name]
+    return of_vendor or [name]
 
-    file = _BUILT_IN / f"{name}.json" if name in built_in() else Path(name)
+
+def _load(name: str) -> Profile:
+    # This imports pyopencl, which most commands do not need.
+    from ..runtime.driver import ask_device
+
+    file = _BUILT_IN_FOLDER / f"{name}.json" if name in built_in() else Path(name)
     if not file.is_file():
         raise ConfigError(
             f"the profile {name!r} is neither a file nor one of {', '.join(vendors())}"
@@ -84,27 +107,33 @@ def _load(name: str) -> Profile:
                 f"the profile {name} has format version {fields['format']}; "
                 "upgrade setuptools-clkernels to read it"
             )
-        needed = [(fields, key, kind) for key, kind in _NEEDED.items()]
-        needed += [(fields["kernel"], key, int) for key in KERNEL_QUERIES]
-        for table, key, kind in needed:
-            if not isinstance(table[key], kind):
-                raise TypeError(f"{key} is no {kind.__name__}")
-        device, serves = ask_device(_Answers(fields)), fields.get("serves", "").split()
-        profile = Profile(file.stem, file.resolve(), device, serves)
-        fitting_targets(profile.device)
+        kernel_fields = fields["kernel"]
+        _check_types(fields, _REQUIRED_DEVICE_FIELDS)
+        _check_types(kernel_fields, _REQUIRED_KERNEL_FIELDS)
+        device = ask_device(_StandInDevice(fields))
+        serves = fields.get("serves", "").split()
+        fitting_targets(device)  # fails now if another field has a wrong type
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ConfigError(
             f"the profile {name} is damaged ({type(error).__name__}: {error}); "
             "make it again with `clkernels profile --save FILE`"
         ) from None
-    return profile
+    return Profile(file.stem, file.resolve(), device, serves)
 
 
-class _Answers:
-    """Stands in for a pyopencl.Device, or for its platform."""
+def _check_types(fields: Mapping[str, Any], required: Mapping[str, type]) -> None:
+    """Raise KeyError if a required field is missing, or TypeError if its type is wrong."""
+    for key, expected in required.items():
+        if not isinstance(fields[key], expected):
+            raise TypeError(f"{key} is not of type {expected.__name__}")
+
+
+class _StandInDevice:
+    """Offers a profile's fields as attributes, as a pyopencl Device or Platform does."""
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
-        vars(self).update({n.lower(): revived(v) for n, v in fields.items()})
+        for name, value in fields.items():
+            vars(self)[name.lower()] = to_pyopencl_value(value)
         self.int_ptr = 0
         if "platform" in fields:
-            self.platform = _Answers(fields["platform"])
+            self.platform = _StandInDevice(fields["platform"])

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..project.names import distinct_names, kernel_names
 from ..project.paths import without_paths
@@ -23,21 +23,31 @@ from .profiles import Profile
 _Event = TypeVar("_Event", bound=Event)
 
 
+class KernelRequest(NamedTuple):
+    """The name and the options with which the command called `load_kernel`."""
+
+    name: str
+    options: Options
+
+
 @dataclass(frozen=True)
 class Seen:
     """One distinct program that a command built or loaded."""
 
     kernels: Sequence[str]
     was_prebuilt: bool
-    seconds: float = 0  # of all its builds
-    devices: Sequence[Device] = ()  # those of its context, if it was built from a text
-    launch_seconds: Mapping[Launch, float] = field(default_factory=dict)  # spent compiling
-    declared: tuple[str, Options] | None = None  # what `load_kernel` was asked for
+    seconds: float = 0  # the total time of all its builds
+    devices: Sequence[
+        Device
+    ] = ()  # the devices of its context, if it was built from a text
+    # For each launch, the time that the driver took to compile for the launch's sizes.
+    launch_seconds: Mapping[Launch, float] = field(default_factory=dict)
+    declared: KernelRequest | None = None  # set if the program was requested by name
     recording: Recording | None = None
-    problem: str | None = None  # why it cannot be recorded
-    is_emptied: bool = False  # the command got kernels that do nothing in its place
-    ptx: str = ""  # what NVIDIA's driver made of it, in a run for a pack
-    name: str = ""  # one of its kernels, chosen so that few other programs have it
+    problem: str | None = None  # why the program cannot be recorded
+    is_emptied: bool = False  # whether the command got kernels that do nothing instead
+    ptx: str = ""  # the output of NVIDIA's driver, in a run for a pack
+    name: str = ""  # one of its kernels, chosen so that few other programs share the name
 
 
 def programs_of(
@@ -45,84 +55,111 @@ def programs_of(
 ) -> list[Seen]:
     """Return the programs in a log, sorted by name.
 
-    A program that needs a path of this machine gets no recording, unless `keeps_paths` is
-    set. That is for a caller that stores nothing.
+    A program whose code contains a path of this machine gets no recording. A caller that
+    stores nothing can set `keeps_paths` to get the recording anyway.
     """
-    by_key: dict[str, list[Event]] = defaultdict(list)
-    for event in log:
-        if key := getattr(event, "key", None):
-            by_key[key].append(event)
     programs: dict[str, Seen] = {}
-    for key, its_events in by_key.items():
-        if not (seen := _program(its_events, profile, run_folder, keeps_paths)):
+    for key, program_events in _group_by_program(log).items():
+        seen = _summarize(program_events, profile, run_folder, keeps_paths)
+        if seen is None:
             continue
-        if (
-            seen.recording
-        ):  # texts that differ only in where their files lie are one program
+        if seen.recording:
+            # Texts that differ only in the location of their files are one program.
             key = f"{seen.recording.key} {seen.declared}"
-        programs[key] = _joined(programs[key], seen) if key in programs else seen
-    names = distinct_names([seen.kernels for seen in programs.values()])
-    named = [
-        replace(seen, name=name)
-        for seen, name in zip(programs.values(), names, strict=True)
-    ]
-    return sorted(named, key=lambda seen: seen.name)
+        if key in programs:
+            seen = _joined(programs[key], seen)
+        programs[key] = seen
+    return _named_and_sorted(list(programs.values()))
 
 
-def of_type(kind: type[_Event], log: Iterable[Event]) -> list[_Event]:
-    return [event for event in log if isinstance(event, kind)]
+def of_type(event_type: type[_Event], log: Iterable[Event]) -> list[_Event]:
+    """Return the events of one type, in the order of the log."""
+    return [event for event in log if isinstance(event, event_type)]
 
 
 def private_folders(more: Iterable[str | Path] = ()) -> list[Path]:
-    """List the folders whose paths would tell others about this machine."""
-    return [Path.cwd(), Path.home(), Path(tempfile.gettempdir()), *map(Path, more)]
+    """Return the folders whose paths would tell other people about this machine."""
+    folders = [Path.cwd(), Path.home(), Path(tempfile.gettempdir())]
+    return folders + [Path(folder) for folder in more]
 
 
-def _program(
+def _group_by_program(log: Iterable[Event]) -> dict[str, list[Event]]:
+    events_by_key: dict[str, list[Event]] = defaultdict(list)
+    for event in log:
+        if isinstance(event, events.PROGRAM_EVENTS):
+            events_by_key[event.key].append(event)
+    return events_by_key
+
+
+def _named_and_sorted(programs: Sequence[Seen]) -> list[Seen]:
+    names = distinct_names([seen.kernels for seen in programs])
+    named = [replace(seen, name=name) for seen, name in zip(programs, names, strict=True)]
+    return sorted(named, key=lambda seen: seen.name)
+
+
+def _summarize(
     log: Sequence[Event], profile: Profile | None, run_folder: Path, keeps_paths: bool
 ) -> Seen | None:
-    """Sum up the events of one program. Returns None if its first event was lost."""
-    if loads := of_type(events.LoadedByName, log):
+    """Combine the events of one program. Return None if its first event was lost."""
+    loads = of_type(events.LoadedByName, log)
+    if loads:
         return _as_declared(Seen(kernels=(), was_prebuilt=True), loads[0].declared)
-    if not (starts := of_type(events.BuildStarted, log)):
+    starts = of_type(events.BuildStarted, log)
+    if not starts:
         return None
-    start = starts[0]
+
+    first = starts[0]
+    seen = _summarize_builds(first, log)
+    if first.source is None:
+        kernels = kernel_names(first.text, Options(), seen.kernels)
+        seen = replace(seen, kernels=kernels, problem=first.problem)
+    else:
+        recording = Recording(
+            options=Options.of(*first.source.options),
+            files=first.source.files,
+            includes=first.source.includes,
+            launches=frozenset(seen.launch_seconds),
+            profiles=_targets_by_profile(profile),
+            is_source_only=bool(of_type(events.ArgumentsInspected, log)),
+        )
+        private = private_folders([run_folder])
+        for start in starts:
+            private += [Path(folder) for folder in start.private_folders]
+        seen = _with_recording(seen, recording, private, keeps_paths)
+    if first.declared:
+        seen = _as_declared(seen, first.declared)
+    return seen
+
+
+def _summarize_builds(start: events.BuildStarted, log: Sequence[Event]) -> Seen:
+    """Add up the builds and launches of one program. The result has no recording yet."""
     ends = of_type(events.BuildEnded, log)
+    ptx_events = of_type(events.PtxMade, log)
     launch_seconds: dict[Launch, float] = defaultdict(float)
     for launched in of_type(events.Launched, log):
         launch_seconds[Launch.from_json(launched.launch)] += launched.compile_seconds
-    seen = Seen(
+    return Seen(
         kernels=max((end.kernels for end in ends), key=len, default=[]),
         was_prebuilt=any(end.was_prebuilt for end in ends),
         seconds=sum(end.seconds for end in ends),
-        devices=list(map(Device.from_json, start.devices)),
+        devices=[Device.from_json(device) for device in start.devices],
         launch_seconds=launch_seconds,
         is_emptied=bool(of_type(events.KernelsEmptied, log)),
-        ptx=next((made.ptx for made in of_type(events.PtxMade, log)), ""),
+        ptx=ptx_events[0].ptx if ptx_events else "",
     )
-    if start.source is None:
-        kernels = kernel_names(start.text, Options(), seen.kernels)
-        seen = replace(seen, kernels=kernels, problem=start.problem)
-    else:
-        recording = Recording(
-            options=Options.of(*start.source.options),
-            files=start.source.files,
-            includes=start.source.includes,
-            launches=frozenset(launch_seconds),
-            profiles={profile.stored_name: profile.fits}
-            if profile
-            else {LOCAL: [ANY_TARGET]},
-            is_source_only=bool(of_type(events.ArgumentsInspected, log)),
-        )
-        folders = [folder for start in starts for folder in start.private_folders]
-        private = private_folders([run_folder, *folders])
-        seen = _with_recording(seen, recording, private, keeps_paths)
-    return _as_declared(seen, start.declared) if start.declared else seen
+
+
+def _targets_by_profile(profile: Profile | None) -> dict[str, list[str]]:
+    """Return the `profiles` field of a recording that was made under `profile`."""
+    if profile:
+        return {profile.stored_name: profile.fits}
+    return {LOCAL: [ANY_TARGET]}
 
 
 def _with_recording(
     seen: Seen, recording: Recording, private: Collection[Path], keeps_paths: bool
 ) -> Seen:
+    """Attach the recording without its absolute paths, or else the reason why that fails."""
     kernels = kernel_names(recording.expansion.text, recording.options, seen.kernels)
     try:
         recording = without_paths(recording, private)
@@ -133,11 +170,14 @@ def _with_recording(
 
 
 def _as_declared(seen: Seen, declared: tuple[str, Options]) -> Seen:
-    name, options = declared
-    return replace(seen, kernels=[name], declared=(name, Options.of(*options)))
+    """Mark a program as requested by name. `declared` is the field of an event."""
+    name, option_fields = declared
+    request = KernelRequest(name, Options.of(*option_fields))
+    return replace(seen, kernels=[name], declared=request)
 
 
 def _joined(one: Seen, other: Seen) -> Seen:
+    """Merge two programs that have the same recording, and add up their times."""
     assert one.recording
     assert other.recording
     launch_seconds = Counter(one.launch_seconds)

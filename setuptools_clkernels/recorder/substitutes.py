@@ -1,17 +1,15 @@
-"""Builds something for a program that the local driver refuses, and a profile's would not.
+"""Builds a substitute for a program that only the profile's driver would accept.
 
-The command can then go on to its other programs. Like the watcher, this may import only
-`runtime`, the standard library and pyopencl.
+With a substitute, the command can go on to its other programs. This module runs in the
+command's Python, so it may import only `runtime`, the standard library and pyopencl.
 """
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 import subprocess
-from collections.abc import Mapping
 from typing import Any
 
 import pyopencl as cl
@@ -19,39 +17,59 @@ import pyopencl as cl
 from ..runtime import driver
 from ..runtime.driver import describe
 from ..runtime.options import Options
+from .settings import WatcherSettings
 
-_OF_A_VENDOR = r"(?<!\S)-cl-(?:nv|intel)-\S*"
+_VENDOR_OPTION = re.compile(r"(?<!\S)-cl-(?:nv|intel)-\S*")
+# An option such as -I "folder", whose folder has no space and so needs no quotes.
+_NEEDLESSLY_QUOTED_FOLDER = re.compile(r'(?<!\S)(-I\s*)"([^\s"]+)"')
+_EMPTY_KERNELS_MODULE = "setuptools_clkernels.compilers.questions.kernels"
 
 
 def local_options(options: Any) -> Any:
-    """Leave out what only the profile's driver takes: its own options, and needless quotes."""
-    if isinstance(options, str | bytes):  # pyopencl takes the quotes out of these
-        return re.sub(_OF_A_VENDOR, "", os.fsdecode(options))
-    text = re.sub(_OF_A_VENDOR, "", " ".join(map(os.fsdecode, options)))
-    return [re.sub(r'(?<!\S)(-I\s*)"([^\s"]+)"', r"\1\2", text)]
+    """Remove vendor options and needless quotes, which the local driver may refuse.
+
+    `options` is an argument of `Program.build`: a string, or a sequence of strings.
+    """
+    if isinstance(options, str | bytes):
+        # pyopencl itself removes the quotes from a single string.
+        return _VENDOR_OPTION.sub("", os.fsdecode(options))
+    text = " ".join(os.fsdecode(option) for option in options)
+    text = _VENDOR_OPTION.sub("", text)
+    return [_NEEDLESSLY_QUOTED_FOLDER.sub(r"\1\2", text)]
 
 
 def build_as_written(context: cl.Context, text: str, options: Options) -> cl.Program | None:
-    """Build a text that has its headers written in, without the other vendor's options."""
-    flags = [flag for flag in options.flags if not re.match(_OF_A_VENDOR, flag)]
-    with contextlib.suppress(cl.Error):
-        return driver.build_source(context, text, options._replace(flags=tuple(flags)))
-    return None
+    """Build a text without vendor options. Return None if the local driver refuses it.
+
+    The text's headers must be written into it.
+    """
+    flags = tuple(flag for flag in options.flags if not _VENDOR_OPTION.match(flag))
+    return _try_to_build(context, text, options._replace(flags=flags))
 
 
 def build_empty(
-    context: cl.Context, text: str, options: Options, settings: Mapping[str, Any]
+    context: cl.Context, text: str, options: Options, settings: WatcherSettings
 ) -> cl.Program | None:
-    """Build kernels with the same arguments and no body, if the profile's driver takes `text`."""
-    # The command's Python may lack clang, so the recorder's is asked.
-    answer = subprocess.run(
-        [settings["python"], "-m", "setuptools_clkernels.compilers.questions.kernels"],
-        input=json.dumps([text, options, describe(context.devices[0]).driver]).encode(),
-        env={**os.environ, "PYTHONPATH": settings["python_path"]},
+    """Build kernels that have the same arguments as those in `text`, and do nothing.
+
+    Return None if the profile's driver would refuse `text` too.
+    """
+    profile_driver = describe(context.devices[0]).driver
+    # The command's Python may not have clang, so our own Python writes the empty kernels.
+    result = subprocess.run(
+        [settings.python, "-m", _EMPTY_KERNELS_MODULE],
+        input=json.dumps([text, options, profile_driver]).encode(),
+        env={**os.environ, "PYTHONPATH": settings.python_path},
         capture_output=True,
         check=False,
     )
-    with contextlib.suppress(cl.Error):
-        if not answer.returncode:
-            return driver.build_source(context, answer.stdout.decode(), Options())
-    return None
+    if result.returncode != 0:
+        return None
+    return _try_to_build(context, result.stdout.decode(), Options())
+
+
+def _try_to_build(context: cl.Context, text: str, options: Options) -> cl.Program | None:
+    try:
+        return driver.build_source(context, text, options)
+    except cl.Error:
+        return None
