@@ -1,4 +1,4 @@
-"""Compiles recordings for a pack, which has no project, and sums up the result."""
+"""Compiles the recordings for a pack, and summarizes the result."""
 
 from __future__ import annotations
 
@@ -26,34 +26,42 @@ from ..worker import client
 
 
 class JobFacts(NamedTuple):
-    """What a run of the command has shown, beyond its recording."""
+    """Facts from a run of the command that its recordings do not store."""
 
-    drivers: Collection[str] = ()  # that it built with
-    variables: Mapping[str, str] = {}  # those drivers', which the job may have set itself
-    ptx: Mapping[str, str] = {}  # by program key: what NVIDIA's driver has made already
+    drivers: Collection[str] = ()  # the drivers that the command used
+    variables: Mapping[
+        str, str
+    ] = {}  # those drivers' variables, which the job may have set
+    ptx: Mapping[str, str] = {}  # by program key: the PTX that NVIDIA's driver made
     skipped: Sequence[str] = ()  # each program that could not be recorded, and why
-    packages: Mapping[str, str] = {}  # the versions of those that it imported
+    packages: Mapping[
+        str, str
+    ] = {}  # the version of each package that the command imported
 
 
 def compile_recordings(folders: Sequence[Path], settings: Settings, job: JobFacts) -> Build:
-    """Compile the programs of these recordings, and return them with their artifacts.
+    """Compile the recordings in `folders`, and return the programs with their artifacts.
 
-    Where `settings` has no targets, a program is compiled for the profiles that it was
-    recorded as, or else for the job's drivers, or else for all of this machine's.
-    Raises ConfigError for a recording, and BuildError if nothing could be compiled.
+    If `settings` has no targets, each program is compiled for the profiles that it was
+    recorded under. A program with no profile is compiled for the job's drivers, or for
+    all drivers of this machine if there was no job.
+
+    Raises ConfigError for a bad recording, and BuildError if nothing could be compiled.
     """
-    settings = replace(settings, recordings=tuple(str(f.resolve()) for f in folders))
+    recordings = tuple(str(folder.resolve()) for folder in folders)
+    settings = replace(settings, recordings=recordings)
+    # A pack has no project, so an empty folder stands in for one.
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:
         inputs = read_inputs(Project(Path(scratch), settings))
         if not inputs.programs:
             raise BuildError(f"no program is recorded in {', '.join(map(str, folders))}")
         if settings.targets is None:
-            inputs = _for_their_devices(inputs, job.drivers)
+            inputs = _with_default_targets(inputs, job.drivers)
         vendors = {Target(name).vendor for name in inputs.project.settings.targets or ()}
-        if settings.late_defines and not _take_late_defines(vendors):
+        if settings.late_defines and not _any_supports_late_defines(vendors):
             warn(
                 f"--late-defines has no effect on code for {', '.join(sorted(vendors))}, which "
-                "serves the recorded values alone; run the command with each that you need"
+                "works only for the recorded values; run the command with each value you need"
             )
         if "nvidia" in vendors and driver_ptx.nvidia_gpu():
             inputs = _with_captures(inputs, job.ptx)
@@ -64,77 +72,120 @@ def compile_recordings(folders: Sequence[Path], settings: Settings, job: JobFact
     return built
 
 
-def _for_their_devices(inputs: Inputs, drivers: Collection[str]) -> Inputs:
-    has_local = any(program.fits is None for program in inputs.programs)
-    if has_local and not drivers:
-        drivers = {device.driver for device in client.list_devices()}
-        if not drivers:
-            raise BuildError("this machine has no OpenCL device; name --targets")
-    local = {f"host:{driver}" for driver in drivers}
-    if "nvidia" in drivers and _has_ptxas():
-        local.add("nvidia")
+def _with_default_targets(inputs: Inputs, drivers: Collection[str]) -> Inputs:
+    """Set the targets to those of the devices that the programs were recorded for."""
+    has_local_programs = any(program.fits is None for program in inputs.programs)
+    if has_local_programs and not drivers:
+        drivers = _installed_drivers()
+    local_targets = _targets_of_drivers(drivers)
 
-    def narrowed(program: SourceProgram) -> SourceProgram:
-        fits = frozenset(local) if program.fits is None else program.fits
-        # That would be the driver's PTX, tied to its release, and the cubins outdo it.
-        return replace(program, fits=fits - {"host:nvidia"} if "nvidia" in fits else fits)
+    programs = []
+    vendors = set()
+    for program in inputs.programs:
+        fits = _targets_for(program, local_targets)
+        programs.append(replace(program, fits=fits))
+        vendors |= {Target(fit).vendor for fit in fits}
+    if not has_local_programs and vendors - {"host"}:
+        vendors.discard("host")  # a profile's own driver is seldom installed here
 
-    programs = list(map(narrowed, inputs.programs))
-    vendors = {Target(fit).vendor for program in programs for fit in program.fits or ()}
-    if not has_local and vendors - {"host"}:
-        vendors.discard("host")  # a profile's own driver is seldom here
     settings = replace(inputs.project.settings, targets=tuple(sorted(vendors)))
-    return replace(
-        inputs, programs=programs, project=replace(inputs.project, settings=settings)
-    )
+    project = replace(inputs.project, settings=settings)
+    return replace(inputs, programs=programs, project=project)
+
+
+def _installed_drivers() -> set[str]:
+    drivers = {device.driver for device in client.list_devices()}
+    if not drivers:
+        raise BuildError("this machine has no OpenCL device; name --targets")
+    return drivers
+
+
+def _targets_of_drivers(drivers: Collection[str]) -> frozenset[str]:
+    """Return the targets that make code for some drivers of this machine."""
+    targets = {f"host:{driver}" for driver in drivers}
+    if "nvidia" in drivers and _has_ptxas():
+        targets.add("nvidia")
+    return frozenset(targets)
+
+
+def _targets_for(program: SourceProgram, local_targets: frozenset[str]) -> frozenset[str]:
+    """Return the targets of a program's profiles, or `local_targets` if it has no profile."""
+    targets = local_targets if program.fits is None else program.fits
+    if "nvidia" in targets:
+        # The cubins are better than the driver's own PTX, which is tied to its release.
+        return targets - {"host:nvidia"}
+    return targets
 
 
 def _has_ptxas() -> bool:
+    """Tell whether NVIDIA's assembler is installed, and warn if it is not."""
     try:
         with Toolbox() as toolbox:
             return bool(COMPILERS["nvidia"](toolbox))
     except MissingToolError as error:
-        warn(f"this pack will serve only this very GPU and driver, since {error}")
+        warn(f"this pack will work only with this exact GPU and driver, since {error}")
         return False
 
 
-def _with_captures(inputs: Inputs, ptx: Mapping[str, str]) -> Inputs:
+def _with_captures(inputs: Inputs, known_ptx: Mapping[str, str]) -> Inputs:
+    """Add a capture from this machine's NVIDIA driver for each program."""
     folder = inputs.project.root / "captures"
-    for failure in driver_ptx.capture(
-        inputs.project, inputs.programs, folder, ptx
-    ).failures:
+    result = driver_ptx.capture(inputs.project, inputs.programs, folder, known_ptx)
+    for failure in result.failures:
         warn(failure)
     return replace(inputs, captures=captures.by_key(captures.files_in(folder)))
 
 
-def _take_late_defines(vendors: Collection[str]) -> bool:
+def _any_supports_late_defines(vendors: Collection[str]) -> bool:
     return any(COMPILERS[vendor].takes_late_defines for vendor in vendors)
 
 
 def summary(built: Build, skipped: Sequence[str]) -> Iterator[str]:
-    """Yield the lines that tell a deployer what a new pack holds, and what it lacks."""
-    programs = built.programs
-    counts: Counter[str] = Counter()
-    left_out = []
-    for program in programs:
-        for artifact, _ in built.artifacts.get(program.key, ()):
-            kind = (
-                f"{artifact.target} {artifact.requires.identity.get('device version', '')}"
-            )
-            maker = "the vendor's compiler" if artifact.from_driver else "clang"
-            counts[f"{kind.strip()}, by {maker}"] += 1
-        if not built.artifacts.get(program.key):
-            reasons = built.left_out.get(program.key, {}).values()
-            left_out.append(
-                f"{program}: {min(reasons, default='no target was built for it')}"
-            )
-    yield f"It holds {len(programs) - len(left_out)} of {len(programs) + len(skipped)} programs:"
-    yield from (f"  {count} for {kind}" for kind, count in sorted(counts.items()))
+    """Yield the lines of a report on which programs a new pack contains, and which it lacks."""
+    left_out = _describe_left_out(built)
+    prebuilt_count = len(built.programs) - len(left_out)
+    total_count = len(built.programs) + len(skipped)
+    yield f"It holds {prebuilt_count} of {total_count} programs:"
+    for kind, count in sorted(_count_artifacts(built).items()):
+        yield f"  {count} for {kind}"
     if left_out or skipped:
         yield "These will build from source:"
-        yield from (f"  {line}" for line in (*left_out, *skipped))
-    if changing := changing_macros((p.text, p.options, p.late) for p in programs):
-        told = ", ".join(f"{name} ({count} values)" for name, count in changing.items())
-        yield f"These macros changed from program to program: {told}."
-        if _take_late_defines(built.vendors):
-            yield f"To serve other values too, try --late-defines {','.join(changing)}"
+        for line in (*left_out, *skipped):
+            yield f"  {line}"
+    yield from _describe_changing_macros(built)
+
+
+def _count_artifacts(built: Build) -> Counter[str]:
+    """Count the artifacts of each kind, such as "nvidia:sm_90, by clang"."""
+    counts: Counter[str] = Counter()
+    for program in built.programs:
+        for artifact, _ in built.artifacts.get(program.key, ()):
+            device_version = artifact.requires.identity.get("device version", "")
+            target = f"{artifact.target} {device_version}".strip()
+            compiler = "the vendor's compiler" if artifact.from_driver else "clang"
+            counts[f"{target}, by {compiler}"] += 1
+    return counts
+
+
+def _describe_left_out(built: Build) -> list[str]:
+    """Return a line with the name and one reason for each program that has no artifact."""
+    lines = []
+    for program in built.programs:
+        if not built.artifacts.get(program.key):
+            reasons = built.left_out.get(program.key, {}).values()
+            reason = min(reasons, default="no target was built for it")
+            lines.append(f"{program}: {reason}")
+    return lines
+
+
+def _describe_changing_macros(built: Build) -> Iterator[str]:
+    """Yield advice on the macros that have different values in otherwise equal programs."""
+    value_counts = changing_macros(
+        (program.text, program.options, program.late) for program in built.programs
+    )
+    if not value_counts:
+        return
+    listed = ", ".join(f"{name} ({count} values)" for name, count in value_counts.items())
+    yield f"These macros changed from program to program: {listed}."
+    if _any_supports_late_defines(built.vendors):
+        yield f"To serve other values too, try --late-defines {','.join(value_counts)}"
