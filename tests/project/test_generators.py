@@ -1,3 +1,5 @@
+"""Generators: functions of a project that yield programs at build time."""
+
 import pytest
 
 from setuptools_clkernels.build.distributions import sdist_files
@@ -9,19 +11,21 @@ TEXT = "#include <h.h>\n" + FILL
 SETTINGS = "[tool.clkernels]\ngenerators = ['tools.kernels:programs']"
 
 
-def generating(work, body):
+def write_generator(work, body):
+    """Write a project whose generator function has the one-line `body`."""
     module = f"from .texts import TEXT\ndef programs():\n    {body}"
     files = {"tools/kernels.py": module, "tools/texts.py": f"TEXT = {TEXT!r}"}
     return work.write({"pyproject.toml": SETTINGS, "in/h.h": "#define VALUE N", **files})
 
 
 def test_yielded_programs_are_found_and_their_files_go_into_the_sdist(work, cpu):
-    generating(
+    write_generator(
         work, "yield TEXT, '-I in -DN=1'; yield TEXT.encode(), ['-Iin', '-D', 'N=2']"
     )
     work.build("host", CLKERNELS_STRICT=1)
     code = f"""
-        context, text = default_context(), {TEXT!r}
+        context = default_context()
+        text = {TEXT!r}
         programs = [Program(context, text).build(f"-Iin -DN={{n}}") for n in (1, 2, 3)]
         answer([outcome(program.fill) for program in programs])
     """
@@ -40,7 +44,7 @@ def test_yielded_programs_are_found_and_their_files_go_into_the_sdist(work, cpu)
         ("yield 'kernel void k() { oops; }', None", "#1:1:"),
     ],
 )
-def test_a_generator_that_fails_is_named(work, body, expected):
-    output = generating(work, body).build("spirv", status=1)
+def test_a_failure_is_reported_with_the_generators_name(work, body, expected):
+    output = write_generator(work, body).build("spirv", status=1)
     assert "tools.kernels:programs" in output
     assert expected in output

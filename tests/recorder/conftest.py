@@ -16,26 +16,35 @@ for given in sys.argv[1:]:
 
 
 class Recorded(Workspace):
-    """A project of the recordings in `rec`. Each method runs `script.py` with `given`."""
+    """A project whose recordings are in the folder `rec`.
+
+    The recorded command is always `script.py`, and `given` holds its arguments.
+    """
 
     def record(self, *arguments, given=(), **options):
+        """Run `clkernels record`, and return its output."""
         command = "--", sys.executable, "script.py", *given
         return self.cli("record", "--into", "rec", *arguments, *command, **options)
 
     def coverage(self, *arguments, given=(), **options):
+        """Run `clkernels coverage`, and return its output."""
         command = "--", sys.executable, "script.py", *given
         return self.cli("coverage", "pkg", *arguments, *command, **options)
 
     def report(self, *arguments, **options):
+        """Run `clkernels coverage --json`, and return the report of each profile."""
         output = self.coverage("--json", *arguments, **options)
-        return json.loads(output[output.index('{\n  "profiles"') :])["profiles"]
+        start = output.index('{\n  "profiles"')
+        return json.loads(output[start:])["profiles"]
 
     def files(self):
+        """Return the content of each file in the recordings folder, by file name."""
         found = (self / "rec").rglob("*")
         return {file.name: file.read_bytes() for file in found if file.is_file()}
 
 
 @pytest.fixture
 def project(work, cpu):
+    """A project with no recordings yet, whose `script.py` is BUILD."""
     settings = "[tool.clkernels]\nrecordings = ['rec']\n"
     return Recorded(work.root).write({"script.py": BUILD, "pyproject.toml": settings})
