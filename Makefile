@@ -63,7 +63,7 @@ $(CHECKS): check-%: $(TOOLS)/ready
 .env/%/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -qq --upgrade "pip>=25.1"
-	$(@D)/bin/python -m pip install -qq -e ".[nvidia]" "setuptools>=77" build
+	$(@D)/bin/python -m pip install -qq -e ".[all]" "setuptools>=77" build
 	touch $@
 
 $(TOOLS)/ready: $(TOOLS)/installed

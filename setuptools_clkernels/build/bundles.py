@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -44,6 +44,14 @@ class Bundled(NamedTuple):
     artifacts: Mapping[str, Sequence[Code]] = {}  # by program key
     faulty: Sequence[FaultyArtifact] = ()
     remarks: Remarks = Remarks()
+
+    def without(self, vendors: Collection[str]) -> Bundled:
+        """Return the same, without the code for these families of targets."""
+        artifacts = {
+            key: [code for code in codes if code.artifact.vendor not in vendors]
+            for key, codes in self.artifacts.items()
+        }
+        return self._replace(artifacts=artifacts)
 
 
 class _Contents(NamedTuple):
@@ -128,10 +136,8 @@ def _read_bundle(file: Path, programs: Sequence[SourceProgram]) -> _Contents:
                 elif part := unknown_part(artifact):
                     unknown_parts.add(part)
                 elif program.wants(Target(artifact.target)):
-                    # Decompress it once, so that we find any damage before a user does.
-                    index.read(artifact.digest)
-                    data = index.read_compressed(artifact.digest)
-                    codes.append((stored.key, Code(artifact, data)))
+                    code = Code.of(artifact, index.read_code(artifact))
+                    codes.append((stored.key, code))
 
     warnings = [
         f"the bundle {file.name} has artifacts with {part}, which this release does not "

@@ -26,6 +26,13 @@ _LOCAL_REQUIREMENT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _MACOS_11_OR_LATER = re.compile(r"^macosx_(?!10_)(?P<major>\d+)_\d+")
+_USELESS_BY_PLATFORM = {
+    # Apple's driver takes only source, and all our code needs 64-bit addresses.
+    r"macosx_.*|win32|.*linux.*_(i686|armv7l)": {"nvidia", "amd", "intel", "spirv"},
+    # Intel has no GPU driver for Arm, and AMD has none for Windows on Arm.
+    r".*linux.*_aarch64": {"intel"},
+    r"win_arm64": {"amd", "intel"},
+}
 
 
 def sdist_files(inputs: Inputs) -> list[str]:
@@ -48,7 +55,7 @@ def platform_tag(
 
     The tag is None if the wheel can keep the tag `any`.
     """
-    tag = _choose_tag(settings, vendors)
+    tag = requested_tag(settings, vendors)
     if tag and tag.startswith("linux_"):
         warning = (
             f"the wheel is tagged {tag}, which PyPI refuses; to publish it, leave `host` "
@@ -56,6 +63,14 @@ def platform_tag(
         )
         return tag, Remarks([warning])
     return tag, Remarks()
+
+
+def useless_families(platform: str | None) -> set[str]:
+    """Return the families of targets whose code no user of a wheel with this tag can run."""
+    for pattern, families in _USELESS_BY_PLATFORM.items():
+        if re.fullmatch(pattern, platform or ""):
+            return families
+    return set()
 
 
 def this_platform() -> str:
@@ -92,7 +107,8 @@ def _is_outside_project(path: str) -> bool:
     return path.startswith("../") or Path(path).is_absolute()
 
 
-def _choose_tag(settings: Settings, vendors: Collection[str]) -> str | None:
+def requested_tag(settings: Settings, vendors: Collection[str]) -> str | None:
+    """Return the tag that the settings, cibuildwheel or code for `vendors` ask for, if any."""
     if isinstance(settings.platform_tag, str):
         return settings.platform_tag
     in_cibuildwheel = os.environ.get("CIBUILDWHEEL") == "1"

@@ -6,12 +6,13 @@ import re
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ..compilers.errors import CompileError, NoArtifact, NotTried, ToolError
 from ..compilers.questions.mistakes import plain_mistake
 from ..compilers.toolbox import Toolbox
+from ..config import Project
 from ..config.load import allows_older
 from ..config.targets import Target
 from ..errors import BuildError
@@ -78,6 +79,18 @@ def of_python_versions(inputs: Inputs, requires_python: str | None) -> Remarks:
         'load_kernel raises an error; set requires-python = ">=3.10"'
     )
     return Remarks([warning])
+
+
+def of_platform(
+    project: Project, platform: str | None, useless: Collection[str]
+) -> Remarks:
+    """Name the project's targets that are left out of a wheel for `platform`."""
+    left_out = [target for target in project.targets if target.vendor in useless]
+    if not left_out:
+        return Remarks()
+    return Remarks(
+        notes=[f"a wheel for {platform} cannot use code for {', '.join(left_out)}"]
+    )
 
 
 def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:

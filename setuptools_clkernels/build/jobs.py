@@ -16,11 +16,11 @@ from ..compilers.toolbox import Toolbox
 from ..config.targets import Target
 from ..late_defines import slots
 from ..project.programs import SourceProgram
-from ..runtime.digests import digest, encode
+from ..runtime.digests import encode
 from ..runtime.late import encoded, marker
 from ..runtime.source import MIB
 from ..runtime.store import OBJECT_BYTES, Artifact
-from .store import Code, artifact_fields, compress
+from .store import Code, artifact_fields
 
 
 class Job(NamedTuple):
@@ -92,17 +92,16 @@ def _cache_entry(compiled: Compiled) -> bytes:
         place = encoded(marker(int(number)), is_text=compiled.format == "ptx")
         if compiled.code.count(place) != 1:
             raise UnsupportedError("the code has no single place for the value")
-    # Decompressing a CPU driver's large binary would take longer than the rest of a load.
-    data = compress(compiled.code, only_framing=compiled.target == "host")
     artifact = Artifact(
         target=compiled.target,
         format=compiled.format,
-        digest=digest(data),
-        size=len(compiled.code),
+        digest="",
+        size=0,
         kernels=sorted(compiled.kernels),
         requires=compiled.requires,
         build_flags=compiled.build_flags,
         producer=__version__,
         from_driver=compiled.from_driver,
     )
+    artifact, data = Code.of(artifact, compiled.code)
     return encode([artifact_fields(artifact), compiled.note]) + b"\n" + data

@@ -19,7 +19,7 @@ from ..runtime.cache import write_whole
 from ..runtime.store import Checkout
 from . import embed, explanations, jobs
 from .bundles import Bundled, read_bundles
-from .distributions import platform_tag
+from .distributions import platform_tag, requested_tag, useless_families
 from .examining import examine
 from .grouping import group_all
 from .parallel import in_parallel
@@ -37,6 +37,7 @@ class BuildOptions:
     keep: Path | None = None  # a folder in which to leave each job's files
     verbose: bool = False  # print each command
     requires_python: str | None = None  # the package's, if pyproject.toml lacks it
+    platform: str | None = None  # the wheel's platform tag, if it is known to have one
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,10 @@ def build(
     remarks = Remarks(inputs.warnings)
     remarks += explanations.of_python_versions(inputs, options.requires_python)
     bundled = read_bundles(inputs) if options.use_bundles else Bundled()
+    useless = useless_families(options.platform)
+    bundled = bundled.without(useless)
     remarks += bundled.remarks
+    remarks += explanations.of_platform(project, options.platform, useless)
 
     with Toolbox(
         project, options.keep, verbose=options.verbose, captures=inputs.captures
@@ -89,7 +93,7 @@ def build(
         programs, doubts = examine(inputs.programs, toolbox)
         inputs = replace(inputs, programs=programs)
         first, step = options.shard
-        planned = plan(project, programs[first::step], bundled.artifacts, toolbox)
+        planned = plan(project, programs[first::step], bundled.artifacts, toolbox, useless)
         results = in_parallel(lambda job: jobs.run(job, toolbox), planned.jobs)
         artifacts = _by_program(bundled, results)
         explanations.refuse_mistakes(results, artifacts, toolbox)
@@ -111,10 +115,15 @@ def build(
 
 
 def build_for_wheel(
-    project: Project, package: Path, requires_python: str | None
+    project: Project, package: Path, requires_python: str | None, platform: str | None
 ) -> WheelPart:
-    """Build a project into `package`, a folder from which a back end will make a wheel."""
-    built = build(read_inputs(project), BuildOptions(requires_python=requires_python))
+    """Build a project into `package`, a folder from which a back end will make a wheel.
+
+    `platform` is the tag that the wheel has anyway, as with an extension module, or None.
+    """
+    platform = platform or requested_tag(project.settings, ())
+    options = BuildOptions(requires_python=requires_python, platform=platform)
+    built = build(read_inputs(project), options)
     files = embed.embed(package, built.store, in_place=False, notices=built.notices)
     tag, tag_remarks = platform_tag(project.settings, built.vendors)
     return WheelPart(files, tag, built.remarks + tag_remarks)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ..compilers import COMPILERS, OFFLINE
+from ..compilers import COMPILERS
 from ..compilers.base import Compiler
 from ..compilers.errors import MissingToolError
 from ..compilers.toolbox import Toolbox
@@ -37,10 +37,14 @@ def plan(
     programs: Sequence[SourceProgram],
     bundled: Mapping[str, Sequence[Code]],
     toolbox: Toolbox,
+    left_out: Collection[str] = (),
 ) -> Plan:
-    """Make a job for each program and target that has a compiler, and no bundled code."""
+    """Make a job for each program and target that has a compiler, and no bundled code.
+
+    `left_out` has the families of targets to skip.
+    """
     named = project.settings.targets
-    requests = list(map(Target, OFFLINE if named is None else named))
+    requests = [target for target in project.targets if target.vendor not in left_out]
     wanting: dict[Target, list[SourceProgram]] = defaultdict(list)
     warnings = []
     for program in programs:

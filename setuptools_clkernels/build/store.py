@@ -36,6 +36,15 @@ class Code(NamedTuple):
     artifact: Artifact
     data: bytes  # compressed
 
+    @classmethod
+    def of(cls, artifact: Artifact, code: bytes) -> Code:
+        """Compress `code` into an object of its own, and point `artifact` to that."""
+        # Decompressing a CPU driver's large binary would take longer than the rest of a load.
+        data = compress(code, only_framing=artifact.target == "host")
+        return cls(
+            artifact._replace(digest=digest(data), size=len(code), offset=None), data
+        )
+
 
 def compress(data: bytes, *, only_framing: bool = False) -> bytes:
     """Make the content of an object. With `only_framing`, the data stays as large as it is."""

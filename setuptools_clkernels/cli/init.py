@@ -21,7 +21,7 @@ Next, say what to compile. If your Python code creates the OpenCL source text:
   1. At the top of {place}, add:
        from {package}._clkernels import patch_pyopencl
        patch_pyopencl()
-  2. Run: clkernels record --into clkernels-recorded --as nvidia -- python -m pytest
+  2. Run: clkernels record --into clkernels-recorded --as all -- python -m pytest
   3. In [tool.clkernels], set: recordings = ["clkernels-recorded"]
 {last_step}
 
@@ -91,6 +91,7 @@ def _edit_pyproject(pyproject: Pyproject, package: str, release_only: bool) -> N
     else:
         pyproject.require_plugin()
     pyproject.set_package(package)
+    pyproject.set_targets()
 
     if pyproject.backend.startswith("hatchling"):
         if release_only:
@@ -122,6 +123,8 @@ def _add_optional_hatch_hook(pyproject: Pyproject) -> None:
     hooks = pyproject.setting(*_HATCH_HOOKS) or {}
     script = Path(_HATCH_SCRIPT.name)
     if script.exists() and b"clkernels" in script.read_bytes():
+        return
+    if hooks.get("clkernels", {}).get("enable-by-default") is False:
         return
     if "custom" in hooks or script.exists():
         pyproject.add_table((*_HATCH_HOOKS, "clkernels"), {"enable-by-default": False})

@@ -16,8 +16,16 @@ from .. import __version__
 from ..errors import ConfigError
 from .load import allows_older
 from .requirement import PLUGIN_NAME, format_requirement, has_public_url, running_plugin
+from .targets import ALL
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_DEFAULT_BACKEND = "setuptools.build_meta:__legacy__"  # as pip has it
+# For each back end, our wrapper that asks for compilers only when a wheel is built.
+_WRAPPERS = {
+    "setuptools.build_meta": "setuptools_clkernels.backends:setuptools",
+    _DEFAULT_BACKEND: "setuptools_clkernels.backends:setuptools_legacy",
+    "hatchling.build": "setuptools_clkernels.backends:hatchling",
+}
 
 
 class Pyproject:
@@ -49,8 +57,18 @@ class Pyproject:
 
     @property
     def backend(self) -> str:
-        """The project's build back end. The default is setuptools."""
-        return str(self.setting("build-system", "build-backend") or "setuptools")
+        """The project's build back end. If that is our wrapper, the back end inside it."""
+        named = str(self.setting("build-system", "build-backend") or _DEFAULT_BACKEND)
+        wrapped = {wrapper: backend for backend, wrapper in _WRAPPERS.items()}
+        return wrapped.get(named, named)
+
+    def set_targets(self) -> None:
+        """Set `tool.clkernels.targets` to all vendors, unless it is already set."""
+        if self.setting("tool", "clkernels", "targets") is None:
+            self.add_table(("tool", "clkernels"), {"targets": [ALL]})
+            self.changes.append(
+                f"Set tool.clkernels.targets to {ALL}: NVIDIA, AMD and Intel."
+            )
 
     def set_package(self, package: str) -> None:
         """Set `tool.clkernels.package`, unless it is already set."""
@@ -59,19 +77,44 @@ class Pyproject:
             self.changes.append(f"Set tool.clkernels.package to {package}.")
 
     def require_plugin(self) -> None:
-        """Add the running plugin to the build requirements, or update the existing entry."""
+        """Add the running plugin to the build requirements, or update the existing entry.
+
+        The compilers come from our wrapper of the back end. If that cannot be used, they
+        come with the requirement, as its extra `all`.
+        """
         current = running_plugin()
         listed = self._plugin_requirements()
+        for earlier in listed.values():
+            if _must_stay(earlier, current):
+                self.changes.append(
+                    f"build-system.requires has {earlier}, so that release builds your "
+                    f"wheels. To use {__version__}, write the URL of its commit there: "
+                    "@ git+URL@COMMIT"
+                )
+                return
+        markers = [earlier.marker for earlier in listed.values()]
+        current.marker = markers[0] if markers else self._marker_for_old_pythons()
+        # Where a marker leaves the plugin out, a wrapper from it could not be imported.
+        if self.backend in _WRAPPERS and not current.marker:
+            self._set_backend(_WRAPPERS[self.backend])
+        else:
+            current.extras = {ALL}
         if not listed:
             self._add_requirement(current)
         for position, earlier in listed.items():
-            self._update_requirement(position, earlier, current)
+            current.marker = earlier.marker
+            if earlier != current:
+                text = format_requirement(current)
+                self.setting("build-system", "requires")[position] = text
+                self.changes.append(f"Updated the plugin in build-system.requires: {text}")
 
     def unrequire_plugin(self) -> None:
-        """Remove the plugin from the build requirements."""
+        """Remove the plugin from the build requirements, and its wrapper from the back end."""
         for position in reversed(self._plugin_requirements()):
             del self.setting("build-system", "requires")[position]
             self.changes.append("Removed the plugin from build-system.requires.")
+        if self.setting("build-system", "build-backend") in _WRAPPERS.values():
+            self._set_backend(self.backend)
 
     def add_table(self, keys: tuple[str, ...], settings: dict[str, Any]) -> None:
         """Put `settings` into the table at a path of keys, creating the table if necessary."""
@@ -94,11 +137,19 @@ class Pyproject:
             data = codecs.BOM_UTF8 + data
         self.file.write_bytes(data)
 
-    def _add_requirement(self, plugin: Requirement) -> None:
+    def _set_backend(self, name: str) -> None:
+        if self.setting("build-system", "build-backend") != name:
+            self.add_table(("build-system",), {"build-backend": name})
+            self.changes.append(f"Set build-system.build-backend to {name}.")
+
+    def _marker_for_old_pythons(self) -> Marker | None:
+        """Return a marker that lets pip build the sdist on a Python too old for the plugin."""
         supports_old_python = allows_older(self.setting("project", "requires-python"))
         if supports_old_python and self.backend.startswith("setuptools"):
-            # Without this marker, pip could not build the sdist on those older Pythons.
-            plugin.marker = Marker("python_version >= '3.10'")
+            return Marker("python_version >= '3.10'")
+        return None
+
+    def _add_requirement(self, plugin: Requirement) -> None:
         text = format_requirement(plugin)
         build_system = self.document.setdefault("build-system", tomlkit.table())
         requires = build_system.setdefault("requires", ["setuptools>=77"])
@@ -109,27 +160,6 @@ class Pyproject:
                 "Unless your package index has this plugin, replace that requirement with "
                 "the plugin's URL. Otherwise pip would install any package of that name."
             )
-
-    def _update_requirement(
-        self, position: int, earlier: Requirement, current: Requirement
-    ) -> None:
-        """Replace the build requirement `earlier` by `current`, keeping its extras and marker.
-
-        A public URL is never replaced by a local one. The user gets advice instead.
-        """
-        if earlier.url == current.url and earlier.specifier == current.specifier:
-            return
-        if has_public_url(earlier) and not has_public_url(current):
-            self.changes.append(
-                f"build-system.requires has {earlier}, so that release builds your wheels. "
-                f"To use {__version__}, write the URL of its commit there: @ git+URL@COMMIT"
-            )
-            return
-        current.extras = earlier.extras
-        current.marker = earlier.marker
-        text = format_requirement(current)
-        self.setting("build-system", "requires")[position] = text
-        self.changes.append(f"Updated the plugin in build-system.requires: {text}")
 
     def _plugin_requirements(self) -> dict[int, Requirement]:
         """Return the build requirements that name the plugin, by their position in the list."""
@@ -145,3 +175,8 @@ class Pyproject:
             if canonicalize_name(requirement.name) == PLUGIN_NAME:
                 by_position[position] = requirement
         return by_position
+
+
+def _must_stay(earlier: Requirement, current: Requirement) -> bool:
+    """Tell whether `earlier` has a public URL, which a local one must never replace."""
+    return has_public_url(earlier) and not has_public_url(current)

@@ -14,6 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from ..errors import BuildError, ConfigError
 from ..pyproject import read_table
 from .model import KernelSettings, Settings, TargetName
+from .targets import ALL, Target, expand_all
 from .validation import convert, key_path
 
 _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
@@ -26,6 +27,12 @@ class Project:
 
     root: Path
     settings: Settings
+
+    @property
+    def targets(self) -> list[Target]:
+        """The targets to compile for. If the settings name none, that is all offline ones."""
+        named = self.settings.targets
+        return expand_all([ALL] if named is None else named)
 
     @property
     def kernels(self) -> dict[str, KernelSettings]:

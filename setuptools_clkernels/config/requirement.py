@@ -25,14 +25,14 @@ def running_plugin() -> Requirement:
     """
     origin = _installation_origin()
     if not origin:
-        return Requirement(f"{PLUGIN_NAME}[nvidia]>={__version__}")
+        return Requirement(f"{PLUGIN_NAME}>={__version__}")
     url = origin["url"]
     if repository := origin.get("vcs_info"):
         if os.name == "posix":
             # pip 23 refuses a repository URL that has no host.
             url = url.replace("file:///", "file://localhost/", 1)
         url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
-    return Requirement(f"{PLUGIN_NAME}[nvidia] @ {url}")
+    return Requirement(f"{PLUGIN_NAME} @ {url}")
 
 
 def has_public_url(requirement: Requirement) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..runtime.device import Device
@@ -37,9 +37,8 @@ class Family(NamedTuple):
 
     # Returns a device's architecture, in the form that `Requirements.architecture` has.
     architecture_of: Callable[[Device], str] = _no_architecture
-    members: str = (
-        ""  # a regular expression for the part of a target's name after the colon
-    )
+    # A regular expression for the part of a target's name after the colon.
+    members: str = ""
     example: str = ""  # one such part, for error messages
     is_offline: bool = True  # compiling needs no device, so the family is built by default
 
@@ -64,6 +63,7 @@ FAMILIES = {
     "host": Family(is_offline=False),
     "spirv": Family(),
 }
+ALL = "all"  # stands for every offline family
 
 
 class Target(str):
@@ -86,9 +86,20 @@ class Target(str):
         return self in (other, other.vendor)
 
 
+def expand_all(names: Iterable[str]) -> list[Target]:
+    """Return the targets of these names, with the offline families in place of `all`."""
+    expanded = []
+    for name in names:
+        if name == ALL:
+            expanded += [own for own, family in FAMILIES.items() if family.is_offline]
+        else:
+            expanded.append(name)
+    return [Target(name) for name in dict.fromkeys(expanded)]
+
+
 def name_pattern() -> str:
     """Return a regular expression that matches every valid target name."""
-    choices = []
+    choices = [ALL]
     for name, family in FAMILIES.items():
         if family.members:
             choices.append(f"{name}(:({family.members}))?")
@@ -99,7 +110,7 @@ def name_pattern() -> str:
 
 def describe_names() -> str:
     """Describe the valid target names in words, for error messages."""
-    families = ", ".join(FAMILIES)
+    families = ", ".join([ALL, *FAMILIES])
     examples = ", ".join(
         f"{name}:{family.example}" for name, family in FAMILIES.items() if family.example
     )

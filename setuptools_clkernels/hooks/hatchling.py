@@ -9,7 +9,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build.distributions import sdist_files
+from ..build.distributions import sdist_files, this_platform
 from ..build.embed import FOLDER, install_editable, is_built, pyinstaller_entry_point
 from ..build.pipeline import build_for_wheel
 from ..config import Project, load_project
@@ -65,7 +65,8 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         """
         self._staging = tempfile.TemporaryDirectory()
         staged = Path(self._staging.name)
-        part = build_for_wheel(project, staged, self.metadata.core.requires_python)
+        requires_python = self.metadata.core.requires_python
+        part = build_for_wheel(project, staged, requires_python, _platform_of(build_data))
         part.remarks.print()
 
         package_in_wheel = Path(*package.split("."))
@@ -94,6 +95,14 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
                 if in_wheel.parts:
                     folders[".".join(in_wheel.parts)] = in_checkout
         return folders
+
+
+def _platform_of(build_data: dict[str, Any]) -> str | None:
+    """Return the platform tag that other hooks have given the wheel, or None if it is pure."""
+    if tag := build_data.get("tag"):
+        platform: str = tag.rpartition("-")[2]
+        return None if platform == "any" else platform
+    return this_platform() if build_data["infer_tag"] else None
 
 
 @hookimpl

@@ -113,12 +113,18 @@ class BuildClKernels(Command):
 
         specifier = getattr(self.distribution, "python_requires", None)
         requires_python = str(specifier) if specifier else None
-        part = build_for_wheel(project, staged, requires_python)
+        part = build_for_wheel(project, staged, requires_python, self._wheel_platform())
         part.remarks.print()
         if is_release_only(staged):
             (staged / f"{FOLDER}.py").unlink()  # the real loader replaces the stand-in
         self._prepare_wheel(package, part.platform_tag)
         return part.files
+
+    def _wheel_platform(self) -> str | None:
+        """Return the platform tag that the wheel has without us, or None if it is pure."""
+        wheel: Any = self.distribution.command_obj.get("bdist_wheel")
+        platform = wheel.get_tag()[2] if wheel else "any"
+        return None if platform == "any" else platform
 
     def _prepare_wheel(self, package: str, tag: str | None) -> None:
         """If a wheel is being built, remove any stale loader from it and set its platform tag."""

@@ -74,7 +74,7 @@ def _check_program(
 def _why_unusable(index: Index, artifact: Artifact) -> str | None:
     """Return the problem if an artifact is damaged or was made by a faulty release."""
     try:
-        index.read(artifact.digest)
+        index.read_code(artifact)
     except DamagedDataError as error:
         return str(error)
     if is_faulty(artifact):

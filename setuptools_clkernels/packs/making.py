@@ -57,7 +57,7 @@ def compile_recordings(folders: Sequence[Path], settings: Settings, job: JobFact
             raise BuildError(f"no program is recorded in {', '.join(map(str, folders))}")
         if settings.targets is None:
             inputs = _with_default_targets(inputs, job.drivers)
-        vendors = {Target(name).vendor for name in inputs.project.settings.targets or ()}
+        vendors = {target.vendor for target in inputs.project.targets}
         if settings.late_defines and not _any_supports_late_defines(vendors):
             warn(
                 f"--late-defines has no effect on code for {', '.join(sorted(vendors))}, which "

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-from ..config.targets import Target
+from ..config.targets import Target, expand_all
 from ..late_defines.slots import LateDefines
 from ..runtime.digests import text_digest
 from ..runtime.expansion import includes
@@ -66,7 +66,7 @@ class SourceProgram:
             headers=expansion.headers,
             computed_includes=expansion.computed_includes,
             launches=frozenset(launches),
-            targets=None if targets is None else frozenset(map(Target, targets)),
+            targets=None if targets is None else frozenset(expand_all(targets)),
         )
 
     def __str__(self) -> str:

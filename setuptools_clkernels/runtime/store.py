@@ -209,9 +209,13 @@ class Index:
             # This stops at the artifact's end, so the code for later GPUs costs no time.
             data = lzma.LZMADecompressor().decompress(compressed, min(end, OBJECT_BYTES))
         except lzma.LZMAError as error:
-            raise DamagedDataError(f"{artifact.digest} cannot be unpacked ({error})") from None
+            raise DamagedDataError(
+                f"{artifact.digest} cannot be unpacked ({error})"
+            ) from None
         if len(data) != end:
-            raise DamagedDataError(f"{artifact.digest} lacks the code for {artifact.target}")
+            raise DamagedDataError(
+                f"{artifact.digest} lacks the code for {artifact.target}"
+            )
         return data[artifact.offset :]
 
     def read_text(self, name: str) -> str:

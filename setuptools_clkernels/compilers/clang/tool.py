@@ -59,7 +59,7 @@ class Clang:
     def __init__(self, toolbox: Toolbox) -> None:
         zig = package_file("ziglang", executable("zig"))
         if zig is None:
-            raise MissingToolError("clang is missing; run `pip install ziglang`")
+            raise MissingToolError("clang is missing; require `setuptools-clkernels[all]`")
         self.zig = zig
         self.toolbox = toolbox
         self.version = f"ziglang {importlib.metadata.version('ziglang')}"
