@@ -1,13 +1,15 @@
-"""Has this machine's NVIDIA driver compile a project's programs, and keeps the PTX as captures."""
+"""Compiles programs with this machine's NVIDIA driver, and saves the PTX as captures."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ..compilers.clang import macro_tables
 from ..compilers.clang.front_end import FrontEnd
@@ -25,40 +27,58 @@ from ..project import captures
 from ..project.captures import Capture, DamagedCaptureError
 from ..project.programs import SourceProgram
 from ..runtime.device import Device
-from ..runtime.options import SOURCE_ONLY_FLAG
+from ..runtime.options import SOURCE_ONLY_FLAG, Options
 from ..runtime.runner import ChildError
 from ..worker import client
 from .parallel import in_parallel, worker_count
 from .planning import narrow
 
-# Starting the driver takes longer than most programs do.
-_MOST_IN_A_PROCESS = 16
+# Programs are compiled in batches, because starting the driver takes longer than compiling
+# a typical program.
+_LARGEST_BATCH = 16
 
 
 @dataclass
 class Summary:
+    """What one run of `capture` did: counts of capture files, and messages for the user."""
+
     made: int = 0
     kept: int = 0
     dropped: int = 0
-    refusals: list[str] = field(default_factory=list)  # of this run, each with its log
-    failures: list[str] = field(default_factory=list)  # crashes and time-outs
+    refusals: list[str] = field(default_factory=list)  # new refusals, with the driver's log
+    failures: list[str] = field(default_factory=list)  # the driver's crashes and time-outs
+
+
+class _Request(NamedTuple):
+    """A program that needs a capture."""
+
+    for_driver: SourceProgram  # the form to compile, in which late defines may be open
+    original: SourceProgram
 
 
 def nvidia_gpu() -> Device | None:
-    """Find an NVIDIA GPU here. Raises ChildError if a driver crashes or hangs."""
-    devices = client.list_devices()
-    gpus = (device for device in devices if device.driver == "nvidia" and device.is_gpu)
-    # A capture serves users who set no variable of the driver, so it is made with none.
-    return next((gpu._replace(variables=()) for gpu in gpus), None)
+    """Return this machine's first NVIDIA GPU, or None if it has none.
+
+    Raises ChildError if a driver crashes or hangs.
+    """
+    for device in client.list_devices():
+        if device.driver == "nvidia" and device.is_gpu:
+            # Captures are for users who set none of the driver's environment variables.
+            return device._replace(variables=())
+    return None
 
 
 def lacking(project: Project, programs: Sequence[SourceProgram], folder: Path) -> list[str]:
-    """List the programs that `capture` would compile. Raises ConfigError for a damaged file."""
-    by_key = captures.by_key(captures.files_in(folder))
-    needed = _needed(_with_templates(project, programs), by_key)
-    return sorted(
-        {str(program) for key, (_, program) in needed.items() if key not in by_key}
-    )
+    """List the names of the programs that need a capture and have none in `folder`.
+
+    Raises ConfigError if a capture file is damaged.
+    """
+    existing = captures.by_key(captures.files_in(folder))
+    needed = _needed_captures(_requests(project, programs), existing)
+    names = {
+        str(request.original) for key, request in needed.items() if key not in existing
+    }
+    return sorted(names)
 
 
 def capture(
@@ -67,137 +87,221 @@ def capture(
     folder: Path,
     ptx: Mapping[str, str] = {},
 ) -> Summary:
-    """Bring `folder` up to date. Raises BuildError, with nothing changed, if there is no GPU.
+    """Make the captures that are missing from `folder`, and delete those no longer needed.
 
-    `ptx` has, by program key, what this driver has just made of some of the programs.
+    `ptx` holds PTX that this driver has just made, by program key. Those programs are not
+    compiled again. Raises BuildError, and changes nothing, if there is no NVIDIA GPU.
     """
-    if not (device := nvidia_gpu()):
+    device = nvidia_gpu()
+    if not device:
         raise BuildError(
             "capturing needs an NVIDIA GPU and its OpenCL driver, and none was found; "
             "`clkernels doctor` lists the devices. Without one, a build uses clang."
         )
-    files: dict[Path, Capture] = {}
-    for file in captures.files_in(folder):
-        with contextlib.suppress(DamagedCaptureError):  # it is made again, or dropped
-            files[file] = captures.read(file)
-    by_key = {result.key: result for result in files.values()}
-    pairs, summary, tried = _with_templates(project, programs), Summary(), set(by_key)
+    update = _FolderUpdate(folder, device, ptx, project.settings.timeout)
+    return update.run(_requests(project, programs))
 
-    def take(batch: Sequence[SourceProgram]) -> None:
+
+class _FolderUpdate:
+    """Brings one folder of captures up to date."""
+
+    def __init__(
+        self, folder: Path, device: Device, ready_ptx: Mapping[str, str], timeout: float
+    ) -> None:
+        self.folder = folder
+        self.device = device
+        self.ready_ptx = ready_ptx
+        self.timeout = timeout
+        self.summary = Summary()
+        self.by_file = _read_undamaged_captures(folder)
+        self.by_key = {result.key: result for result in self.by_file.values()}
+        self.needed: dict[str, _Request] = {}
+
+    def run(self, requests: Sequence[_Request]) -> Summary:
+        """Make the missing captures for `requests`, and delete all other capture files."""
+        old_keys = set(self.by_key)
+        self._make_missing(requests)
+        self._delete_unneeded()
+        self.summary.kept = len(old_keys & self.needed.keys())
+        self.summary.made = len(self.by_key.keys() - old_keys)
+        return self.summary
+
+    def _make_missing(self, requests: Sequence[_Request]) -> None:
+        tried = set(self.by_key)
+        # If the driver refuses a program with open late defines, a second round compiles that
+        # program with their values.
+        while True:
+            self.needed = _needed_captures(requests, self.by_key)
+            untried = [r.for_driver for key, r in self.needed.items() if key not in tried]
+            if not untried:
+                return
+            tried.update(self.needed)
+            in_parallel(self._capture_batch, _batches(untried), "capturing")
+
+    def _capture_batch(self, batch: Sequence[SourceProgram]) -> None:
         try:
-            made = list(_compile(device, batch, ptx, project.settings.timeout))
+            results = _compile(self.device, batch, self.ready_ptx, self.timeout)
         except ChildError as error:
-            for program in batch:
-                if len(batch) > 1 and not was_killed(error.status):
-                    take([program])  # alone, to find the one at fault
-                else:
-                    summary.failures.append(f"{needed[program.key][1]}: {error}")
+            self._handle_failure(batch, error)
             return
-        for program, result in zip(batch, made, strict=True):
-            captures.write(file := folder / captures.file_name(program), result)
-            files[file] = by_key[result.key] = result
-            if result.refusal is not None and not program.late_types:
-                summary.refusals.append(f"{program}:\n{program.locate(result.refusal)}")
+        for program, result in zip(batch, results, strict=True):
+            self._save(program, result)
 
-    known = set(by_key)
-    # A second round is for the programs whose templates the driver refused.
-    while (needed := _needed(pairs, by_key)).keys() - tried:
-        new = [given for key, (given, _) in needed.items() if key not in tried]
-        tried |= needed.keys()
-        in_parallel(take, _batches(new), "capturing")
+    def _handle_failure(self, batch: Sequence[SourceProgram], error: ChildError) -> None:
+        """Report a crash or time-out, or retry each program alone to find the one at fault."""
+        should_retry = len(batch) > 1 and not was_killed(error.status)
+        for program in batch:
+            if should_retry:
+                self._capture_batch([program])
+            else:
+                original = self.needed[program.key].original
+                self.summary.failures.append(f"{original}: {error}")
+
+    def _save(self, program: SourceProgram, result: Capture) -> None:
+        file = self.folder / captures.file_name(program)
+        captures.write(file, result)
+        self.by_file[file] = result
+        self.by_key[result.key] = result
+        # A program with open late defines gets a second try, so its refusal is not reported.
+        if result.refusal is not None and not program.late_types:
+            self.summary.refusals.append(f"{program}:\n{program.locate(result.refusal)}")
+
+    def _delete_unneeded(self) -> None:
+        for file in captures.files_in(self.folder):
+            is_damaged = file not in self.by_file
+            if is_damaged or self.by_file[file].key not in self.needed:
+                file.unlink()
+                self.summary.dropped += 1
+
+
+def _read_undamaged_captures(folder: Path) -> dict[Path, Capture]:
+    by_file = {}
     for file in captures.files_in(folder):
-        if file not in files or files[file].key not in needed:
-            file.unlink()
-            summary.dropped += 1
-    summary.kept, summary.made = len(known & needed.keys()), len(by_key.keys() - known)
-    return summary
+        # A damaged capture will be made again or deleted.
+        with contextlib.suppress(DamagedCaptureError):
+            by_file[file] = captures.read(file)
+    return by_file
 
 
-_Pair = tuple[SourceProgram, SourceProgram]  # what the driver gets, and for which program
-
-
-def _with_templates(project: Project, programs: Sequence[SourceProgram]) -> list[_Pair]:
-    """Pair each program for nvidia with the form in which its late defines are open."""
+def _requests(project: Project, programs: Sequence[SourceProgram]) -> list[_Request]:
+    """Return a request for each program that is to be compiled for the target `nvidia`."""
+    wanted = [program for program in programs if _needs_capture(program)]
     with Toolbox(project) as toolbox:
-
-        def given_for(program: SourceProgram) -> _Pair:
-            @cache
-            def failure(names: slots.Names) -> NoArtifact | None:
-                with toolbox.scratch() as scratch:
-                    template = program.template(names)
-                    try:
-                        FrontEnd(
-                            Clang(toolbox), template, DIALECT, scratch
-                        ).check_late_defines()
-                    except NoArtifact as error:
-                        return error
-                return None
-
-            names = slots.open_names(program.late, failure)[0] if program.late else ()
-            return program.template(names), program
-
         try:
-            return in_parallel(given_for, list(filter(_is_taken, programs)), "reading")
+            return in_parallel(partial(_request_for, toolbox), wanted, "reading")
         except MissingToolError as error:
             raise BuildError(f"late defines are checked by clang, and {error}") from None
 
 
-def _is_taken(program: SourceProgram) -> bool:
+def _needs_capture(program: SourceProgram) -> bool:
     is_for_nvidia = bool(narrow(Target("nvidia"), program))
     return is_for_nvidia and SOURCE_ONLY_FLAG not in program.options.flags
 
 
-def _needed(pairs: Sequence[_Pair], by_key: dict[str, Capture]) -> dict[str, _Pair]:
+def _request_for(toolbox: Toolbox, program: SourceProgram) -> _Request:
+    """Make the request for one program, with as many late defines open as clang allows."""
+    if not program.late:
+        return _Request(program, program)
+
+    @cache
+    def failure(names: slots.Names) -> NoArtifact | None:
+        template = program.template(names)
+        with toolbox.scratch() as folder:
+            try:
+                FrontEnd(Clang(toolbox), template, DIALECT, folder).check_late_defines()
+            except NoArtifact as error:
+                return error
+        return None
+
+    names = slots.open_names(program.late, failure).open
+    return _Request(program.template(names), program)
+
+
+def _needed_captures(
+    requests: Sequence[_Request], existing: Mapping[str, Capture]
+) -> dict[str, _Request]:
+    """Return the requests whose captures the folder should hold, by program key.
+
+    If the driver has refused a program with open late defines, the original program needs a
+    capture as well.
+    """
     needed = {}
-    for given, program in pairs:
-        needed[given.key] = given, program
-        if given.key in by_key and by_key[given.key].refusal is not None:
-            needed[program.key] = program, program
+    for request in requests:
+        key = request.for_driver.key
+        needed[key] = request
+        if key in existing and existing[key].refusal is not None:
+            needed[request.original.key] = _Request(request.original, request.original)
     return needed
 
 
 def _batches(programs: Sequence[SourceProgram]) -> list[Sequence[SourceProgram]]:
-    """Share the programs out among processes.
+    """Divide the programs into batches, each of which is compiled in one process.
 
-    Each has one set of flags, since the driver keeps -Werror for all later builds.
+    All programs in a batch have the same flags, because the driver keeps applying -Werror to
+    all later builds in the process.
     """
     by_flags = defaultdict(list)
     for program in programs:
         by_flags[program.options.flags].append(program)
-    size = min(-(-len(programs) // worker_count()), _MOST_IN_A_PROCESS)
-    counted = ((group, -(-len(group) // size)) for group in by_flags.values())
-    return [group[start::count] for group, count in counted for start in range(count)]
+    size = min(math.ceil(len(programs) / worker_count()), _LARGEST_BATCH)
+    batches: list[Sequence[SourceProgram]] = []
+    for group in by_flags.values():
+        count = math.ceil(len(group) / size)
+        batches += [group[start::count] for start in range(count)]
+    return batches
 
 
 def _compile(
-    device: Device, batch: Sequence[SourceProgram], ready: Mapping[str, str], seconds: float
-) -> Iterator[Capture]:
-    names = [dialect.macros_in_reach(program) for program in batch]
-    # Only a build that fails surely has a log.
-    probe = (
-        macro_tables.probe_text(sorted({"__OPENCL_VERSION__"}.union(*names))) + "#error\n"
-    )
-    options = batch[0].options
-    standard = [flag for flag in options.flags if flag.startswith("-cl-std=")]
-    sources = [("", probe, options.of(flags=standard))]
-    new = [program for program in batch if program.key not in ready]
-    sources += [(calls.for_nvidias_driver(p.late_types), p.text, p.options) for p in new]
-    (_, probe_log), *builds = client.compile_to_ptx(device, sources, seconds)
+    device: Device,
+    batch: Sequence[SourceProgram],
+    ready_ptx: Mapping[str, str],
+    timeout: float,
+) -> list[Capture]:
+    """Compile a batch of programs in one child process, and return a capture for each.
+
+    Raises ChildError if the driver crashes or hangs.
+    """
+    macro_names = [dialect.macros_in_reach(program) for program in batch]
+    to_compile = [program for program in batch if program.key not in ready_ptx]
+    sources = [("", _probe_text(macro_names), _probe_options(batch[0].options))]
+    for program in to_compile:
+        declarations = calls.for_nvidias_driver(program.late_types)
+        sources.append((declarations, program.text, program.options))
+    probe_build, *builds = client.compile_to_ptx(device, sources, timeout)
+    _, probe_log = probe_build
     macros = macro_tables.read_probe(probe_log)
-    for program, its_names in zip(batch, names, strict=True):
-        ptx, log = (
-            builds[new.index(program)] if program in new else (ready[program.key], "")
-        )
+    results = []
+    for program, names in zip(batch, macro_names, strict=True):
+        if program.key in ready_ptx:
+            ptx = ready_ptx[program.key]
+            log = ""
+        else:
+            ptx, log = builds[to_compile.index(program)]
         if ptx and not macros:
             raise ChildError(f"did not tell its macros: {short_log(probe_log)}")
-        yield Capture(
+        features = dialect.features_in_reach(program)
+        result = Capture(
             key=program.key,
             driver=device.driver_version,
             gpu=device.name,
             architecture=f"sm_{device.compute_capability.replace('.', '')}",
             opencl_version=device.opencl_version,
-            features={n: n in device.features for n in dialect.features_in_reach(program)},
-            macros={name: macros.get(name) for name in its_names},
+            features={name: name in device.features for name in features},
+            macros={name: macros.get(name) for name in names},
             refusal=None if ptx else short_log(log),
             code=captures.packed(ptx) if ptx else [],
         )
+        results.append(result)
+    return results
+
+
+def _probe_text(names_by_program: Iterable[Sequence[str]]) -> str:
+    """Return a program whose build log shows the values of these predefined macros."""
+    names = {"__OPENCL_VERSION__"}.union(*names_by_program)
+    # The program ends in an error, because only a failed build is sure to have a log.
+    return macro_tables.probe_text(sorted(names)) + "#error\n"
+
+
+def _probe_options(options: Options) -> Options:
+    """Return the build options for the macro probe: only the version of OpenCL C."""
+    return Options.of(flags=[flag for flag in options.flags if flag.startswith("-cl-std=")])

@@ -1,8 +1,12 @@
-"""Compiles late defines: macros whose numbers the loader writes into the code.
+"""Compiles late defines, which are macros whose values are given at load time.
 
-`slots` finds where a program sets them, and leaves as many open as can be. `calls` makes
-each a call of a function, and `arithmetic` finds where that could change a result. The
-loader's half is `runtime/late.py`.
+- `slots` finds the places where a program sets its late defines, and chooses which of them
+  can stay open. An "open" late define is one whose value is not compiled into the code.
+- `calls` turns each open late define into a function call.
+- `arithmetic` finds floating-point operations whose results that call could change. It uses
+  `instructions` to read LLVM IR.
+
+The loader's part, which writes the values into the code, is in `runtime/late.py`.
 
 May import: runtime.
 """

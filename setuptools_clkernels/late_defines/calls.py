@@ -1,76 +1,129 @@
-"""Compiles late defines as calls of functions that read a word which the loader sets.
+"""Compiles each late define as a call of a function that reads a word set by the loader.
 
-A call is no constant, so clang itself refuses most uses that need one. This module
-finds the few that it lets through.
+A call is not a constant expression, so clang itself refuses most uses that need a constant.
+`constant_use` finds the few such uses that clang accepts.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ..runtime.expansion.directives import LITERAL
 from ..runtime.late import marker
-from .slots import FUNCTION
+from .slots import FUNCTION, function_name
 
-BITS = "__clkernels_bits_"  # and the slot's number: the word that the loader sets
-_AS_VALUE = {
+# With a slot's number appended, this names the 64-bit word that the loader sets.
+BITS = "__clkernels_bits_"
+
+
+class _PtxType(NamedTuple):
+    """A scalar type, as inline PTX assembly names it."""
+
+    suffix: str  # of the load instruction
+    constraint: str  # the letter that selects a register of this type
+
+
+_PTX_TYPES = {
+    "int": _PtxType("u32", "r"),
+    "uint": _PtxType("u32", "r"),
+    "long": _PtxType("u64", "l"),
+    "ulong": _PtxType("u64", "l"),
+    "float": _PtxType("f32", "f"),
+    "double": _PtxType("f64", "d"),
+}
+# How to read a floating-point value from the word that `p` points to.
+_READ_AS_REAL = {
     "float": "__builtin_astype((uint)*p, float)",
     "double": "__builtin_astype(*p, double)",
 }
-_IN_PTX = {  # the type, and the letter for a register of it
-    **dict.fromkeys(("int", "uint"), ("u32", "r")),
-    **dict.fromkeys(("long", "ulong"), ("u64", "l")),
-    "float": ("f32", "f"),
-    "double": ("f64", "d"),
-}
-_INDEXED = re.compile(rf"{FUNCTION}\w+ ?\( ?\) ?\)\s*(\[|<:|$)")
+
+_LINE_MARKER = re.compile(r'# (?P<number>\d+) "(?P<file>.*)"')
+_OPENING_BRACKETS = ("[", "<:")  # the second is a digraph
+# The group is the bracket that follows the call. It is empty if the line ends there.
+_CALL_BEFORE_BRACKET_OR_END = re.compile(rf"{FUNCTION}\w+ ?\( ?\) ?\)\s*(\[|<:|$)")
 
 
 def for_clang(types: Mapping[str, str], *, is_final: bool) -> str:
-    """Define the function of each late define, for clang.
+    """Return OpenCL C for clang that defines the function of each late define.
 
-    `is_final`: the code is optimised before it has the values, so none may be folded.
+    `types` has the C type of each open slot, by the slot's number. `is_final` says that the
+    code will be optimised before the loader sets the values. The words are then made weak,
+    so that the optimiser cannot treat them as known constants.
     """
     weak = "__attribute__((weak)) " if is_final else ""
-    return "".join(
-        f"{weak}__constant ulong {BITS}{n} = {marker(int(n))}UL;\n"
-        f"__attribute__((const, always_inline)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
-        f"  __constant ulong *p = &{BITS}{n};\n"
-        f"  return {_AS_VALUE.get(kind, '*p')};\n}}\n"
-        for n, kind in types.items()
-    )
+    source = ""
+    for slot, c_type in types.items():
+        value = _READ_AS_REAL.get(c_type, "*p")
+        source += (
+            f"{weak}{_define_word(slot)}\n"
+            f"__attribute__((const, always_inline)) {_signature(slot, c_type)} {{\n"
+            f"  __constant ulong *p = &{BITS}{slot};\n"
+            f"  return {value};\n"
+            "}\n"
+        )
+    return source
 
 
 def for_nvidias_driver(types: Mapping[str, str]) -> str:
-    """Define the function of each late define, for NVIDIA's driver.
+    """Return OpenCL C for NVIDIA's driver that defines the function of each late define.
 
-    Its compiler would fold a weak constant, and read a volatile one at each use.
+    The functions read their words with inline assembly. The driver's compiler would treat a
+    weak constant as known, and would read a volatile constant again at each use.
     """
-    return "".join(
-        f"__constant ulong {BITS}{n} = {marker(int(n))}UL;\n"
-        f"__attribute__((__const__, __always_inline__)) {kind} {FUNCTION}{kind}_{n}(void) {{\n"
-        f'  {kind} __x; __asm__("ld.const.{_IN_PTX[kind][0]} %0, [{BITS}{n}];"'
-        f' : "={_IN_PTX[kind][1]}"(__x));\n  return __x;\n}}\n'
-        for n, kind in types.items()
-    )
+    source = ""
+    for slot, c_type in types.items():
+        suffix, constraint = _PTX_TYPES[c_type]
+        load = f"ld.const.{suffix} %0, [{BITS}{slot}];"
+        source += (
+            f"{_define_word(slot)}\n"
+            f"__attribute__((__const__, __always_inline__)) {_signature(slot, c_type)} {{\n"
+            f'  {c_type} __x; __asm__("{load}" : "={constraint}"(__x));\n'
+            "  return __x;\n"
+            "}\n"
+        )
+    return source
+
+
+def _define_word(slot: str) -> str:
+    """Define a slot's word. Its first value is the marker that the loader searches for."""
+    return f"__constant ulong {BITS}{slot} = {marker(int(slot))}UL;"
+
+
+def _signature(slot: str, c_type: str) -> str:
+    return f"{c_type} {function_name(slot, c_type)}(void)"
 
 
 def constant_use(preprocessed: str) -> str | None:
-    """Name the line of a use that would see the call itself, and what that use is."""
-    file, number, may_be_indexed = "", 0, False
-    for line in preprocessed.splitlines():
-        if place := re.match(r'# (\d+) "(.*)"', line):
-            file, number = place[2], int(place[1]) - 1
-            continue
-        number += 1
+    """Find a use of a late define in which a call would not mean the same as a literal.
+
+    Return a message with the file, the line and the kind of use, or None if there is none.
+    """
+    follows_a_call = False  # whether the last line that was not blank ended with a call
+    for place, line in _lines_with_places(preprocessed):
         if any(FUNCTION in string for string in re.findall(LITERAL, line)):
-            return f"{file}:{number}: it is made into a string"
+            return f"{place}: it is made into a string"
         if "__builtin_constant_p" in line:
-            return f"{file}:{number}: __builtin_constant_p may ask about it"
-        # In `-1[p]`, the sign would belong to the element.
-        followers = _INDEXED.findall(line)
-        if any(followers) or (may_be_indexed and line.lstrip().startswith(("[", "<:"))):
-            return f"{file}:{number}: it stands before an index"
-        may_be_indexed = bool(followers) if line.strip() else may_be_indexed
+            return f"{place}: __builtin_constant_p may ask about it"
+        # With N defined as -1, `N[p]` means `-(1[p])`, but a call would give `p[-1]`.
+        brackets = _CALL_BEFORE_BRACKET_OR_END.findall(line)
+        starts_with_bracket = line.lstrip().startswith(_OPENING_BRACKETS)
+        if any(brackets) or (follows_a_call and starts_with_bracket):
+            return f"{place}: it stands before an index"
+        if line.strip():
+            follows_a_call = bool(brackets)
     return None
+
+
+def _lines_with_places(preprocessed: str) -> Iterator[tuple[str, str]]:
+    """Yield "file:line" and the text for each line of code in the preprocessor's output."""
+    file = ""
+    number = 1
+    for line in preprocessed.splitlines():
+        if line_marker := _LINE_MARKER.match(line):
+            file = line_marker["file"]
+            number = int(line_marker["number"])
+        else:
+            yield f"{file}:{number}", line
+            number += 1

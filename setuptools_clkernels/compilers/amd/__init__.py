@@ -1,1 +1,1 @@
-"""Compiles for AMD's GPUs, with clang and ROCm's device libraries."""
+"""Compiles for AMD's GPUs, using clang and ROCm's device libraries."""

@@ -1,4 +1,4 @@
-"""Finds ROCm's device libraries, which hold AMD's built-in functions."""
+"""Finds ROCm's device libraries, which contain AMD's built-in functions."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from ...config import Project
 from ..clang.tool import package_file
 from ..errors import MissingToolError
 
-COMPANION = "clkernels_rocm_device_libs"  # what scripts/build_rocm_wheel.py packs
-
-_BELOW_A_PREFIX = (
+# The package in the wheel that scripts/build_rocm_wheel.py makes.
+_COMPANION_PACKAGE = "clkernels_rocm_device_libs"
+# Libraries that have this file are new enough for version 5 of the code object format.
+_VERSION_5_FILE = "oclc_abi_version_500.bc"
+_FOLDERS_BELOW_A_PREFIX = (
     ".",
     "amdgcn/bitcode",  # ROCm
     "lib/amdgcn/bitcode",  # conda
@@ -29,29 +31,45 @@ _REMEDY = (
 
 
 def find_libraries(project: Project) -> Path:
-    """Find the folder of the bitcode files. Raises MissingToolError."""
+    """Return the folder that holds the bitcode files of ROCm's device libraries.
+
+    If the user has named a place, only that place is searched. Raises MissingToolError if
+    the libraries are not found.
+    """
     named = (
         os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS") or project.settings.rocm_device_libs
     )
-    for prefix in [project.root / named] if named else _usual_prefixes():
-        for pattern in _BELOW_A_PREFIX:
-            # This file marks a set that is new enough for code object version 5.
-            for marker in sorted(prefix.glob(f"{pattern}/oclc_abi_version_500.bc")):
-                if marker.with_name("opencl.bc").exists():
-                    return marker.parent.resolve()
+    prefixes = [project.root / named] if named else _usual_prefixes()
+    for prefix in prefixes:
+        if folder := _libraries_below(prefix):
+            return folder
     place = f"in {named}" if named else "installed"
     raise MissingToolError(f"ROCm's device libraries are not {place}; {_REMEDY}")
 
 
+def _libraries_below(prefix: Path) -> Path | None:
+    """Return the folder of usable device libraries in an installation prefix, if any."""
+    for pattern in _FOLDERS_BELOW_A_PREFIX:
+        for file in sorted(prefix.glob(f"{pattern}/{_VERSION_5_FILE}")):
+            if file.with_name("opencl.bc").exists():
+                return file.parent.resolve()
+    return None
+
+
 def _usual_prefixes() -> Iterator[Path]:
-    if companion := package_file(COMPANION, "bitcode"):
+    """Yield the places where the device libraries may be installed, best first."""
+    if companion := package_file(_COMPANION_PACKAGE, "bitcode"):
         yield companion
     for variable in ("ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"):
         if value := os.environ.get(variable):
             yield Path(value)
-    yield from (Path(sys.prefix), Path(sys.base_prefix), Path("/opt/rocm"))
-    newest_first = sorted(
-        Path("/opt").glob("rocm-*"),
-        key=lambda path: [-int(number) for number in re.findall(r"\d+", path.name)],
-    )
-    yield from (*newest_first, Path("/usr"))
+    yield Path(sys.prefix)
+    yield Path(sys.base_prefix)
+    yield Path("/opt/rocm")
+    yield from sorted(Path("/opt").glob("rocm-*"), key=_newest_first)
+    yield Path("/usr")
+
+
+def _newest_first(folder: Path) -> list[int]:
+    """Return a sort key that puts a folder such as rocm-6.4.1 before rocm-6.2.0."""
+    return [-int(number) for number in re.findall(r"\d+", folder.name)]

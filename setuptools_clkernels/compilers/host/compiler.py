@@ -1,4 +1,7 @@
-"""Keeps what each driver on the build machine makes, keyed by its exact identity."""
+"""Compiles with each OpenCL driver on the build machine, and keeps the driver's binary.
+
+Such a binary is used only on a device whose identity is exactly that of the device here.
+"""
 
 from __future__ import annotations
 
@@ -21,34 +24,30 @@ from ..clang.tool import short_log
 from ..errors import CompileError, MissingToolError, NotTried, ToolError, UnsupportedError
 from ..toolbox import Toolbox
 
-_DEFAULT_POCL_CPUS = "avx2,avx512"  # each more kind takes as long as the first
+# The list is short because each kind of CPU takes as long to compile for as the first.
+_DEFAULT_POCL_CPUS = "avx2,avx512"
 
 
 class Host(Compiler):
+    """Makes code for the target `host`, which stands for every device on this machine."""
+
     def __init__(self, toolbox: Toolbox) -> None:
-        self.seconds = toolbox.project.settings.timeout
+        self.timeout = toolbox.project.settings.timeout
         try:
             devices = client.list_devices()
-            self.variants = _pocl_variants(devices)
+            self.pocl_variants = _pocl_variants(devices)
         except ChildError as error:
             raise MissingToolError(f"while it listed its devices, {error}") from None
-        devices += self.variants
-        has_apple = any(device.driver == "apple" for device in devices)
-        # Oclgrind is a debugger.
-        devices = [d for d in devices if d.driver != "apple" and d.platform != "Oclgrind"]
-        if not devices and has_apple:
-            raise MissingToolError(
-                "Apple's driver gives binaries that hold no compiled code"
-            )
-        if not devices:
-            raise MissingToolError(f"no usable OpenCL device is here. {NO_DEVICE_REMEDY}")
-        self.devices = {_target(device): device for device in devices}
-        self.version = ", ".join(map(str, self.devices.values()))
+        usable = _usable_devices([*devices, *self.pocl_variants])
+        self.devices = {_target_for(device): device for device in usable}
+        self.version = ", ".join(str(device) for device in self.devices.values())
 
     def expand(self, request: Target) -> list[Target]:
+        """Return one target for each usable device on this machine."""
         return list(self.devices)
 
     def fingerprint(self, program: SourceProgram, target: Target) -> object:
+        """Return the program's launches and the device's details, on which the code depends."""
         device = self.devices[target]
         return [
             sorted(program.launches),
@@ -58,54 +57,82 @@ class Host(Compiler):
         ]
 
     def target_of(self, artifact: Artifact) -> Target:
-        same = (
-            t
-            for t, d in self.devices.items()
-            if d.identity.items() <= artifact.requires.identity.items()
-            and d.variable_digests == artifact.requires.variables
-        )
-        return next(same, Target(artifact.target))
+        """Return the target of the device here that matches an artifact from a bundle.
+
+        If no device matches, return the target that is stored in the artifact.
+        """
+        for target, device in self.devices.items():
+            has_identity = device.identity.items() <= artifact.requires.identity.items()
+            if has_identity and device.variable_digests == artifact.requires.variables:
+                return target
+        return Target(artifact.target)
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        """Build a program with the target's driver, in a child process."""
         device = self.devices[target]
         if SOURCE_ONLY_FLAG in program.options.flags:
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
+        variant = self.pocl_variants.get(device)
         try:
-            binary, kernels = client.compile_program(
-                device, program, self.seconds, self.variants.get(device)
-            )
+            binary, kernels = client.compile_program(device, program, self.timeout, variant)
         except ChildError as error:
-            remedy = "; raise tool.clkernels.timeout" if error.status is None else ""
+            timed_out = error.status is None
+            remedy = "; raise tool.clkernels.timeout" if timed_out else ""
             raise ToolError(f"{error}{remedy}") from None
         except RefusedError as error:
             raise CompileError(short_log(str(error))) from None
         if not binary:
             raise UnsupportedError("the driver gave no binary")
         return Compiled(
-            "host",
-            "ptx" if device.driver == "nvidia" else "native",
-            binary,
-            kernels,
-            Requirements(identity=device.identity, variables=device.variable_digests),
-            program.options.flags,
+            target="host",
+            format="ptx" if device.driver == "nvidia" else "native",
+            code=binary,
+            kernels=kernels,
+            requires=Requirements(
+                identity=device.identity, variables=device.variable_digests
+            ),
+            build_flags=program.options.flags,
             from_driver=True,
         )
 
 
+def _usable_devices(devices: Sequence[Device]) -> list[Device]:
+    """Return the devices whose binaries are worth keeping. Raises MissingToolError if none is."""
+    usable = []
+    for device in devices:
+        is_debugger = device.platform == "Oclgrind"
+        if device.driver != "apple" and not is_debugger:
+            usable.append(device)
+    if usable:
+        return usable
+    if any(device.driver == "apple" for device in devices):
+        raise MissingToolError("Apple's driver gives binaries that hold no compiled code")
+    raise MissingToolError(f"no usable OpenCL device is here. {NO_DEVICE_REMEDY}")
+
+
 def _pocl_variants(devices: Sequence[Device]) -> dict[Device, str]:
-    """Find the other kinds of CPU that PoCL is to compile for, with the names that select them.
+    """Find the additional kinds of CPU that PoCL should compile for, such as avx2.
 
-    Asked for one that this machine or this build lacks, PoCL takes its usual one.
+    Return the device that PoCL shows for each kind, with the name that selects that kind.
     """
-    has_pocl = any(d.driver == "pocl" and "x86_64" in d.version for d in devices)
-    if not has_pocl or os.environ.get(client.POCL_VARIANT):
+    has_x86_pocl = any(d.driver == "pocl" and "x86_64" in d.version for d in devices)
+    if not has_x86_pocl or os.environ.get(client.POCL_VARIANT):
         return {}
-    names = re.findall(r"\w+", os.environ.get("CLKERNELS_POCL_CPUS") or _DEFAULT_POCL_CPUS)
+    requested = os.environ.get("CLKERNELS_POCL_CPUS") or _DEFAULT_POCL_CPUS
+    names = re.findall(r"\w+", requested)
     with ThreadPoolExecutor() as pool:
-        listings = zip(names, pool.map(client.list_devices, names), strict=True)
-    known = [device.identity for device in devices]
-    return {d: name for name, listed in listings for d in listed if d.identity not in known}
+        listings = pool.map(client.list_devices, names)
+    known_identities = [device.identity for device in devices]
+    variants = {}
+    for name, listing in zip(names, listings, strict=True):
+        for device in listing:
+            # If this machine or this build of PoCL lacks a kind, PoCL shows its usual device.
+            if device.identity not in known_identities:
+                variants[device] = name
+    return variants
 
 
-def _target(device: Device) -> Target:
-    return Target(f"host:{device.driver}-{digest(encode(device.identity))[:6]}")
+def _target_for(device: Device) -> Target:
+    """Name the target for a device, from its driver and a short digest of its identity."""
+    identity_digest = digest(encode(device.identity))
+    return Target(f"host:{device.driver}-{identity_digest[:6]}")

@@ -1,4 +1,8 @@
-"""Makes zebin for Intel's GPUs with `ocloc`, which runs the driver's own compiler."""
+"""Makes native code for Intel's GPUs with `ocloc`, which runs the driver's own compiler.
+
+The code is in Intel's ELF format, zebin. ocloc identifies a kind of GPU by its "IP version",
+such as 12.0.0.
+"""
 
 from __future__ import annotations
 
@@ -25,12 +29,32 @@ from ..errors import CompileError, MissingToolError, ToolError, UnsupportedError
 from ..toolbox import Toolbox, whole_elf
 
 DEFAULT_DEVICES = (
-    *("tgllp", "rkl", "adl-s", "adl-p", "adl-n", "dg1", "acm-g10", "pvc"),
-    *("mtl-u", "arl-h", "bmg-g21", "ptl-h"),
+    "tgllp",
+    "rkl",
+    "adl-s",
+    "adl-p",
+    "adl-n",
+    "dg1",
+    "acm-g10",
+    "pvc",
+    "mtl-u",
+    "arl-h",
+    "bmg-g21",
+    "ptl-h",
 )
+
+_IP_VERSION = re.compile(r"^\d+\.\d+\.\d+$", re.MULTILINE)
+# From this major IP version on, GPUs run only bindless code.
+_FIRST_BINDLESS_ONLY_VERSION = 35
+# Releases of ocloc differ in whether they add a suffix to the output's name.
+_OUTPUT_NAMES = ("program.bin", "program")
+_CODE_SECTION_PREFIX = ".text."  # followed by a kernel's name
+_NOT_A_KERNEL = "Intel_Symbol_Table_Void_Program"
 
 
 class Intel(Compiler):
+    """Makes native code for the targets `intel:...`."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         ocloc = shutil.which("ocloc")
         if ocloc is None:
@@ -40,31 +64,23 @@ class Intel(Compiler):
             )
         self.ocloc = Path(ocloc).absolute()
         self.toolbox = toolbox
-        # ocloc reads these as the driver does, and its code is for users who set none.
-        variables = variables_of("intel", is_gpu=True)
-        self._plainly = dict.fromkeys(["NEOReadDebugKeys", *dict(variables)])
+        # ocloc obeys the driver's environment variables. They are unset for it, because the
+        # code is for users who set none of them.
+        variables = [name for name, _ in variables_of("intel", is_gpu=True)]
+        self._unset_variables = dict.fromkeys(["NEOReadDebugKeys", *variables])
         self.clang = Clang(toolbox)
         self._ip_version = cache(self._ask_ip_version)
-        self._help = self._ask("compile", "--help")
-        self.version = f"ocloc {self._ask('query', 'OCL_DRIVER_VERSION')}"
-
-    def _ask(self, *arguments: str) -> str:
-        with self.toolbox.scratch() as folder:
-            try:
-                output = self.toolbox.run([self.ocloc, *arguments], folder).output
-            except ToolError as error:
-                raise MissingToolError(str(error)) from None
-            answer = folder / arguments[-1]  # `query` answers in a file
-            return answer.read_text("utf-8").strip("\0\n") if answer.exists() else output
-
-    def _ask_ip_version(self, device: str) -> str | None:
-        versions = re.findall(r"^\d+\.\d+\.\d+$", self._ask("ids", device), re.MULTILINE)
-        return versions[-1] if versions else None
+        self._help = self._ask_ocloc("compile", "--help")
+        self.version = f"ocloc {self._ask_ocloc('query', 'OCL_DRIVER_VERSION')}"
 
     def expand(self, request: Target) -> list[Target]:
-        return [request] if request.architecture else list(map(request.at, DEFAULT_DEVICES))
+        """Return the default targets for plain `intel`, or else the requested target."""
+        if request.architecture:
+            return [request]
+        return [request.at(device) for device in DEFAULT_DEVICES]
 
     def check(self, target: Target) -> None:
+        """Raise MissingToolError if the installed ocloc does not know the target's GPU."""
         if not self._ip_version(target.architecture):
             raise MissingToolError(
                 f"{self.version} does not know {target}; check the name with `ocloc ids`, "
@@ -72,61 +88,111 @@ class Intel(Compiler):
             )
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
+        """Compile a program with ocloc. clang only works out the program's requirements."""
         ip_version = self._ip_version(target.architecture) or ""
-        dialect = Dialect(
-            name=f"{self.version} for {ip_version}",
-            arguments=("-target", "spir64"),
-            tables=[macro_tables.table("intel/intel-gpu")],
-            releases=["intel 26.27"],
-            macros=partial(self._macros, ip_version),
-        )
-        modelled_flags(program, dialect)
-        options = program.options.arguments()
-        command = ["compile", "-file", "program.cl", "-device", ip_version]
-        command += ["--format", "zebin", "-output", "program", "-output_no_suffix"]
-        command += ["-options", " ".join(options)] if options else []
-        # The OpenCL driver throws away bindless code, which is ocloc's default where
-        # the device allows it. From IP version 35 there is no other kind.
-        if "-stateful_address_mode" in self._help and int(ip_version.split(".")[0]) < 35:
-            command += ["-stateful_address_mode", "bindful"]
+        dialect = self._dialect(ip_version)
+        modelled_flags(program, dialect)  # raises for an option that we do not understand
+        arguments = self._compile_arguments(program, ip_version)
         with self.toolbox.scratch() as folder:
             requires = FrontEnd(self.clang, program, dialect, folder).requirements()
             text = compilable(program.text, program.options, folder, is_cwd=True)
             (folder / "program.cl").write_bytes(text.encode())
-            self.toolbox.check([self.ocloc, *command], folder, _refusal, self._plainly)
-            # Releases differ on the suffix.
-            outputs = (folder / name for name in ("program.bin", "program"))
-            code = whole_elf(next(file for file in outputs if file.exists()).read_bytes())
+            self.toolbox.check(
+                [self.ocloc, *arguments], folder, _ocloc_error, self._unset_variables
+            )
+            code = _read_output(folder)
         requires = requires._replace(architecture=ip_version)
-        return Compiled(
-            target, "native", code, _kernel_names(code), requires, from_driver=True
+        kernels = _kernel_names(code)
+        return Compiled(target, "native", code, kernels, requires, from_driver=True)
+
+    def _dialect(self, ip_version: str) -> Dialect:
+        """Describe the OpenCL C that the installed ocloc accepts for one kind of GPU."""
+        return Dialect(
+            name=f"{self.version} for {ip_version}",
+            arguments=("-target", "spir64"),
+            tables=[macro_tables.table("intel/intel-gpu")],
+            releases=["intel 26.27"],
+            macros=partial(self._predefined_macros, ip_version),
         )
 
-    def _macros(self, ip_version: str, standard: str) -> macro_tables.Macros:
-        """Ask what this ocloc defines for a device, which another release may not."""
+    def _compile_arguments(self, program: SourceProgram, ip_version: str) -> list[str]:
+        """Return the arguments with which ocloc compiles the file program.cl."""
+        arguments = ["compile", "-file", "program.cl", "-device", ip_version]
+        arguments += ["--format", "zebin", "-output", "program", "-output_no_suffix"]
+        if options := program.options.arguments():
+            arguments += ["-options", " ".join(options)]
+        # By default ocloc makes bindless code if the GPU allows it. The OpenCL driver throws
+        # such code away, unless the GPU supports no other kind.
+        if "-stateful_address_mode" in self._help:
+            major_version = int(ip_version.split(".")[0])
+            if major_version < _FIRST_BINDLESS_ONLY_VERSION:
+                arguments += ["-stateful_address_mode", "bindful"]
+        return arguments
 
-        def ask() -> bytes:
-            command = ["compile", "-file", "probe.cl", "-device", ip_version, "-spv_only"]
-            if standard != macro_tables.DEFAULT:
-                command += ["-options", f"-cl-std={standard}"]
-            probe = macro_tables.probe_text(sorted(macro_tables.known_names()))
-            with self.toolbox.scratch() as folder:
-                (folder / "probe.cl").write_bytes(f"{probe}kernel void k() {{}}\n".encode())
-                _, log = self.toolbox.run([self.ocloc, *command], folder, self._plainly)
-            if "__OPENCL_VERSION__" not in (macros := macro_tables.read_probe(log)):
-                raise UnsupportedError(short_log(log))
-            return encode(macros)
+    def _ask_ocloc(self, *arguments: str) -> str:
+        """Run an ocloc command that only gives information, and return its answer."""
+        with self.toolbox.scratch() as folder:
+            try:
+                output = self.toolbox.run([self.ocloc, *arguments], folder).output
+            except ToolError as error:
+                raise MissingToolError(str(error)) from None
+            # `ocloc query NAME` writes its answer to a file called NAME.
+            answer_file = folder / arguments[-1]
+            if answer_file.exists():
+                return answer_file.read_text("utf-8").strip("\0\n")
+            return output
 
-        file = self.toolbox.shared_file([self.version, ip_version, standard], ".json", ask)
+    def _ask_ip_version(self, device: str) -> str | None:
+        """Return the IP version for a device name, or None if ocloc does not know the name."""
+        versions = _IP_VERSION.findall(self._ask_ocloc("ids", device))
+        return versions[-1] if versions else None
+
+    def _predefined_macros(self, ip_version: str, standard: str) -> macro_tables.Macros:
+        """Return the macros that the installed ocloc predefines for one kind of GPU.
+
+        They differ between releases of ocloc, so a stored table would not be enough.
+        """
+        key = [self.version, ip_version, standard]
+        probe = partial(self._probe_macros, ip_version, standard)
+        file = self.toolbox.shared_file(key, ".json", probe)
         return dict(json.loads(file.read_bytes()))
 
+    def _probe_macros(self, ip_version: str, standard: str) -> bytes:
+        """Compile a program that prints the predefined macros, and return them as JSON."""
+        arguments = ["compile", "-file", "probe.cl", "-device", ip_version, "-spv_only"]
+        if standard != macro_tables.DEFAULT:
+            arguments += ["-options", f"-cl-std={standard}"]
+        probe = macro_tables.probe_text(sorted(macro_tables.known_names()))
+        probe += "kernel void k() {}\n"
+        with self.toolbox.scratch() as folder:
+            (folder / "probe.cl").write_bytes(probe.encode())
+            _, log = self.toolbox.run(
+                [self.ocloc, *arguments], folder, self._unset_variables
+            )
+        macros = macro_tables.read_probe(log)
+        if "__OPENCL_VERSION__" not in macros:
+            raise UnsupportedError(short_log(log))
+        return encode(macros)
 
-def _refusal(log: str) -> CompileError | UnsupportedError:
-    kind = CompileError if source_errors(log) else UnsupportedError
-    return kind(short_log(log.partition("\nBuild failed")[0]))
+
+def _ocloc_error(log: str) -> CompileError | UnsupportedError:
+    """Make an error from ocloc's log. It is a CompileError if the source is at fault."""
+    message = short_log(log.partition("\nBuild failed")[0])
+    if source_errors(log):
+        return CompileError(message)
+    return UnsupportedError(message)
+
+
+def _read_output(folder: Path) -> bytes:
+    """Read the zebin file that ocloc has written into `folder`."""
+    files = [folder / name for name in _OUTPUT_NAMES]
+    output = next(file for file in files if file.exists())
+    return whole_elf(output.read_bytes())
 
 
 def _kernel_names(zebin: bytes) -> list[str]:
-    sections = (section.name for section in ELFFile(io.BytesIO(zebin)).iter_sections())
-    names = (name[6:] for name in sections if name.startswith(".text."))
-    return [name for name in names if name != "Intel_Symbol_Table_Void_Program"]
+    names = []
+    for section in ELFFile(io.BytesIO(zebin)).iter_sections():
+        if section.name.startswith(_CODE_SECTION_PREFIX):
+            names.append(section.name.removeprefix(_CODE_SECTION_PREFIX))
+    return [name for name in names if name != _NOT_A_KERNEL]

@@ -1,1 +1,1 @@
-"""Compiles for NVIDIA's GPUs, with clang, our library and `ptxas`."""
+"""Compiles for NVIDIA's GPUs, using clang, our library of built-ins and `ptxas`."""

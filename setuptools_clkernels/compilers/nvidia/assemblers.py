@@ -1,7 +1,8 @@
-"""Finds the release of `ptxas` that assembles each architecture.
+"""Finds the release of `ptxas` to use for each GPU architecture.
 
-No release serves all. CUDA 13 has dropped the GPUs before Turing, and its cubins need a
-newer driver. From 12.8 until 13.2.86, `ptxas` makes wrong code for Blackwell.
+No single release works for all architectures. CUDA 13 has dropped the GPUs before Turing,
+and its cubins need a newer driver. The releases from 12.8 until the fix in 13.2.86 generate
+wrong code for Blackwell.
 """
 
 from __future__ import annotations
@@ -16,25 +17,35 @@ from ..clang.tool import executable, package_file
 from ..errors import MissingToolError
 
 _REMEDY = (
-    "require `setuptools-clkernels[nvidia]`, or use a bundle where NVIDIA has no wheel, "
-    "as on macOS"
+    "require `setuptools-clkernels[nvidia]`, or use a bundle on a platform for which "
+    "NVIDIA has no wheel, such as macOS"
 )
+
+
+class InstalledPtxas(NamedTuple):
+    """A copy of ptxas on this machine."""
+
+    path: Path
+    version: str
 
 
 class Assembler(NamedTuple):
     """A release of ptxas, as NVIDIA publishes it on PyPI."""
 
     package: str
-    versions: str  # of that package, in which we know of no bug
-    folder: str  # inside the Python package `nvidia`
-    architectures: tuple[int, ...]  # those that we use it for
-    ptx_version: str  # the newest that it reads
-    min_cuda: tuple[int, int]  # the oldest driver that loads its cubins
+    versions: str  # the versions of the package in which we know of no bug
+    folder: str  # where it is installed, inside the Python package `nvidia`
+    architectures: tuple[int, ...]  # the architectures that we use this release for
+    ptx_version: str  # the newest version of PTX that it reads
+    min_cuda: tuple[int, int]  # the CUDA version of the oldest driver that loads its cubins
 
-    def find(self) -> tuple[Path, str]:
-        """Return the path and the version of ptxas. Raises MissingToolError."""
-        ptxas = package_file("nvidia", self.folder, "bin", executable("ptxas"))
-        if ptxas is None:
+    def find(self) -> InstalledPtxas:
+        """Find the installed copy of this release of ptxas.
+
+        Raises MissingToolError if it is not installed, or if its version has a known bug.
+        """
+        path = package_file("nvidia", self.folder, "bin", executable("ptxas"))
+        if path is None:
             raise MissingToolError(f"ptxas from {self.package} is missing; {_REMEDY}")
         version = importlib.metadata.version(self.package)
         if version not in SpecifierSet(self.versions):
@@ -42,7 +53,7 @@ class Assembler(NamedTuple):
                 f"ptxas {version} may make wrong code for it; "
                 f'run `pip install "{self.package}{self.versions}"`'
             )
-        return ptxas, version
+        return InstalledPtxas(path, version)
 
 
 CUDA_12 = Assembler(
@@ -62,7 +73,6 @@ CUDA_13 = Assembler(
     min_cuda=(13, 0),
 )
 ASSEMBLERS = {
-    f"sm_{number}": assembler
-    for assembler in (CUDA_12, CUDA_13)
-    for number in assembler.architectures
+    **{f"sm_{number}": CUDA_12 for number in CUDA_12.architectures},
+    **{f"sm_{number}": CUDA_13 for number in CUDA_13.architectures},
 }

@@ -1,6 +1,9 @@
-"""Describes the OpenCL C of NVIDIA's driver, which is more than it announces, from clang 7.
+"""Describes the OpenCL C that NVIDIA's driver accepts, and what a capture requires.
 
-A capture was compiled with its own driver's macros, and so requires more of a device.
+The driver's compiler is based on clang 7, and supports more features than it announces.
+
+A capture was compiled with the macros of the driver that made it. It may therefore require
+more of a device than clang's code for the same program does.
 """
 
 from __future__ import annotations
@@ -23,7 +26,7 @@ from ..clang.dialects import (
     Environment,
 )
 from ..clang.front_end import FrontEnd, is_modelled
-from ..clang.macro_tables import known_names, table
+from ..clang.macro_tables import Macros, known_names, table
 from ..clang.meaning import DriverChoices
 from ..errors import NotTried
 
@@ -52,52 +55,76 @@ DIALECT = Dialect(
     choices=DriverChoices(narrowest_cast=16, sets_all_bits_on_division_by_zero=True),
 )
 
-_CLOCK = {"__DATE__", "__TIME__", "__TIMESTAMP__"}
+_CLOCK_MACROS = {"__DATE__", "__TIME__", "__TIMESTAMP__"}
 
 
 def macros_in_reach(program: SourceProgram) -> list[str]:
-    """List each name that a driver might define, and that the program could meet."""
+    """List the macros that a driver might predefine and that the program might use."""
     defines = "".join(f"{name} {value}\n" for name, value in program.options.defines)
-    words = reach(tokens(scan(defines + program.text).code), {}, known_names())
-    names = (w for w in words if w in known_names() or re.fullmatch(RESERVED, w))
-    return sorted(name for name in names if not THE_SAME_EVERYWHERE.fullmatch(name))
+    words = tokens(scan(defines + program.text).code)
+    names = []
+    for name in reach(words, {}, known_names()):
+        may_be_predefined = name in known_names() or re.fullmatch(RESERVED, name)
+        if may_be_predefined and not THE_SAME_EVERYWHERE.fullmatch(name):
+            names.append(name)
+    return sorted(names)
 
 
 def features_in_reach(program: SourceProgram) -> list[str]:
-    return sorted({*COME_WITH, *filter(FEATURE.fullmatch, macros_in_reach(program))})
+    """List the optional device features on which the program might depend."""
+    features = [name for name in macros_in_reach(program) if FEATURE.fullmatch(name)]
+    return sorted({*COME_WITH, *features})
 
 
 def requirements_of_capture(
     program: SourceProgram, capture: Capture, front_end_for: Callable[[Dialect], FrontEnd]
 ) -> Requirements:
-    """Work out what a capture requires of a device.
+    """Return the requirements that a device must meet to use a capture's code.
 
-    That is what clang's preprocessor finds or, where it cannot tell, this very driver.
-    Raises a kind of NoArtifact if not even that is enough, or if a late define is needed early.
+    Usually clang's preprocessor can work them out. If it cannot, the code requires exactly
+    the driver version that made the capture.
+
+    Raises a subclass of NoArtifact if even that is not enough, as for a program that uses
+    `__DATE__`, or if the value of a late define is needed at compile time.
     """
     environment = Environment(DIALECT, program.options)
-    environment.definitions()  # it refuses a -D that may not mean what the author's did
-    unusual = {n: v for n, v in capture.macros.items() if v != environment.macros.get(n)}
-    macros = {n: v for n, v in {**environment.macros, **unusual}.items() if v is not None}
-    release = f"nvidia {capture.driver.partition('.')[0]}."
-    front_end = front_end_for(
-        replace(
-            DIALECT,
-            name=f"{DIALECT.name} as in {capture.digest}",
-            macros=lambda _standard: macros,
-            releases=sorted({*DIALECT.releases, release}),
-        )
-    )
+    # This raises for a -D option that a driver may read differently than the author meant.
+    environment.definitions()
+    unusual_macros = {
+        name: value
+        for name, value in capture.macros.items()
+        if value != environment.macros.get(name)
+    }
+    all_macros = {**environment.macros, **unusual_macros}
+    defined = {name: value for name, value in all_macros.items() if value is not None}
+    front_end = front_end_for(_dialect_of_capture(capture, defined))
     front_end.check_late_defines()
     try:
-        required = front_end.requirements()
+        requirements = front_end.requirements()
     except NotTried:
-        if _CLOCK & capture.macros.keys():
+        if _CLOCK_MACROS & capture.macros.keys():
             raise
-    else:
-        is_understood = all(is_modelled(flag, DIALECT) for flag in program.options.flags)
-        if is_understood and all(map(FEATURE.fullmatch, unusual)):
-            return required
+        return _require_the_same_driver(program, capture)
+    knows_all_flags = all(is_modelled(flag, DIALECT) for flag in program.options.flags)
+    only_features_differ = all(FEATURE.fullmatch(name) for name in unusual_macros)
+    if knows_all_flags and only_features_differ:
+        return requirements
+    return _require_the_same_driver(program, capture)
+
+
+def _dialect_of_capture(capture: Capture, macros: Macros) -> Dialect:
+    """Return the dialect of the driver that made a capture, which predefined `macros`."""
+    major_version = capture.driver.partition(".")[0]
+    return replace(
+        DIALECT,
+        name=f"{DIALECT.name} as in {capture.digest}",
+        macros=lambda _standard: macros,
+        releases=sorted({*DIALECT.releases, f"nvidia {major_version}."}),
+    )
+
+
+def _require_the_same_driver(program: SourceProgram, capture: Capture) -> Requirements:
+    """Require the driver version and the device features that a capture was made with."""
     return Requirements(
         features=capture.features,
         opencl_versions=[capture.opencl_version],

@@ -1,7 +1,7 @@
-"""Reads kernels from clang's unoptimised LLVM IR, and readies it for optimising.
+"""Reads the kernels in clang's unoptimised LLVM IR, and prepares the IR for the optimiser.
 
-Each edit here changes a function's header, a declaration or one instruction. A header that
-does not parse costs the artifact.
+Each edit here changes only a function's header, a declaration or a single instruction. If a
+header cannot be parsed, the program gets no artifact.
 """
 
 from __future__ import annotations
@@ -11,18 +11,49 @@ from typing import NamedTuple
 
 from ..clang.llvm_ir import Function, edit_functions, functions, with_helpers_inlined
 from ..errors import UnsupportedError
+from .printf import lower_printf
 
-_SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
-_REFERENCES = {"read_only": "texref", "write_only": "surfref"}
-_LITERAL_SAMPLER = "__translate_sampler_initializer"
-# clang gives these names to the load and the store of a 3-element vector, made four wide.
-_WIDENED_LOAD = r"(?m)^  (%loadVecN\d*) = load (volatile )?<4 x (\w+)>(.*)"
-_WIDENED_STORE = (
-    r"(?m)^  store (volatile )?<4 x (\w+)> (%extractVec\d*)(?!.*\.addr\d*,)(,.*)"
+_OPENCL_INTEGER_TYPES = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
+_PTX_IMAGE_TYPES = {"read_only": "texref", "write_only": "surfref"}
+
+# `!3 = !{i32 8, i32 1, i32 1}`. The groups are the node's number and its content.
+_METADATA_NODE = re.compile(r"^!(\d+) = !\{(.*)\}$", re.MULTILINE)
+# `!reqd_work_group_size !3`. The groups are the name and the node's number.
+_METADATA_ATTACHMENT = re.compile(r"!(\w+) !(\d+)")
+_METADATA_STRING = re.compile(r'!"([^"]*)"')
+_METADATA_INTEGER = re.compile(r"i32 (\d+)")
+# `<4 x i32>` or `float`. The groups are the vector's width, if any, and the element type.
+_LEADING_TYPE = re.compile(r"^(?:<(\d+) x )?(\w+)")
+
+_UNFUSABLE_OPERATION = re.compile(
+    r"^  %\S+ = f(add|sub|mul) (?![a-z ]*\bcontract )", re.MULTILINE
+)
+# clang declares this function if the program has a literal sampler.
+_SAMPLER_INITIALIZER = re.compile(
+    r"^declare [^@]*@__translate_sampler_initializer\(", re.MULTILINE
+)
+_ALWAYS_INLINED_HEADER = re.compile(
+    r"^(define internal .*) alwaysinline (#\d+)", re.MULTILINE
+)
+_NAMED_POINTER_PARAMETER = re.compile(
+    r"(?P<type>ptr addrspace\(\d\))(?P<attributes>.*) (?P<name>%\D.*)"
 )
 
-# OpenCL C has no way to write these: the second is local memory outside a kernel.
-_DEFINITIONS = """
+# clang loads and stores a 3-element vector as four elements, using these value names.
+_WIDENED_LOAD = re.compile(
+    r"^  (?P<value>%loadVecN\d*) = load (?P<volatile>volatile |)"
+    r"<4 x (?P<element>\w+)>(?P<rest>.*)",
+    re.MULTILINE,
+)
+_WIDENED_STORE = re.compile(
+    r"^  store (?P<volatile>volatile |)<4 x (?P<element>\w+)> (?P<value>%extractVec\d*)"
+    r"(?!.*\.addr\d*,)(?P<rest>,.*)",
+    re.MULTILINE,
+)
+
+# Our library needs these definitions, and they cannot be written in OpenCL C. For example,
+# the second one is local memory outside a kernel.
+_LIBRARY_DEFINITIONS = """
 @__clkernels_relaxed_math = linkonce_odr addrspace(4) constant i32 {relaxed_math}
 @__clkernels_group_words = internal addrspace(3) global [32 x i64] undef, align 8
 define linkonce_odr ptr addrspace(3) @__clkernels_group_store() alwaysinline {{
@@ -30,155 +61,161 @@ define linkonce_odr ptr addrspace(3) @__clkernels_group_store() alwaysinline {{
 }}
 """
 
-_DECLARATION = re.compile(r"^declare [^@]*@printf\(", re.MULTILINE)
-_CALL = re.compile(
-    r"^(  [^\"\n]*call i32) \(ptr addrspace\(4\), \.\.\.\) @printf\((.*)$", re.M
-)
-_CONSTANT_POINTER = re.compile(r"ptr addrspace\(4\) ([@%]?[\w.]+)")
-
-# LLVM packs variadic arguments into one buffer, each at its own alignment, which is
-# what vprintf reads. OpenCL C cannot name that buffer, so this is written in IR.
-_PRINTF = """
-declare i32 @vprintf(ptr, ptr)
-declare void @llvm.va_start.p0(ptr)
-define internal i32 @__clkernels_printf(ptr %format, ...) {
-  %list = alloca ptr
-  call void @llvm.va_start.p0(ptr %list)
-  %arguments = load ptr, ptr %list
-  %result = call i32 @vprintf(ptr %format, ptr %arguments)
-  ret i32 %result
-}
-"""
-
 
 class EntryPoint(NamedTuple):
+    """The facts about a kernel that the driver expects in PTX, but clang does not write."""
+
     name: str
-    opaque_parameters: dict[int, str]  # position -> texref, surfref or samplerref
-    required_size: str  # such as "8,4,1", or empty
-    attributes: str  # for CL_KERNEL_ATTRIBUTES
+    # The PTX type of each image or sampler, by position: texref, surfref or samplerref.
+    opaque_parameters: dict[int, str]
+    required_size: str  # the required work-group size, such as "8,4,1", or empty
+    attributes: str  # the answer to the query CL_KERNEL_ATTRIBUTES
 
 
 def read_kernels(module: str) -> list[EntryPoint]:
-    """Read what PTX must say of each kernel, and clang leaves in metadata."""
-    nodes = dict(re.findall(r"^!(\d+) = !\{(.*)\}$", module, re.MULTILINE))
-    return [
-        _read_kernel(f.name, {k: nodes[n] for k, n in re.findall(r"!(\w+) !(\d+)", f.tail)})
-        for f in functions(module)
-        if f.is_kernel
-    ]
+    """Read each kernel's images, samplers and attributes from an IR module's metadata."""
+    nodes = dict(_METADATA_NODE.findall(module))
+    kernels = []
+    for function in functions(module):
+        if function.is_kernel:
+            attachments = _METADATA_ATTACHMENT.findall(function.tail)
+            metadata = {name: nodes[number] for name, number in attachments}
+            kernels.append(_read_kernel(function.name, metadata))
+    return kernels
 
 
 def _read_kernel(name: str, metadata: dict[str, str]) -> EntryPoint:
     if not name.isascii():
         raise UnsupportedError(f"NVIDIA's driver refuses the kernel name {name}")
-    types, access = (
-        re.findall(r'!"([^"]*)"', metadata.get(key, ""))
-        for key in ("kernel_arg_base_type", "kernel_arg_access_qual")
+    opaque_parameters = _read_opaque_parameters(name, metadata)
+    attributes = _read_attributes(metadata)
+    return EntryPoint(
+        name=name,
+        opaque_parameters=opaque_parameters,
+        required_size=attributes.get("reqd_work_group_size", ""),
+        attributes=" ".join(f"{key}({value})" for key, value in attributes.items()),
     )
-    if "read_write" in access:
-        raise UnsupportedError(f"{name} has a read_write image")
-    opaque = {
-        position: "samplerref" if kind == "sampler_t" else _REFERENCES[qualifier]
-        for position, (kind, qualifier) in enumerate(zip(types, access, strict=True))
-        if kind == "sampler_t" or qualifier in _REFERENCES
-    }
+
+
+def _read_opaque_parameters(kernel_name: str, metadata: dict[str, str]) -> dict[int, str]:
+    """Return the PTX type of each image or sampler parameter of a kernel, by position."""
+    types = _METADATA_STRING.findall(metadata.get("kernel_arg_base_type", ""))
+    accesses = _METADATA_STRING.findall(metadata.get("kernel_arg_access_qual", ""))
+    if "read_write" in accesses:
+        raise UnsupportedError(f"{kernel_name} has a read_write image")
+    ptx_types = {}
+    for position, (type_name, access) in enumerate(zip(types, accesses, strict=True)):
+        if type_name == "sampler_t":
+            ptx_types[position] = "samplerref"
+        elif access in _PTX_IMAGE_TYPES:
+            ptx_types[position] = _PTX_IMAGE_TYPES[access]
+    return ptx_types
+
+
+def _read_attributes(metadata: dict[str, str]) -> dict[str, str]:
+    """Return the argument of each of a kernel's attributes, as OpenCL C spells it."""
     attributes = {}
     if hint := metadata.get("vec_type_hint"):
         attributes["vec_type_hint"] = _hinted_type(hint)
-    for key in ("work_group_size_hint", "reqd_work_group_size"):
-        if key in metadata:
-            attributes[key] = ",".join(re.findall(r"i32 (\d+)", metadata[key]))
-    spelled = " ".join(f"{key}({value})" for key, value in attributes.items())
-    return EntryPoint(name, opaque, attributes.get("reqd_work_group_size", ""), spelled)
+    for name in ("work_group_size_hint", "reqd_work_group_size"):
+        if name in metadata:
+            attributes[name] = ",".join(_METADATA_INTEGER.findall(metadata[name]))
+    return attributes
 
 
 def _hinted_type(hint: str) -> str:
-    """Spell the type in a hint: `<4 x i32> poison, i32 0` is uint4."""
-    width, element = re.findall(r"^(?:<(\d+) x )?(\w+)", hint)[0]
-    is_unsigned = element in _SCALARS and hint.endswith("i32 0")
-    return f"{'u' if is_unsigned else ''}{_SCALARS.get(element, element)}{width}"
+    """Return the OpenCL C name of the type in the metadata of a `vec_type_hint`.
+
+    For example, `<4 x i32> poison, i32 0` means uint4. The final 0 stands for unsigned.
+    """
+    width, element = _LEADING_TYPE.findall(hint)[0]
+    if element not in _OPENCL_INTEGER_TYPES:
+        return f"{element}{width}"
+    prefix = "u" if hint.endswith("i32 0") else ""
+    return f"{prefix}{_OPENCL_INTEGER_TYPES[element]}{width}"
 
 
 def may_fuse_all(module: str) -> bool:
-    """Tell whether clang has marked every sum and product as free to be fused."""
-    return not re.search(r"(?m)^  %\S+ = f(add|sub|mul) (?![a-z ]*\bcontract )", module)
+    """Tell whether clang allows every floating-point sum and product to be fused into an fma."""
+    return not _UNFUSABLE_OPERATION.search(module)
 
 
 def prepare(kernels: list[EntryPoint], is_relaxed: bool, module: str) -> str:
-    """Leave only a module's kernels visible and inline all else, as the driver does.
+    """Edit an IR module so that the optimiser makes code like the driver's from it.
 
-    Each image and sampler parameter also becomes a constant, its position. LLVM carries
-    that to the instructions that use it, where `ptx` swaps it for the parameter's name.
+    Only the kernels stay visible, and all other functions are marked for inlining. Images,
+    samplers, 3-element vectors and printf are rewritten into the forms that the driver uses.
     """
-    # PTX cannot pass an image or a sampler to a function.
-    has_literal = re.search(rf"^declare [^@]*@{_LITERAL_SAMPLER}\(", module, re.MULTILINE)
-    has_images = has_literal or any(kernel.opaque_parameters for kernel in kernels)
-    by_name = {kernel.name: kernel for kernel in kernels}
-    module = with_helpers_inlined(module, obey_noinline=not has_images)
-    module = edit_functions(
-        module, lambda f: _as_entry(f, by_name[f.name]) if f.is_kernel else f
-    )
-    module = lower_printf(_with_three_lanes(module))
-    return module + _DEFINITIONS.format(relaxed_math=int(is_relaxed))
+    kernels_by_name = {kernel.name: kernel for kernel in kernels}
+
+    def edit_if_kernel(function: Function) -> Function:
+        if not function.is_kernel:
+            return function
+        return _as_entry_point(function, kernels_by_name[function.name])
+
+    # PTX cannot pass an image or a sampler to a function, so `noinline` is then ignored.
+    has_literal_sampler = bool(_SAMPLER_INITIALIZER.search(module))
+    has_opaque_parameters = any(kernel.opaque_parameters for kernel in kernels)
+    must_inline_all = has_literal_sampler or has_opaque_parameters
+    module = with_helpers_inlined(module, obey_noinline=not must_inline_all)
+    module = edit_functions(module, edit_if_kernel)
+    module = _with_three_element_accesses(module)
+    module = lower_printf(module)
+    return module + _LIBRARY_DEFINITIONS.format(relaxed_math=int(is_relaxed))
 
 
 def with_inlining_left_to_llvm(module: str) -> str:
-    """Take back from each function the mark by which `prepare` has it inlined."""
-    return re.sub(r"(?m)^(define internal .*) alwaysinline (#\d+)", r"\1 \2", module)
+    """Remove the `alwaysinline` marks that `prepare` added, so that LLVM decides itself."""
+    return _ALWAYS_INLINED_HEADER.sub(r"\1 \2", module)
 
 
-def _with_three_lanes(module: str) -> str:
-    """Load and store a 3-element vector as three elements.
+def _with_three_element_accesses(module: str) -> str:
+    """Make each load and store of a 3-element vector access only three elements.
 
-    The driver leaves alone what lies after a 3-element vector, where clang overwrites it.
+    clang's code overwrites the memory after the third element, and the driver's does not.
     """
-    load = r"  \1.three = load \2<3 x \3>\4\n"
-    load += r"  \1 = shufflevector <3 x \3> \1.three, <3 x \3> poison, "
-    load += "<4 x i32> <i32 0, i32 1, i32 2, i32 0>"
-    store = r"  \3.three = shufflevector <4 x \2> \3, <4 x \2> poison, "
-    store += r"<3 x i32> <i32 0, i32 1, i32 2>\n  store \1<3 x \2> \3.three\4"
-    return re.sub(_WIDENED_STORE, store, re.sub(_WIDENED_LOAD, load, module))
+    module = _WIDENED_LOAD.sub(_three_element_load, module)
+    return _WIDENED_STORE.sub(_three_element_store, module)
 
 
-def _as_entry(function: Function, kernel: EntryPoint) -> Function:
-    parameters, first_lines = list(function.parameters), ""
+def _three_element_load(load: re.Match[str]) -> str:
+    value, volatile, element, rest = load.groups()
+    vector = f"<3 x {element}>"
+    return (
+        f"  {value}.three = load {volatile}{vector}{rest}\n"
+        f"  {value} = shufflevector {vector} {value}.three, {vector} poison, "
+        "<4 x i32> <i32 0, i32 1, i32 2, i32 0>"
+    )
+
+
+def _three_element_store(store: re.Match[str]) -> str:
+    volatile, element, value, rest = store.groups()
+    widened = f"<4 x {element}>"
+    return (
+        f"  {value}.three = shufflevector {widened} {value}, {widened} poison, "
+        "<3 x i32> <i32 0, i32 1, i32 2>\n"
+        f"  store {volatile}<3 x {element}> {value}.three{rest}"
+    )
+
+
+def _as_entry_point(function: Function, kernel: EntryPoint) -> Function:
+    """Give a kernel its required work-group size, and make its images and samplers constants.
+
+    The constant is the parameter's position. LLVM propagates it to the instructions that use
+    the image or sampler, and there `ptx.finish` replaces it with the parameter's name.
+    """
+    parameters = list(function.parameters)
+    first_lines = ""
     for position in kernel.opaque_parameters:
-        match = re.fullmatch(r"(ptr addrspace\(\d\))(.*) (%\D.*)", parameters[position])
-        if not match:
+        parameter = _NAMED_POINTER_PARAMETER.fullmatch(parameters[position])
+        if not parameter:
             raise UnsupportedError(f"{kernel.name} has an image or sampler with no name")
-        parameters[position] = f"{match[1]}{match[2]} %__clkernels.unused.{position}"
-        first_lines += f"  {match[3]} = inttoptr i64 {position} to {match[1]}\n"
+        pointer_type, attributes, name = parameter.groups()
+        parameters[position] = f"{pointer_type}{attributes} %__clkernels.unused.{position}"
+        first_lines += f"  {name} = inttoptr i64 {position} to {pointer_type}\n"
     size = kernel.required_size
     return function._replace(
         parameters=parameters,
         attributes=f' "nvvm.reqntid"="{size}"' if size else "",
         first_lines=first_lines,
     )
-
-
-def lower_printf(module: str) -> str:
-    """Turn each call of OpenCL's printf into one of the driver's vprintf.
-
-    vprintf takes generic pointers, and the driver keeps its literals global. A call in
-    any other form stays, and is then refused as that of an undefined function.
-    """
-    if not _DECLARATION.search(module):
-        return module
-    literals = dict(
-        re.findall(r"^(@\S+) = private .*addrspace\(4\) (constant .*)$", module, re.M)
-    )
-    copies: dict[str, str] = {}
-
-    def to_generic(pointer: re.Match[str]) -> str:
-        if pointer[1] not in literals:
-            # vprintf faults on constant memory.
-            raise UnsupportedError("it gives printf a string that is not a literal")
-        copy = f"{pointer[1]}.printf"
-        copies[copy] = f"{copy} = private addrspace(1) {literals[pointer[1]]}\n"
-        return f"ptr addrspacecast (ptr addrspace(1) {copy} to ptr)"
-
-    def lower_call(call: re.Match[str]) -> str:
-        arguments = _CONSTANT_POINTER.sub(to_generic, call[2])
-        return f"{call[1]} (ptr, ...) @__clkernels_printf({arguments}"
-
-    return _CALL.sub(lower_call, module) + "".join(copies.values()) + _PRINTF

@@ -1,7 +1,8 @@
-"""Keeps kernels launchable with large work-groups.
+"""Limits the registers of kernels, so that they can still run with large work-groups.
 
-A group has 65,536 registers. ptxas takes more than it needs where it sees a gain, so
-a kernel could fail at a size at which the driver's own build of it runs.
+A work-group has 65,536 registers in all. ptxas uses more registers than necessary if that
+makes the code faster. Without a limit, our kernel could fail to launch with a work-group
+size at which the driver's own build of the kernel runs.
 """
 
 from __future__ import annotations
@@ -11,59 +12,97 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-# For groups of 1,024, 896, 768, 640, 512 and 384. Any kernel runs with 256.
+# The most registers that a kernel may use with work-groups of 1,024, 896, 768, 640, 512 and
+# 384 work-items. Every kernel can run with 256 work-items.
 _LIMITS = (64, 72, 80, 96, 128, 168)
-# The driver's own code may need somewhat fewer registers than ours, so a limit is
-# worth this much spilling.
-_TOLERATED_SPILLS = 96  # bytes
-# A kernel's part of the log, which also has the functions that it calls.
-_REPORT = re.compile(r"(?s)Compiling entry function '([\w$]+)'(.*?)(?=Compiling entry|\Z)")
+# The driver's own code may need somewhat fewer registers than ours. So we accept this much
+# spilling to reach a lower limit.
+_TOLERATED_SPILL_BYTES = 96
+
+# The groups are a kernel's name and its part of the log of `ptxas -v`. That part also covers
+# the functions that the kernel calls.
+_KERNEL_REPORT = re.compile(
+    r"Compiling entry function '([\w$]+)'(.*?)(?=Compiling entry|\Z)", re.DOTALL
+)
+_USED_REGISTERS = re.compile(r"Used (\d+) registers")
+_SPILLED_BYTES = re.compile(r"(\d+) bytes spill stores")
+
+_KERNEL_HEADER = re.compile(r"\.entry ([\w$]+)\([^)]*\)")
+_KERNEL_WITH_REQUIRED_SIZE = re.compile(r"\.entry ([\w$]+)\([^{]*\.reqntid")
 
 
 class Assembly(NamedTuple):
+    """The result of one run of ptxas."""
+
     cubin: bytes
-    log: str  # of `ptxas -v`
+    log: str  # the output of `ptxas -v`
 
 
 def assemble_within_limits(ptx: str, assemble: Callable[[str], Assembly]) -> Assembly:
-    """Give each kernel the lowest limit that costs little spilling."""
+    """Assemble PTX, giving each kernel the lowest register limit that causes little spilling.
+
+    The limits are lowered one step at a time. A kernel keeps its last good limit as soon as
+    a step makes it spill too much.
+    """
     assemble = cache(assemble)
     limits: dict[str, int] = {}
-    lowering = _fitting(ptx, assemble(ptx).log)
-    while lower := {n: max(_below(used)) for n, used in lowering.items() if _below(used)}:
-        trial = assemble(_limited(ptx, limits | lower))
-        lowering = {name: lower[name] for name in _fitting(ptx, trial.log) if name in lower}
-        limits |= lowering
-    return assemble(_limited(ptx, limits))
+    trial_limits = _next_lower_limits(
+        _registers_of_limitable_kernels(ptx, assemble(ptx).log)
+    )
+    while trial_limits:
+        trial = assemble(_with_limits(ptx, limits | trial_limits))
+        spill_little = _registers_of_limitable_kernels(ptx, trial.log)
+        accepted = {name: n for name, n in trial_limits.items() if name in spill_little}
+        limits |= accepted
+        trial_limits = _next_lower_limits(accepted)
+    return assemble(_with_limits(ptx, limits))
 
 
 def with_limits_as_in(log: str, ptx: str) -> str:
-    """Write into `ptx` the limits that the assembly of `log` kept to.
+    """Write into the PTX the lowest register limit that each kernel met in a ptxas log.
 
-    For another ptxas, which needs a limit even where ours met it unasked.
+    This is for PTX that the user's driver will assemble. That driver's ptxas may need an
+    explicit limit even for a kernel that our ptxas kept below the limit by itself.
     """
-    used = {name: n for name, n in _fitting(ptx, log).items() if n <= _LIMITS[-1]}
-    return _limited(ptx, {name: _LIMITS[len(_below(n))] for name, n in used.items()})
+    limits = {}
+    for name, registers in _registers_of_limitable_kernels(ptx, log).items():
+        limits_met = [limit for limit in _LIMITS if registers <= limit]
+        if limits_met:
+            limits[name] = min(limits_met)
+    return _with_limits(ptx, limits)
 
 
-def _fitting(ptx: str, log: str) -> dict[str, int]:
-    """Count the registers of each kernel that spills little enough, and requires no size."""
-    required = re.findall(r"\.entry ([\w$]+)\([^{]*\.reqntid", ptx)
-    return {
-        name: int(re.findall(r"Used (\d+) registers", part)[0])
-        for name, part in _REPORT.findall(log)
-        if sum(map(int, re.findall(r"(\d+) bytes spill stores", part))) <= _TOLERATED_SPILLS
-        and name not in required
-    }
+def _registers_of_limitable_kernels(ptx: str, log: str) -> dict[str, int]:
+    """Read from a ptxas log how many registers each kernel uses.
+
+    Kernels that spill too much, or that require a work-group size, are left out.
+    """
+    with_required_size = _KERNEL_WITH_REQUIRED_SIZE.findall(ptx)
+    registers = {}
+    for name, report in _KERNEL_REPORT.findall(log):
+        spilled_bytes = sum(int(count) for count in _SPILLED_BYTES.findall(report))
+        if spilled_bytes <= _TOLERATED_SPILL_BYTES and name not in with_required_size:
+            registers[name] = int(_USED_REGISTERS.findall(report)[0])
+    return registers
 
 
-def _below(registers: int) -> list[int]:
-    return [limit for limit in _LIMITS if limit < registers]
+def _next_lower_limits(registers: dict[str, int]) -> dict[str, int]:
+    """Return for each kernel the highest limit below its register count, if there is one."""
+    limits = {}
+    for name, count in registers.items():
+        lower_limits = [limit for limit in _LIMITS if limit < count]
+        if lower_limits:
+            limits[name] = max(lower_limits)
+    return limits
 
 
-def _limited(ptx: str, limits: dict[str, int]) -> str:
-    def add_limit(entry: re.Match[str]) -> str:
-        limit = limits.get(entry[1])
-        return f"{entry[0]}\n.maxnreg {limit}" if limit else entry[0]
+def _with_limits(ptx: str, limits: dict[str, int]) -> str:
+    """Add a `.maxnreg` directive to each kernel that is named in `limits`."""
 
-    return re.sub(r"\.entry ([\w$]+)\([^)]*\)", add_limit, ptx)
+    def add_limit(header: re.Match[str]) -> str:
+        name = header[1]
+        if name not in limits:
+            return header[0]
+        return f"{header[0]}\n.maxnreg {limits[name]}"
+
+    return _KERNEL_HEADER.sub(add_limit, ptx)

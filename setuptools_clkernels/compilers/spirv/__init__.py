@@ -1,1 +1,1 @@
-"""Compiles to SPIR-V 1.0, which is left unoptimised for the driver."""
+"""Compiles to SPIR-V. The code is not optimised here, because the driver optimises it."""

@@ -1,4 +1,4 @@
-"""Describes the OpenCL C that the drivers which take SPIR-V have in common."""
+"""Describes the OpenCL C that all drivers with SPIR-V support have in common."""
 
 from __future__ import annotations
 
@@ -9,26 +9,23 @@ from ..clang.tool import COMMON_FEATURES
 _TABLES = [table("spirv/intel-cpu"), table("intel/intel-gpu"), table("spirv/rusticl")]
 
 
-def _macros(standard: str) -> Macros:
-    """Return what all those drivers define, on a device that has just the common features."""
+def _common_macros(standard: str) -> Macros:
+    """Return the macros that all these drivers predefine, for a device with common features."""
     first, *others = (driver.standards[standard] for driver in _TABLES)
-    shared = {
-        name: value for name, value in first.items() if all(name in o for o in others)
-    }
-    is_optional = standard == "CL3.0"  # before that, __opencl_c_ macros tell the version
-    features = (
-        f for f in COMMON_FEATURES if is_optional or not f.startswith("__opencl_c_")
-    )
-    return {
-        **{
-            n: v
-            for n, v in shared.items()
-            if not (n.startswith("cl_") and FEATURE.match(n))
-        },
-        **{n: v for n, v in first.items() if COME_WITH["cl_khr_fp64"].fullmatch(n)},
-        **dict.fromkeys(features, 1),
-        DEVICE_VERSION: 300,
-    }
+    macros = {}
+    for name, value in first.items():
+        is_extension = name.startswith("cl_") and FEATURE.match(name)
+        if not is_extension and all(name in other for other in others):
+            macros[name] = value
+    for name, value in first.items():
+        if COME_WITH["cl_khr_fp64"].fullmatch(name):
+            macros[name] = value
+    for feature in COMMON_FEATURES:
+        # Before OpenCL C 3.0, the version alone decides which __opencl_c_ macros are defined.
+        if standard == "CL3.0" or not feature.startswith("__opencl_c_"):
+            macros[feature] = 1
+    macros[DEVICE_VERSION] = 300
+    return macros
 
 
 DIALECT = Dialect(
@@ -36,9 +33,9 @@ DIALECT = Dialect(
     arguments=("-target", "spirv64v1.0"),
     tables=_TABLES,
     releases=["intel ", "rusticl "],
-    macros=_macros,
+    macros=_common_macros,
     differs_by_release=RESERVED,
-    # Intel's CPU driver is the strictest.
+    # These two follow Intel's CPU driver, which is the strictest.
     tolerated_errors=(),
     refused_warnings=("zero-length-array",),
 )

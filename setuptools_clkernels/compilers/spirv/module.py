@@ -1,4 +1,8 @@
-"""Takes a SPIR-V module apart into instructions, and puts it together again."""
+"""Splits a SPIR-V module into instructions, and joins instructions into a module.
+
+A module is a sequence of 32-bit words: a header, and then the instructions. The first word
+of an instruction holds its length and its opcode, and the other words are its operands.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +12,18 @@ from enum import IntEnum
 from typing import NamedTuple
 
 WRAP_EXTENSION = "SPV_KHR_no_integer_wrap_decoration"
-ALIGNMENT = 44  # a decoration
+ALIGNMENT_DECORATION = 44
+
+_WORD_BYTES = 4
 _HEADER_WORDS = 5
+_OPCODE_BITS = 16  # the low half of an instruction's first word
+
+Operands = tuple[int, ...]
 
 
 class Op(IntEnum):
+    """The SPIR-V opcodes that we read or write."""
+
     NAME = 5
     EXTENSION = 10
     EXT_INST = 12
@@ -44,34 +55,51 @@ class Op(IntEnum):
 
 
 class Instruction(NamedTuple):
+    """One SPIR-V instruction. Its result type and result id count as operands."""
+
     opcode: int
-    operands: tuple[int, ...]
+    operands: Operands
 
 
 def header(module: bytes) -> list[int]:
-    return list(struct.unpack_from(f"<{_HEADER_WORDS}I", module))
+    """Return the words of a module's header."""
+    return list(_to_words(module[: _HEADER_WORDS * _WORD_BYTES]))
 
 
 def instructions(module: bytes) -> Iterator[Instruction]:
-    words, position = struct.unpack_from(f"<{len(module) // 4}I", module), _HEADER_WORDS
+    """Yield the instructions of a module in order."""
+    words = _to_words(module)
+    position = _HEADER_WORDS
     while position < len(words):
-        length, opcode = divmod(words[position], 1 << 16)
+        length, opcode = divmod(words[position], 1 << _OPCODE_BITS)
         yield Instruction(opcode, words[position + 1 : position + length])
-        position += max(length, 1)
+        position += max(length, 1)  # a damaged length of 0 must not cause an endless loop
 
 
-def assemble(head: Sequence[int], body: Iterable[Instruction]) -> bytes:
-    words = list(head)
+def assemble(header_words: Sequence[int], body: Iterable[Instruction]) -> bytes:
+    """Make a module from a header and instructions."""
+    words = list(header_words)
     for opcode, operands in body:
-        words += ((len(operands) + 1) << 16 | opcode, *operands)
+        length = 1 + len(operands)
+        words.append(length << _OPCODE_BITS | opcode)
+        words.extend(operands)
+    return _to_bytes(words)
+
+
+def decode_string(words: Sequence[int]) -> str:
+    """Return the NUL-terminated string with which these operands begin."""
+    return _to_bytes(words).partition(b"\0")[0].decode()
+
+
+def encode_string(string: str) -> Operands:
+    """Encode an ASCII string as operands, padded with at least one NUL."""
+    word_count = len(string) // _WORD_BYTES + 1
+    return _to_words(string.encode().ljust(word_count * _WORD_BYTES, b"\0"))
+
+
+def _to_words(data: bytes) -> Operands:
+    return struct.unpack_from(f"<{len(data) // _WORD_BYTES}I", data)
+
+
+def _to_bytes(words: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(words)}I", *words)
-
-
-def text(words: Sequence[int]) -> str:
-    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode()
-
-
-def words_of(string: str) -> tuple[int, ...]:
-    """Encode a string as the operands of an instruction. It ends with at least one NUL."""
-    count = len(string) // 4 + 1
-    return struct.unpack(f"<{count}I", string.encode().ljust(4 * count, b"\0"))
