@@ -9,9 +9,9 @@ from setuptools_clkernels.inspection.packages import open_index
 def artifacts(wheel):
     with open_index(wheel) as index:
         return {
-            (record.key, artifact.target, artifact.format): index.read(artifact.digest)
-            for record in index.programs()
-            for artifact in record.artifacts
+            (stored.key, artifact.target, artifact.format): index.read(artifact.digest)
+            for stored in index.programs()
+            for artifact in stored.artifacts
         }
 
 

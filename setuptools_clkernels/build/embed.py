@@ -76,9 +76,8 @@ def embed(
 
     files = []
     if folder.name == BUILT:
-        files.append(
-            folder.with_name("__init__.py")
-        )  # the stand-in, which imports the rest
+        # The stand-in, which imports the rest.
+        files.append(folder.with_name("__init__.py"))
     for path, data in contents.items():
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..compilers.errors import CompileError, NoArtifact, NotTried, ToolError
 from ..compilers.questions.mistakes import plain_mistake
 from ..compilers.toolbox import Toolbox
-from ..config.load import allows_older
+from ..config.load import allows_python_before_310
 from ..config.targets import Target
 from ..errors import BuildError
 from ..messages import Remarks
@@ -71,7 +71,7 @@ def _describe_mistake(
 def of_python_versions(inputs: Inputs, requires_python: str | None) -> Remarks:
     """Warn if the package declares kernels, and supports a Python that cannot load them."""
     pythons = requires_python or read_requires_python(inputs.project.root)
-    if not (inputs.declared and allows_older(pythons)):
+    if not (inputs.declared and allows_python_before_310(pythons)):
         return Remarks()
     warning = (
         f"the package supports Python {pythons}, and the loader needs 3.10. Before that, "

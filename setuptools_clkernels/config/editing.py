@@ -14,7 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from .. import __version__
 from ..errors import ConfigError
-from .load import allows_older
+from .load import allows_python_before_310
 from .requirement import PLUGIN_NAME, format_requirement, has_public_url, running_plugin
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -95,7 +95,9 @@ class Pyproject:
         self.file.write_bytes(data)
 
     def _add_requirement(self, plugin: Requirement) -> None:
-        supports_old_python = allows_older(self.setting("project", "requires-python"))
+        supports_old_python = allows_python_before_310(
+            self.setting("project", "requires-python")
+        )
         if supports_old_python and self.backend.startswith("setuptools"):
             # Without this marker, pip could not build the sdist on those older Pythons.
             plugin.marker = Marker("python_version >= '3.10'")

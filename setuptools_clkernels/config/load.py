@@ -127,7 +127,7 @@ def split_names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def allows_older(requires_python: str | None) -> bool:
+def allows_python_before_310(requires_python: str | None) -> bool:
     """Tell whether a `requires-python` value allows any Python 3 before 3.10."""
     try:
         allowed = SpecifierSet(requires_python or ">=3.10")

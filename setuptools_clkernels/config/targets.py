@@ -37,9 +37,8 @@ class Family(NamedTuple):
 
     # Returns a device's architecture, in the form that `Requirements.architecture` has.
     architecture_of: Callable[[Device], str] = _no_architecture
-    members: str = (
-        ""  # a regular expression for the part of a target's name after the colon
-    )
+    # A regular expression for the part of a target's name after the colon.
+    members: str = ""
     example: str = ""  # one such part, for error messages
     is_offline: bool = True  # compiling needs no device, so the family is built by default
 

@@ -35,9 +35,8 @@ class _Fingerprint(NamedTuple):
     lines: list[str]
     # In the other fields, every number is replaced by 0.
     kernel: str  # the name of the first kernel
-    word_pairs: frozenset[
-        tuple[str, str]
-    ]  # each word, after the word before it in its line
+    # Each word, after the word before it in its line.
+    word_pairs: frozenset[tuple[str, str]]
     words_hash: int  # a hash of all words that does not depend on their order
 
     @classmethod
@@ -157,9 +156,8 @@ class Nearest:
         Programs with different kernels are never compared, even if they share much text.
         """
         groups: dict[str, _TraitIndex] = defaultdict(_TraitIndex)
-        fingerprints: dict[
-            str, _Fingerprint
-        ] = {}  # the programs of a matrix share one text
+        # The programs of a matrix share one text.
+        fingerprints: dict[str, _Fingerprint] = {}
         for program in self.index.programs():
             if program.text not in fingerprints:
                 text = self.index.read_text(program.text)

@@ -29,14 +29,12 @@ class JobFacts(NamedTuple):
     """Facts from a run of the command that its recordings do not store."""
 
     drivers: Collection[str] = ()  # the drivers that the command used
-    variables: Mapping[
-        str, str
-    ] = {}  # those drivers' variables, which the job may have set
+    # Those drivers' variables, which the job may have set.
+    variables: Mapping[str, str] = {}
     ptx: Mapping[str, str] = {}  # by program key: the PTX that NVIDIA's driver made
     skipped: Sequence[str] = ()  # each program that could not be recorded, and why
-    packages: Mapping[
-        str, str
-    ] = {}  # the version of each package that the command imported
+    # The version of each package that the command imported.
+    packages: Mapping[str, str] = {}
 
 
 def compile_recordings(folders: Sequence[Path], settings: Settings, job: JobFacts) -> Build:

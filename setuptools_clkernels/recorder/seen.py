@@ -37,9 +37,8 @@ class Seen:
     kernels: Sequence[str]
     was_prebuilt: bool
     seconds: float = 0  # the total time of all its builds
-    devices: Sequence[
-        Device
-    ] = ()  # the devices of its context, if it was built from a text
+    # The devices of its context, if it was built from a text.
+    devices: Sequence[Device] = ()
     # For each launch, the time that the driver took to compile for the launch's sizes.
     launch_seconds: Mapping[Launch, float] = field(default_factory=dict)
     declared: KernelRequest | None = None  # set if the program was requested by name

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..compilers.questions.drivers import option_limit
+from ..compilers.questions.drivers import why_option_limits_targets
 from ..compilers.questions.headers import without_unread_headers
 from ..compilers.toolbox import Toolbox
 from ..errors import ClKernelsError
@@ -132,7 +132,7 @@ class Session:
             self.warnings.append(f"{name} will not be prebuilt: {reason}")
             self.skipped.append(f"{name}: {reason}")
         for flag in recording.options.flags:
-            if limit := option_limit(flag):
+            if limit := why_option_limits_targets(flag):
                 self.warnings.append(f"{name} has the option {flag}, {limit}")
 
     def _merge(

@@ -19,9 +19,8 @@ from .errors import ClKernelsError, RefusedError
 from .installed import IS_FROZEN
 from .variables import variables_of
 
-_PYTHON = (
-    r"(.*-)?(python|pypy)[\d.]*[dtw]*(\.exe)?"  # what Python's executable may be called
-)
+# What Python's executable may be called.
+_PYTHON = r"(.*-)?(python|pypy)[\d.]*[dtw]*(\.exe)?"
 # The child imports our package by its path. Importing the packages around it could do anything.
 _START = """
 import sys

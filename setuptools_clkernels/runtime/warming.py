@@ -87,9 +87,8 @@ class _Warming:
         self.key = partial(warmed_key, for_image=for_image)
         self.index = installed_index()
         self.runner = Runner(str(__package__), "tasks", _SECONDS)
-        self._is_accepted: dict[
-            tuple[Device, str | None], bool
-        ] = {}  # by device and target
+        # By device and target.
+        self._is_accepted: dict[tuple[Device, str | None], bool] = {}
 
     def has_native_code(self, program: StoredProgram, device: Device) -> bool:
         """Tell whether the loader would give this device native code of the program."""

@@ -249,8 +249,8 @@ def test_kept_files_and_commands_make_the_same_code_again(work):
         "-mlink-builtin-bitcode"
     ) == 2  # one run
     cubin = (folder / "7-program.cubin").read_bytes()
-    (record,) = work.index().programs()
-    assert cubin in [work.index().read(artifact.digest) for artifact in record.artifacts]
+    (stored,) = work.index().programs()
+    assert cubin in [work.index().read(artifact.digest) for artifact in stored.artifacts]
     for name in ("7-program.cubin", "1-front-end.ll", "4-optimised.ptx"):
         (folder / name).unlink()
     Workspace(folder).run(require(shutil.which("sh"), "sh"), "commands.sh")

@@ -18,8 +18,8 @@ def artifacts(tmp_path_factory):
     work = Workspace(tmp_path_factory.mktemp("all")).write({"pkg/__init__.py": ""})
     work.declare("targets = ['nvidia', 'amd', 'intel', 'spirv']\nstrict = true")
     cli(work, "intel", "", "build", "--into", "pkg")
-    (record,) = work.index().programs()
-    return [*record.artifacts, Artifact("host", "native", "", 0, (), Requirements())]
+    (stored,) = work.index().programs()
+    return [*stored.artifacts, Artifact("host", "native", "", 0, (), Requirements())]
 
 
 @needs_posix

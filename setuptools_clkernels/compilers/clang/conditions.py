@@ -126,7 +126,7 @@ def tokens(text: str) -> set[str]:
     return {PASTE if word == _PASTE_DIGRAPH else word for word in words}
 
 
-def reach(
+def reachable_names(
     start: Iterable[str], bodies: Mapping[str, Collection[str]], pasted: Collection[str]
 ) -> set[str]:
     """Return every name that could appear while the tokens in `start` are expanded.

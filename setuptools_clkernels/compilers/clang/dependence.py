@@ -18,7 +18,15 @@ from typing import NamedTuple
 from ...runtime.expansion.directives import Directive
 from ...runtime.store import Requirements
 from ..errors import NotTried
-from .conditions import PASTE, Chain, Outline, body_of, macro_set_by, reach, tokens
+from .conditions import (
+    PASTE,
+    Chain,
+    Outline,
+    body_of,
+    macro_set_by,
+    reachable_names,
+    tokens,
+)
 from .dialects import DEVICE_VERSION, DEVICE_VERSIONS, Check, Environment, VaryingMacro
 from .macro_tables import known_names
 
@@ -100,7 +108,7 @@ class _Analysis:
         if self.conditions:
             visits = self._read_visits(preprocess(self._probe()))
         active = self._active_text(visits)
-        needed = reach(active.code, active.bodies, self.varying_names)
+        needed = reachable_names(active.code, active.bodies, self.varying_names)
         from_driver = needed - active.overridden
         self.pinned.update(from_driver.intersection(self.varying_names))
         if DEVICE_VERSION in self.pinned:
@@ -141,7 +149,7 @@ class _Analysis:
 
     def _plan_condition(self, expression: str) -> _Condition:
         """Choose which macros of a condition to vary, and list all their variations."""
-        names = reach(tokens(expression), self.outline.bodies, self.varying_names)
+        names = reachable_names(tokens(expression), self.outline.bodies, self.varying_names)
         varying = self._varying_among(names - self.own_names)
         hardest_first = sorted(varying, key=lambda name: -varying[name].check)
         varied = {}
@@ -313,7 +321,7 @@ def _affects_code(chain: Chain, needed: set[str]) -> bool:
         return True
     if PASTE not in needed:
         return False
-    return not chain.macros_set.isdisjoint(reach(needed, {}, chain.macros_set))
+    return not chain.macros_set.isdisjoint(reachable_names(needed, {}, chain.macros_set))
 
 
 def _try_variations(condition: _Condition, index: int) -> Iterator[str]:

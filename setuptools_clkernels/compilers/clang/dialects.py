@@ -31,7 +31,7 @@ LANGUAGE_VERSION = "__OPENCL_C_VERSION__"
 DEVICE_VERSIONS = (100, 110, 120, 200, 210, 220, 300, 310)
 
 # For an extension, the other macros that a driver defines along with it.
-COME_WITH = {
+MACROS_OF_EXTENSION = {
     "cl_khr_fp16": re.compile(r"HALF_\w+|M_\w+_H|as_half\d*"),
     "cl_khr_fp64": re.compile(r"as_double\d*"),
 }
@@ -107,6 +107,8 @@ class Dialect:
     # Errors in our clang that are only warnings in the drivers' older ones, by their -W names.
     tolerated_errors: Collection[str] = ("incompatible-pointer-types",)
     refused_warnings: Collection[str] = ()  # warnings that a driver treats as errors
+    # Words from clang's warnings about newer features that this driver lacks, and others have.
+    lacks: Collection[str] = ()
     choices: DriverChoices = DriverChoices()  # noqa: RUF009  (a tuple)
 
     @cached_property
@@ -311,7 +313,7 @@ def _related_feature(name: str) -> str | None:
     """Return the feature that a macro stands for or comes with, if there is one."""
     if FEATURE.fullmatch(name):
         return name
-    for feature, companions in COME_WITH.items():
+    for feature, companions in MACROS_OF_EXTENSION.items():
         if companions.fullmatch(name):
             return feature
     return None

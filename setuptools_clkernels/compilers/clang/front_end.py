@@ -17,7 +17,7 @@ from ...runtime.source import OWN_FILE, compilable
 from ...runtime.store import Requirements
 from ..errors import CompileError, NoArtifact, NotTried
 from . import dependence, meaning, overloads
-from .conditions import reach, tokens
+from .conditions import reachable_names, tokens
 from .dialects import Dialect, Environment, standard_in
 from .llvm_ir import with_helpers_inlined
 from .tool import (
@@ -56,14 +56,26 @@ MODELLED_FLAGS = frozenset(
 # In a probe, this line separates the `-D` options from the program's own directives.
 _END_OF_OPTIONS = "#undef __clkernels_options\n"
 # clang's groups of warnings about features from newer versions of C.
-_NEWER_C_WARNINGS = ("c23-extensions", "c2y-extensions", "bit-int-extension")
-# The warnings in those groups about features that drivers lack. Drivers do have some of
-# the others, such as binary literals, as old extensions.
-_TOO_NEW = re.compile(
-    r"(?m)^(\S.*: )warning: (.*(?:label (?:followed by|at end of)|omitting the parameter name"
-    r"|\[\[\]\] attributes|'_BitInt'|#elifn?def|octal integer literals|'_Countof'"
-    r"|delimited escape|named universal).*)"
+_NEWER_C_WARNINGS = (
+    "c23-extensions",
+    "c2y-extensions",
+    "bit-int-extension",
+    "delimited-escape-sequence-extension",
 )
+# Words from the warnings in those groups about features that all drivers lack. Drivers do
+# have some of the others, such as binary literals, as old extensions.
+_TOO_NEW = (
+    "label followed by",
+    "label at end of",
+    "omitting the parameter name",
+    "[[]] attributes",
+    "'_BitInt'",
+    "#elifdef",
+    "#elifndef",
+    "octal integer literals",
+    "'_Countof'",
+)
+_WARNING = re.compile(r"(?m)^(\S.*: )warning: (.*)")
 _DEFINED_NAME = re.compile(r"(?m)^#define (\w+)")
 _TARGET_ATTRIBUTE = re.compile(r' "target-(cpu|features)"="[^"]*"')
 
@@ -192,7 +204,7 @@ class FrontEnd:
             plain_ir += meaning.ARGUMENTS
         self._compile([*arguments, *plain_ir], is_final)
         stages = Stages(self.clang, self.folder / first)
-        edit = meaning.state_meaning if is_final else meaning.guard_divisions
+        edit = meaning.remove_undefined_behaviour if is_final else meaning.guard_divisions
         stages.edit(f"{prefix}2-meaning.ll", partial(edit, self.dialect.choices))
         return stages
 
@@ -229,9 +241,9 @@ class FrontEnd:
         command += [*arguments, *self._warning_flags(), "-ferror-limit=5", "program.cl"]
         self._write("program.cl", self._text)
         log = self.clang.run(command, self.folder, refusal=_compile_failure)
-        if warning := _TOO_NEW.search(log):
-            location, message = warning.groups()
-            raise CompileError(f"{location}the driver's compiler lacks this: {message}")
+        for location, message in _WARNING.findall(log):
+            if any(words in message for words in (*_TOO_NEW, *self.dialect.lacks)):
+                raise CompileError(f"{location}the driver's compiler lacks this: {message}")
 
     def _warning_flags(self) -> list[str]:
         """Return the `-W` flags that make clang refuse the same programs as the driver."""
@@ -266,7 +278,7 @@ class FrontEnd:
         arguments = self._dialect_arguments()
         predefined = self._predefined_names(arguments)
         feature_macros = [name for name in predefined if name.startswith("__opencl_")]
-        mentioned = reach(self._tokens, {}, feature_macros)
+        mentioned = reachable_names(self._tokens, {}, feature_macros)
         corrections = self.environment.corrections(predefined, mentioned)
         self._write(
             "prelude.h", f"#pragma clang system_header\n{declarations}{corrections}"

@@ -21,9 +21,8 @@ _VISIBLE_VARIABLE = re.compile(rf"(?m)^(@(?!{BITS})\S+ = )(?:dso_local )?(?=addr
 _NOINLINE_GROUP = re.compile(
     r"(?m)^(?P<start>attributes #(?P<number>\d+) = \{.*) noinline "
 )
-_KERNEL_BODY = (
-    "__clang_ocl_kern_imp_"  # clang moves each kernel's body into such a function
-)
+# clang moves each kernel's body into such a function.
+_KERNEL_BODY = "__clang_ocl_kern_imp_"
 _LINKAGES = ("dso_local", "internal", "available_externally", "weak", "hidden", "protected")
 
 

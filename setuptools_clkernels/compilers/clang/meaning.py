@@ -64,7 +64,7 @@ class DriverChoices(NamedTuple):
     sets_all_bits_on_division_by_zero: bool = False  # if false, it divides by one instead
 
 
-def state_meaning(choices: DriverChoices, module: str) -> str:
+def remove_undefined_behaviour(choices: DriverChoices, module: str) -> str:
     """Rewrite IR so that every division, cast and variable has a defined value.
 
     Raises UnsupportedError if a division or a cast has a form that we do not know.

@@ -16,10 +16,10 @@ from ...project.captures import Capture
 from ...project.programs import SourceProgram
 from ...runtime.expansion.directives import scan
 from ...runtime.store import Requirements
-from ..clang.conditions import reach, tokens
+from ..clang.conditions import reachable_names, tokens
 from ..clang.dialects import (
-    COME_WITH,
     FEATURE,
+    MACROS_OF_EXTENSION,
     RESERVED,
     THE_SAME_EVERYWHERE,
     Dialect,
@@ -52,6 +52,7 @@ DIALECT = Dialect(
     own_builtins="nvvm",
     refused_flags=["-cl-uniform-work-group-size"],
     tolerated_errors=("implicit-int", "int-conversion", "incompatible-pointer-types"),
+    lacks=("fixed underlying type", "delimited escape", "named escape"),
     choices=DriverChoices(narrowest_cast=16, sets_all_bits_on_division_by_zero=True),
 )
 
@@ -63,7 +64,7 @@ def macros_in_reach(program: SourceProgram) -> list[str]:
     defines = "".join(f"{name} {value}\n" for name, value in program.options.defines)
     words = tokens(scan(defines + program.text).code)
     names = []
-    for name in reach(words, {}, known_names()):
+    for name in reachable_names(words, {}, known_names()):
         may_be_predefined = name in known_names() or re.fullmatch(RESERVED, name)
         if may_be_predefined and not THE_SAME_EVERYWHERE.fullmatch(name):
             names.append(name)
@@ -73,7 +74,7 @@ def macros_in_reach(program: SourceProgram) -> list[str]:
 def features_in_reach(program: SourceProgram) -> list[str]:
     """List the optional device features on which the program might depend."""
     features = [name for name in macros_in_reach(program) if FEATURE.fullmatch(name)]
-    return sorted({*COME_WITH, *features})
+    return sorted({*MACROS_OF_EXTENSION, *features})
 
 
 def requirements_of_capture(

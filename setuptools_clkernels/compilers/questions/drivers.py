@@ -46,7 +46,7 @@ def all_for(options: Options) -> list[Dialect]:
     return [dialect for dialect in dialects if standard in dialect.tables[0].standards]
 
 
-def option_limit(flag: str) -> str | None:
+def why_option_limits_targets(flag: str) -> str | None:
     """Return the end of a warning about an option that limits prebuilding.
 
     Returns None if some offline target supports the option.

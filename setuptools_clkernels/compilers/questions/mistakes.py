@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...project.programs import SourceProgram
-from ..clang.conditions import Outline, reach, tokens
+from ..clang.conditions import Outline, reachable_names, tokens
 from ..clang.dialects import RESERVED, THE_SAME_EVERYWHERE
 from ..clang.front_end import FrontEnd
 from ..clang.macro_tables import known_names
@@ -90,7 +90,7 @@ def _tested_device_macros(program: SourceProgram) -> list[str]:
     outline = Outline(program.text)
     conditions = " ".join(outline.conditions().values())
     names = []
-    for name in reach(tokens(conditions), outline.bodies, known_names()):
+    for name in reachable_names(tokens(conditions), outline.bodies, known_names()):
         may_be_predefined = name in known_names() or re.fullmatch(RESERVED, name)
         if may_be_predefined and not THE_SAME_EVERYWHERE.fullmatch(name):
             names.append(name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..clang.dialects import COME_WITH, DEVICE_VERSION, FEATURE, RESERVED, Dialect
+from ..clang.dialects import DEVICE_VERSION, FEATURE, MACROS_OF_EXTENSION, RESERVED, Dialect
 from ..clang.macro_tables import Macros, table
 from ..clang.tool import COMMON_FEATURES
 
@@ -18,7 +18,7 @@ def _common_macros(standard: str) -> Macros:
         if not is_extension and all(name in other for other in others):
             macros[name] = value
     for name, value in first.items():
-        if COME_WITH["cl_khr_fp64"].fullmatch(name):
+        if MACROS_OF_EXTENSION["cl_khr_fp64"].fullmatch(name):
             macros[name] = value
     for feature in COMMON_FEATURES:
         # Before OpenCL C 3.0, the version alone decides which __opencl_c_ macros are defined.

@@ -18,6 +18,8 @@ TEXTS = {
     "int f(void) { return; } kernel void k(global int *out) { *out = f(); }": ALL,
     "void f(void) { return 1; } kernel void k(global int *out) { f(); }": ALL,
     "goto end; end: int x = 1; *out = x;": ALL,
+    "enum E : int {A}; *out = A;": "nvidia",
+    r"*out = '\x{41}';": "nvidia",
     "*out = 0o17;": ALL,
     "int a[3]; *out = _Countof(a);": ALL,
     "int a[2] = {}; global uint *same = out; *same = a[1] + 0b11;": "",

@@ -9,7 +9,10 @@ from collections import Counter
 import pytest
 
 from benchmarks import support
-from setuptools_clkernels.compilers.clang.meaning import DriverChoices, state_meaning
+from setuptools_clkernels.compilers.clang.meaning import (
+    DriverChoices,
+    remove_undefined_behaviour,
+)
 from setuptools_clkernels.compilers.errors import UnsupportedError
 from tests import open_cases
 from tests.conformance import careless, runner
@@ -73,7 +76,7 @@ def test_strings_names_and_local_arrays_are_not_edited():
     module = '@.str = private constant [6 x i8] c" undef"\n'
     module += '  call void asm "// poison; sdiv i32 1, 0", ""(ptr %undef, ptr @poison)\n'
     module += "@tile = internal addrspace(3) global [4 x i32] undef, align 4\n"
-    assert state_meaning(DriverChoices(), module) == module
+    assert remove_undefined_behaviour(DriverChoices(), module) == module
 
 
 @pytest.mark.parametrize(
@@ -81,4 +84,4 @@ def test_strings_names_and_local_arrays_are_not_edited():
 )
 def test_an_instruction_in_an_unknown_form_is_refused(instruction):
     with pytest.raises(UnsupportedError, match="unknown form"):
-        state_meaning(DriverChoices(), f"  %r = {instruction}\n")
+        remove_undefined_behaviour(DriverChoices(), f"  %r = {instruction}\n")
