@@ -53,6 +53,8 @@ def _own_caches(tmp_path_factory):
         patch.setattr(Workspace, "build_cache", shared / "clkernels-cache")
         patch.setenv("CLKERNELS_CACHE_DIR", str(Workspace.build_cache))
         patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
+        # Only the tests of the pinned tools download anything.
+        patch.setenv("CLKERNELS_DEBIAN_MIRROR", "none")
         patch.setenv("PYTHONUTF8", "1")
         # Intel's CPU driver logs every build, and tests compare what a command prints.
         patch.setenv("PYTHONWARNINGS", "ignore:Non-empty compiler output")

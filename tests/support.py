@@ -247,7 +247,7 @@ class Workspace:
         name = self.program_object()
         program = index.program(name)
         changed = (
-            change(artifact, index.read(artifact.digest)) for artifact in program.artifacts
+            change(artifact, index.read_code(artifact)) for artifact in program.artifacts
         )
         artifacts = [artifact._replace(digest=store(code)) for artifact, code in changed]
         forged = store(encode(program_fields(program._replace(artifacts=artifacts))))

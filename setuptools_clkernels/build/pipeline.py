@@ -88,7 +88,11 @@ def build(
     remarks += explanations.of_platform(project, options.platform, useless)
 
     with Toolbox(
-        project, options.keep, verbose=options.verbose, captures=inputs.captures
+        project,
+        options.keep,
+        verbose=options.verbose,
+        captures=inputs.captures,
+        may_fetch=project.settings.targets is not None,
     ) as toolbox:
         programs, doubts = examine(inputs.programs, toolbox)
         inputs = replace(inputs, programs=programs)

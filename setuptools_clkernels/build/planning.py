@@ -58,7 +58,9 @@ def plan(
     for request, its_programs in wanting.items():
         planner.add(request, its_programs)
 
-    notes = []
+    # The targets that are not built, by the reason.
+    to_warn_of = defaultdict(list)
+    to_note = defaultdict(list)
     unserved = []
     served = {key for _, key in planner.jobs} | {key for key in bundled if bundled[key]}
     for target, error, wanting_it in planner.missing.values():
@@ -68,12 +70,22 @@ def plan(
             continue
         # If the user named no targets, it is enough that each program gets some code.
         if named is not None or any(program.key not in served for program in lacking):
-            warnings.append(f"{target} is not built: {error}")
+            to_warn_of[str(error)].append(target)
         elif target.vendor in planner.compilers:
-            notes.append(f"{target} is not built: {error}")
+            to_note[str(error)].append(target)
+    warnings += _not_built(to_warn_of)
+    notes = _not_built(to_note)
     # Ordered by target, so that two threads seldom wait for the same program's first stage.
     jobs = sorted(planner.jobs.values(), key=lambda job: job.target)
     return Plan(jobs, unserved, Remarks(warnings, notes))
+
+
+def _not_built(targets_by_reason: Mapping[str, Sequence[Target]]) -> list[str]:
+    messages = []
+    for reason, targets in targets_by_reason.items():
+        verb = "is" if len(targets) == 1 else "are"
+        messages.append(f"{', '.join(targets)} {verb} not built: {reason}")
+    return messages
 
 
 def narrow(request: Target, program: SourceProgram) -> list[Target]:
@@ -104,15 +116,22 @@ class _Planner:
             has_profile = any(target in (program.fits or ()) for program in programs)
             takes_all = target == request and not has_profile
             chosen = [p for p in programs if takes_all or p.could_run_on(target)]
+            chosen = [p for p in chosen if not self._is_bundled(p, compiler, target)]
+            if not chosen:
+                continue  # so no tool is fetched for it
             try:
                 compiler.check(target)
             except MissingToolError as error:
                 self.missing[target] = _Missing(target, error, chosen)
                 continue
             for program in chosen:
-                codes = self.bundled.get(program.key, ())
-                if all(compiler.target_of(code.artifact) != target for code in codes):
-                    self.jobs[target, program.key] = Job(program, compiler, target)
+                self.jobs[target, program.key] = Job(program, compiler, target)
+
+    def _is_bundled(
+        self, program: SourceProgram, compiler: Compiler, target: Target
+    ) -> bool:
+        codes = self.bundled.get(program.key, ())
+        return any(compiler.target_of(code.artifact) == target for code in codes)
 
     def _compiler(self, vendor: str) -> Compiler:
         if vendor not in self.compilers:

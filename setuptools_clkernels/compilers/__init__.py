@@ -7,7 +7,7 @@ Each family of targets has a folder, with a class that implements `Compiler`.
 - `library/` has our own OpenCL C, such as built-in functions.
 - `questions/` uses clang to find out facts about a program.
 
-May import: runtime, late_defines, config, project, worker.
+May import: runtime, late_defines, config, project, worker, toolchain.
 """
 
 import importlib

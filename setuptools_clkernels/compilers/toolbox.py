@@ -26,6 +26,7 @@ from ..runtime.cache import Cache, cache_root, write_whole
 from ..runtime.digests import digest, encode
 from ..runtime.errors import DamagedDataError
 from ..runtime.source import MIB
+from ..toolchain import mirrors
 from .errors import NoArtifact, ToolError
 
 CACHE_BYTES = 2048 * MIB
@@ -49,10 +50,13 @@ class Toolbox:
         *,
         verbose: bool = False,
         captures: Mapping[str, Capture] | None = None,
+        may_fetch: bool = False,
     ) -> None:
         self.project = project or Project(Path.cwd(), Settings())
         self.captures = captures or {}  # by program key
         self.keep = keep.resolve() if keep else None
+        # Whether to use the tools that we fetch from Debian, and not only installed ones.
+        self.may_fetch = may_fetch and not mirrors.is_turned_off()
         self._verbose = verbose
         self._cache = Cache(cache_root() / "builds-1", CACHE_BYTES)
         # Only the owner may read the cache, since a project's code may be private.

@@ -14,7 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from .. import __version__
 from ..errors import ConfigError
-from .load import allows_older
+from .load import allows_python_before_310
 from .requirement import PLUGIN_NAME, format_requirement, has_public_url, running_plugin
 from .targets import ALL
 
@@ -144,7 +144,9 @@ class Pyproject:
 
     def _marker_for_old_pythons(self) -> Marker | None:
         """Return a marker that lets pip build the sdist on a Python too old for the plugin."""
-        supports_old_python = allows_older(self.setting("project", "requires-python"))
+        supports_old_python = allows_python_before_310(
+            self.setting("project", "requires-python")
+        )
         if supports_old_python and self.backend.startswith("setuptools"):
             return Marker("python_version >= '3.10'")
         return None

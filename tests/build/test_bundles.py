@@ -142,7 +142,7 @@ def test_a_bundle_of_each_release_opens_whole(samples, version):
         assert programs
         for program in programs:
             assert "kernel void" in index.read_text(program.text)
-            assert all(index.read(artifact.digest) for artifact in program.artifacts)
+            assert all(index.read_code(artifact) for artifact in program.artifacts)
     assert "spirv" in samples.targets(bundle)
 
 

@@ -61,7 +61,7 @@ def test_every_architecture_gets_the_drivers_code_with_only_its_header_changed(p
     assert all(makers(work).values())
     assert "by the vendor's compiler" in work.cli("inspect", "pkg")
     work.build("nvidia:ptx")
-    head, _, body = work.index().read(only_artifact(work).digest).decode().partition(",")
+    head, _, body = work.index().read_code(only_artifact(work)).decode().partition(",")
     assert head == ".version 6.3\n.target sm_50"
     assert captures.read(file_of(work, "by_feature")).ptx.endswith(f"sm_90,{body[:-1]}")
 
@@ -103,7 +103,7 @@ def test_the_ptx_claims_the_version_that_it_needs(project):
     work.build("nvidia:ptx")
     artifact = only_artifact(work)
     assert (artifact.from_driver, artifact.requires.min_cuda) == (True, [12, 3])
-    assert work.index().read(artifact.digest).startswith(b".version 8.3\n")
+    assert work.index().read_code(artifact).startswith(b".version 8.3\n")
 
 
 def test_a_program_that_prints_gets_a_cubin(project):

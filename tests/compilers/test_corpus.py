@@ -32,7 +32,7 @@ def compiled(work, targets):
     work.build(targets)
     index = work.index()
     found = [
-        (entries[record.names[0]], artifact, index.read(artifact.digest))
+        (entries[record.names[0]], artifact, index.read_code(artifact))
         for record in index.programs()
         for artifact in record.artifacts
     ]
@@ -45,9 +45,7 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
     folder = corpus_load.prepare("spirv", f"one-in-{EVERY}", sample)
     index = Index(folder / "_clkernels")
-    modules = [
-        index.read(a.digest) for record in index.programs() for a in record.artifacts
-    ]
+    modules = [index.read_code(a) for record in index.programs() for a in record.artifacts]
     assert len(modules) >= len(sample()) - 1 > 20
     for module in modules:
         assert module[4:8] == b"\0\0\1\0"  # version 1.0

@@ -32,7 +32,7 @@ def ptx_by_name(work):
     found = {}
     for program in index.programs():
         for name, artifact in product(program.names, program.artifacts):
-            found[name] = index.read(artifact.digest).decode()
+            found[name] = index.read_code(artifact).decode()
     return found
 
 
@@ -199,7 +199,7 @@ def test_spirv_is_valid_and_agrees_with_a_source_build(intel, family):
     index = Index(folder / "_clkernels")
     for program in index.programs():
         (artifact,) = program.artifacts
-        subprocess.run([spirv_val, "-"], input=index.read(artifact.digest), check=True)
+        subprocess.run([spirv_val, "-"], input=index.read_code(artifact), check=True)
     differences = support.in_fresh_process(
         differences_on_this_driver, family, folder, CLKERNELS_FORMATS="spirv"
     )

@@ -59,7 +59,7 @@ kernel void fill(global int *out) {
 
 def stored_module(work):
     (record,) = work.index().programs()
-    return work.index().read(record.artifacts[0].digest)
+    return work.index().read_code(record.artifacts[0])
 
 
 def assert_valid(module):

@@ -110,6 +110,6 @@ def test_only_a_limited_number_of_launch_sizes_is_prebuilt(work, pocl):
     work.cli("record", "--into", "rec", "--", *command)
     work.write({"pyproject.toml": SETTINGS}).build("host")
     (program,) = work.index().programs()
-    binary = work.index().read(program.artifacts[0].digest)
+    binary = work.index().read_code(program.artifacts[0])
     prebuilt_sizes = set(re.findall(rb"/\d+-1-1-goffs0", binary))
     assert 0 < len(prebuilt_sizes) <= MOST_OPEN_LAUNCHES
