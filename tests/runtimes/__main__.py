@@ -1,6 +1,6 @@
 """Sets up the runtimes under .env/. With arguments, also runs a command under one.
 
-    python -m tests.runtimes [amd:gfx1100 | intel:bmg-g21 | rusticl  COMMAND...]
+    python -m tests.runtimes [amd:gfx1100 | intel:bmg-g21 | legacy-intel:skl | rusticl  COMMAND...]
 
 It needs Debian on x86-64, gcc, and root or user namespaces.
 """
@@ -18,6 +18,7 @@ PACKAGES = {
     "sid": [
         ["rocm-opencl-icd", "libhsa-runtime-dev", "rocm-device-libs-21"],
         ["intel-opencl-icd", "intel-ocloc"],
+        ["intel-opencl-icd-legacy", "intel-ocloc-legacy"],
     ],
     "trixie": [["mesa-opencl-icd"], ["rocm-opencl-icd", "libclang-common-17-dev"]],
 }
@@ -27,14 +28,10 @@ def set_up():
     for suite, groups in PACKAGES.items():
         print(f"Fetching the runtimes of Debian {suite}", flush=True)
         debian.unpack(suite, groups, FOLDER / suite)
-        state, kept = FOLDER / f"{suite}.apt", FOLDER / f"{suite}.debs"
-        kept.mkdir(exist_ok=True)
-        for package in state.glob("cache/archives/rocm-device-libs-*.deb"):
-            shutil.copy(package, kept)
-        shutil.rmtree(state)
+        shutil.rmtree(FOLDER / f"{suite}.apt")
     ocloc = FOLDER / "sid/usr/bin/ocloc"  # Debian makes this link on installing
     if not ocloc.is_symlink():
-        ocloc.symlink_to(next(ocloc.parent.glob("ocloc-*")).name)
+        ocloc.symlink_to(max(ocloc.parent.glob("ocloc-*")).name)
     for name, (_, library) in RUNTIMES.items():
         (FOLDER / "vendors" / name).mkdir(parents=True, exist_ok=True)
         (FOLDER / "vendors" / name / "driver.icd").write_text(f"{library}\n")

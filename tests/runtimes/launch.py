@@ -9,19 +9,33 @@ RUNTIMES = {
     "amd": ("sid", "libamdocl64.so"),
     "older-amd": ("trixie", "libamdocl64.so"),  # ROCm 5.7, from before generic targets
     "intel": ("sid", "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so"),
+    # Release 24.35, for Gen9 and Gen11.
+    "legacy-intel": ("sid", "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl_legacy1.so"),
     "rusticl": ("trixie", "libRusticlOpenCL.so.1"),
 }
 DEVICE_LIBRARIES = FOLDER / "sid" / "usr"
+# Intel's runtimes take only certain numbers of slices, cores and units for each GPU.
+_INTEL_SHAPES = {
+    "tgllp": "1x6x16",
+    "dg1": "1x6x16",
+    "apl": "1x3x6",
+    "glk": "1x3x6",
+    "icllp": "1x8x8",
+    "ehl": "1x4x8",
+}
 # The suite's /usr is laid over ours, in private namespaces that have no network.
 _OVERLAY = 'mount -t overlay overlay -o "lowerdir=$0/usr:/usr" /usr && exec env "$@"'
 
 
 def is_ready():
-    return (FOLDER / "ready").exists()
+    return (FOLDER / "ready").exists() and all(
+        (FOLDER / "vendors" / name).exists() for name in RUNTIMES
+    )
 
 
 def prefix(runtime, device=""):
     """What to put before a command. `device` is a name such as gfx1100 or bmg-g21."""
+    usual_shape = "1x3x8" if runtime == "legacy-intel" else "1x4x16"
     variables = {
         "amd": {"LD_PRELOAD": FOLDER / "hsa_stand_in.so", "STAND_IN_GPU": device},
         "intel": {
@@ -29,13 +43,11 @@ def prefix(runtime, device=""):
             # 1 writes a trace. 2 and 4 would look for a simulator on the network.
             "SetCommandStreamReceiver": 1,
             "UseAubStream": 0,
-            "HardwareInfoOverride": "1x6x16"
-            if device in ("tgllp", "dg1")
-            else "1x4x16",  # slices, cores, units
+            "HardwareInfoOverride": _INTEL_SHAPES.get(device, usual_shape),
             "ProductFamilyOverride": device,
         },
         "rusticl": {"RUSTICL_ENABLE": "llvmpipe"},
-    }[runtime.removeprefix("older-")]
+    }[runtime.rpartition("-")[2]]
     variables["OCL_ICD_VENDORS"] = f"{FOLDER / 'vendors' / runtime}/"
     unshare = ["unshare", "--mount", "--net"]
     if os.getuid():
