@@ -18,10 +18,7 @@ DEVICE_LIBRARIES = FOLDER / "sid" / "usr"
 _INTEL_SHAPES = {
     "tgllp": "1x6x16",
     "dg1": "1x6x16",
-    "apl": "1x3x6",
-    "glk": "1x3x6",
     "icllp": "1x8x8",
-    "ehl": "1x4x8",
 }
 # The suite's /usr is laid over ours, in private namespaces that have no network.
 _OVERLAY = 'mount -t overlay overlay -o "lowerdir=$0/usr:/usr" /usr && exec env "$@"'

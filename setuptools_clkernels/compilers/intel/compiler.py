@@ -25,6 +25,7 @@ from ..errors import CompileError, MissingToolError, UnsupportedError
 from ..toolbox import Toolbox, whole_elf
 from .ocloc import Ocloc, OclocFinder
 
+# The Atom processors of Gen9 and Gen11 are left out: their driver uses 32-bit addresses.
 DEFAULT_DEVICES = (
     "skl",
     "kbl",
@@ -32,10 +33,7 @@ DEFAULT_DEVICES = (
     "whl",
     "aml",
     "cml",
-    "apl",
-    "glk",
     "icllp",
-    "ehl",
     "tgllp",
     "rkl",
     "adl-s",
