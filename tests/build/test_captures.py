@@ -1,4 +1,7 @@
-"""Builds from what a real driver made of tests/captured. tests/gpu has the capturing."""
+"""Builds from the captures in tests/captured, which a real NVIDIA driver made.
+
+Making captures needs a GPU, and is tested in tests/gpu.
+"""
 
 import json
 import shutil
@@ -17,39 +20,42 @@ SAMPLES = ROOT / "tests" / "captured"
 
 @pytest.fixture
 def project(work):
-    """Gives the sample project, with only some of its kernels."""
+    """Return a function that sets up the sample project with only the named kernels."""
     require_compiler("nvidia")
     shutil.copytree(SAMPLES, work.root, dirs_exist_ok=True)
 
     def keeping(*names):
-        head, _, kernels = (
-            (SAMPLES / "pyproject.toml").read_text().partition("kernels.kernels]\n")
-        )
-        kept = (line for line in kernels.splitlines() if line.split()[0] in names)
-        return work.write({"pyproject.toml": head + "\n".join(["kernels.kernels]", *kept])})
+        end_of_head = "kernels.kernels]\n"
+        head, _, kernels = (SAMPLES / "pyproject.toml").read_text().partition(end_of_head)
+        kept = [line for line in kernels.splitlines() if line.split()[0] in names]
+        return work.write({"pyproject.toml": head + end_of_head + "\n".join(kept)})
 
     return keeping
 
 
 def file_of(work, name):
+    """Return the capture file of the kernel `name`."""
     (file,) = (work / "captures").glob(f"{name}-*")
     return file
 
 
 def change_capture(work, name, **fields):
-    """As if another driver had made it."""
+    """Change fields of a capture, as if another driver had made it."""
     file = file_of(work, name)
     captures.write(file, replace(captures.read(file), **fields))
 
 
 def only_artifact(work):
-    ((artifact,),) = (record.artifacts for record in work.index().programs())
+    (program,) = work.index().programs()
+    (artifact,) = program.artifacts
     return artifact
 
 
-def makers(work):
+def from_driver_by_architecture(work):
+    """Tell for each NVIDIA architecture whether its artifact came from the driver."""
     return {
-        artifact["target"][7:]: artifact["from_driver"] for artifact in work.artifacts()
+        artifact["target"].removeprefix("nvidia:"): artifact["from_driver"]
+        for artifact in work.artifacts()
     }
 
 
@@ -57,8 +63,8 @@ def test_every_architecture_gets_the_drivers_code_with_only_its_header_changed(p
     work = project("by_feature")
     output = work.build("nvidia,nvidia:sm_61", CLKERNELS_STRICT=1)
     assert "1 of 1 programs for nvidia used a capture" in output
-    assert len(makers(work)) == 11
-    assert all(makers(work).values())
+    assert len(from_driver_by_architecture(work)) == 11
+    assert all(from_driver_by_architecture(work).values())
     assert "by the vendor's compiler" in work.cli("inspect", "pkg")
     work.build("nvidia:ptx")
     head, _, body = work.index().read(only_artifact(work).digest).decode().partition(",")
@@ -79,12 +85,12 @@ def test_a_changed_program_gets_clangs_code_and_a_warning(project):
     )
     assert sorted((work / "captures").iterdir()) == before
     assert "no capture was used for by_feature" in work.build("nvidia:sm_90")
-    assert makers(work) == {"sm_90": False}
+    assert from_driver_by_architecture(work) == {"sm_90": False}
     assert "by clang" in work.cli("inspect", "pkg")
     assert "strict is on" in work.build("nvidia:sm_90", status=1, CLKERNELS_STRICT=1)
 
 
-def test_an_architecture_that_ptxas_refuses_falls_to_clang(project):
+def test_clang_is_used_where_ptxas_refuses_the_capture(project):
     work = project("by_feature")
     code = captures.read(file_of(work, "recent")).ptx.replace("recent", "by_feature")
     change_capture(work, "by_feature", code=captures.packed(code))
@@ -92,10 +98,14 @@ def test_an_architecture_that_ptxas_refuses_falls_to_clang(project):
     assert (
         "has clang's code for nvidia:ptx, nvidia:sm_75: ptxas refuses the capture" in output
     )
-    assert makers(work) == {"ptx": False, "sm_75": False, "sm_80": True}
+    assert from_driver_by_architecture(work) == {
+        "ptx": False,
+        "sm_75": False,
+        "sm_80": True,
+    }
 
 
-def test_the_ptx_claims_the_version_that_it_needs(project):
+def test_the_ptx_declares_the_version_that_it_needs(project):
     work = project("by_feature")
     hint = '.pragma "used_bytes_mask 7";\n{ .reg .u32 x; .reg .u64 p; ld.global.u32 x, [p]; }\nret;'
     code = captures.read(file_of(work, "by_feature")).ptx.replace("ret;", hint)
@@ -109,10 +119,10 @@ def test_the_ptx_claims_the_version_that_it_needs(project):
 def test_a_program_that_prints_gets_a_cubin(project):
     work = project("says")
     work.build("nvidia:sm_90,nvidia:ptx", CLKERNELS_STRICT=1)
-    assert makers(work) == {"ptx": True, "sm_90": True}
+    assert from_driver_by_architecture(work) == {"ptx": True, "sm_90": True}
 
 
-def test_a_program_beyond_clang_gets_an_artifact(project):
+def test_a_program_that_clang_cannot_compile_gets_an_artifact(project):
     work = project("beyond_clang")
     work.build("nvidia:sm_90", CLKERNELS_STRICT=1)
     assert only_artifact(work).kernels == ["beyond_clang"]
@@ -120,7 +130,7 @@ def test_a_program_beyond_clang_gets_an_artifact(project):
     assert "beyond_clang has no artifact" in work.build("nvidia:sm_90")
 
 
-def test_what_the_driver_refused_gets_none_and_is_not_asked_for_again(project):
+def test_a_refused_program_gets_no_artifact_and_is_not_captured_again(project):
     work = project("refused", "says")
     work.cli("capture", "--into", "captures", "--check")
     output = work.build("nvidia:ptx", status=0)
@@ -145,25 +155,22 @@ def test_a_tested_feature_must_be_as_on_the_capturing_device(project, has_half):
     change_capture(work, "by_feature", macros={"cl_khr_fp16": 1 if has_half else None})
     work.build("nvidia:sm_90")
     artifact = only_artifact(work)
-    assert (artifact.requires.features, artifact.requires.drivers) == (
-        {"cl_khr_fp16": has_half},
-        (),
-    )
+    assert artifact.requires.features == {"cl_khr_fp16": has_half}
+    assert artifact.requires.drivers == ()
 
 
-def test_what_no_query_can_tell_needs_the_very_driver(project):
+def test_a_condition_that_no_device_query_answers_needs_the_same_driver(project):
     work = project("by_builtin")
     work.build("nvidia:sm_90", CLKERNELS_STRICT=1)
     capture = captures.read(file_of(work, "by_builtin"))
     features = frozenset(name for name, has in capture.features.items() if has)
     device = devices.H200._replace(driver_version=capture.driver, features=features)
     assert select([only_artifact(work)], device).fitting
-    assert not select(
-        [only_artifact(work)], device._replace(driver_version="580.65.06")
-    ).fitting
+    other_driver = device._replace(driver_version="580.65.06")
+    assert not select([only_artifact(work)], other_driver).fitting
 
 
-def test_a_macro_that_the_tested_driver_lacks_needs_the_very_driver(project):
+def test_a_macro_that_the_tested_driver_lacks_needs_the_same_driver(project):
     work = project("by_feature")
     change_capture(work, "by_feature", macros={"__NV_NEW__": 1}, driver="600.1.02")
     work.build("nvidia:sm_90")
@@ -179,13 +186,13 @@ def test_a_macro_that_the_tested_driver_lacks_needs_the_very_driver(project):
     ],
     ids=["CRLF", "BOM", "formatted"],
 )
-def test_a_capture_as_tools_save_it(project, save):
+def test_a_capture_still_works_after_an_editor_has_reformatted_it(project, save):
     work = project("says")
     file, source = file_of(work, "says"), work / "says.cl"
     file.write_bytes(save(file.read_bytes()))
     source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
     work.build("nvidia:ptx", CLKERNELS_STRICT=1)
-    assert makers(work) == {"ptx": True}
+    assert from_driver_by_architecture(work) == {"ptx": True}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""73 real programs, on every offline target."""
+"""Compiles a corpus of 73 real programs for every offline target."""
 
 import ctypes
 import io
@@ -21,21 +21,22 @@ EVERY = 1 if os.environ.get("CLKERNELS_TEST_EXHAUSTIVE") else 3
 
 
 def sample():
+    """Return the corpus entries to test: every third one, or all in an exhaustive run."""
     return corpus.entries()[::EVERY]
 
 
 def compiled(work, targets):
-    """For each artifact of a sample: its corpus entry, its record and its code."""
+    """Build the sample, and return the corpus entry, artifact and code of each result."""
     require_compiler(targets)
     entries = {entry.name: entry for entry in sample()}
     corpus.write_project(work.root, list(entries.values()))
     work.build(targets)
     index = work.index()
-    found = [
-        (entries[record.names[0]], artifact, index.read(artifact.digest))
-        for record in index.programs()
-        for artifact in record.artifacts
-    ]
+    found = []
+    for program in index.programs():
+        entry = entries[program.names[0]]
+        for artifact in program.artifacts:
+            found.append((entry, artifact, index.read(artifact.digest)))
     assert len(found) == len(entries) * len(targets.split(",")) > 20
     assert all(artifact.kernels == entry.kernels for entry, artifact, _ in found)
     return found
@@ -45,18 +46,17 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(intel):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
     folder = corpus_load.prepare("spirv", f"one-in-{EVERY}", sample)
     index = Index(folder / "_clkernels")
-    modules = [
-        index.read(a.digest) for record in index.programs() for a in record.artifacts
-    ]
+    modules = []
+    for program in index.programs():
+        modules += [index.read(artifact.digest) for artifact in program.artifacts]
     assert len(modules) >= len(sample()) - 1 > 20
     for module in modules:
         assert module[4:8] == b"\0\0\1\0"  # version 1.0
         subprocess.run([spirv_val, "--target-env", "spv1.0", "-"], input=module, check=True)
     results = support.in_fresh_process(corpus_load.load_all, folder, False)
-    # LLVM's back end cannot translate this one's printf.
-    assert {name for name, result in results.items() if result[-1] == "source"} <= {
-        "bitshuffle_lz4"
-    }
+    from_source = {name for name, result in results.items() if result[-1] == "source"}
+    # LLVM's back end cannot translate the printf in this program.
+    assert from_source <= {"bitshuffle_lz4"}
 
 
 def test_nvidia_gives_a_cubin_and_ptx_for_each(work):
@@ -69,7 +69,8 @@ def test_intel_gives_zebin(work):
     found = compiled(work, "intel:tgllp")
     for _, artifact, code in found:
         sections = {section.name for section in ELFFile(io.BytesIO(code)).iter_sections()}
-        assert {".ze_info", ".spv"} <= sections  # the second lets the driver recover
+        # The driver compiles the .spv section if it cannot use the native code.
+        assert {".ze_info", ".spv"} <= sections
         assert artifact.requires.architecture == "12.0.0"
 
 
@@ -78,10 +79,18 @@ def amd_metadata(elf):
     return msgpack.unpackb(note["n_descdata"])
 
 
+def visible_argument_names(kernel):
+    """List the arguments in a kernel's metadata, without those that the compiler added."""
+    arguments = kernel[".args"]
+    return [a[".name"] for a in arguments if not a[".value_kind"].startswith("hidden")]
+
+
 @pytest.mark.parametrize("processor", ["gfx90a", "gfx11-generic"])
 def test_amd_links_with_the_right_kernels_and_arguments(work, intel, processor):
     found = compiled(work, f"amd:{processor}")
-    described, version = {}, 4 if "generic" in processor else 3  # for code objects 6 and 5
+    described = {}
+    # These ABI versions stand for versions 6 and 5 of the code object format.
+    version = 4 if "generic" in processor else 3
     for entry, _, code in found:
         elf = ELFFile(io.BytesIO(code))
         assert (elf["e_type"], elf["e_ident"]["EI_ABIVERSION"]) == ("ET_DYN", version)
@@ -90,11 +99,7 @@ def test_amd_links_with_the_right_kernels_and_arguments(work, intel, processor):
         metadata = amd_metadata(elf)
         assert metadata["amdhsa.target"] == f"amdgcn-amd-amdhsa--{processor}"
         described[entry.name] = {
-            kernel[".name"]: [
-                argument[".name"]
-                for argument in kernel[".args"]
-                if not argument[".value_kind"].startswith("hidden")
-            ]
+            kernel[".name"]: visible_argument_names(kernel)
             for kernel in metadata["amdhsa.kernels"]
         }
         assert sorted(described[entry.name]) == entry.kernels
@@ -109,29 +114,32 @@ def argument_names():
 def ask_a_driver_for_argument_names():
     import pyopencl as cl
 
-    context, names = cl.create_some_context(interactive=False), {}
+    context = cl.create_some_context(interactive=False)
+    names = {}
     for entry in sample():
-        program = cl.Program(context, entry.text).build(
-            [*entry.options, "-cl-kernel-arg-info"]
-        )
-        names[entry.name] = {
-            k.function_name: [
-                k.get_arg_info(n, cl.kernel_arg_info.NAME) for n in range(k.num_args)
+        options = [*entry.options, "-cl-kernel-arg-info"]
+        program = cl.Program(context, entry.text).build(options)
+        names[entry.name] = {}
+        for kernel in program.all_kernels():
+            names[entry.name][kernel.function_name] = [
+                kernel.get_arg_info(position, cl.kernel_arg_info.NAME)
+                for position in range(kernel.num_args)
             ]
-            for k in program.all_kernels()
-        }
     return names
 
 
 def test_amds_own_library_reads_the_code_objects(work):
-    """The driver asks comgr for these two things when it builds a binary."""
+    """To load a binary, AMD's driver asks comgr for its ISA name and its kernels."""
     prefix = Path(os.environ.get("CLKERNELS_ROCM_DEVICE_LIBS", "/opt/rocm"))
     library = require(next(prefix.glob("lib/libamd_comgr.so*"), None), "rocm-comgr")
     comgr = ctypes.CDLL(str(library))
     executable = 8  # AMD_COMGR_DATA_KIND_EXECUTABLE
     for entry, _, code in compiled(work, "amd:gfx90a"):
-        data, root, kernels = (ctypes.c_uint64() for _ in range(3))
-        name, size = ctypes.create_string_buffer(100), ctypes.c_size_t(100)
+        data = ctypes.c_uint64()
+        root = ctypes.c_uint64()
+        kernels = ctypes.c_uint64()
+        name = ctypes.create_string_buffer(100)
+        size = ctypes.c_size_t(100)
         count = ctypes.c_size_t()
         statuses = [
             comgr.amd_comgr_create_data(executable, ctypes.byref(data)),
@@ -142,7 +150,5 @@ def test_amds_own_library_reads_the_code_objects(work):
             comgr.amd_comgr_get_metadata_list_size(kernels, ctypes.byref(count)),
         ]
         assert not any(statuses)
-        assert (name.value, count.value) == (
-            b"amdgcn-amd-amdhsa--gfx90a",
-            len(entry.kernels),
-        )
+        assert name.value == b"amdgcn-amd-amdhsa--gfx90a"
+        assert count.value == len(entry.kernels)

@@ -1,4 +1,4 @@
-"""Plain programs that LLVM's back end, or a driver, gets wrong in SPIR-V."""
+"""Compiles to SPIR-V the ordinary programs that LLVM's back end or a driver gets wrong."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from benchmarks import corpus_load, support
 from tests.conformance import runner, vectors
 from tests.conformance.__main__ import failure
 from tests.gpu.programs import IMAGE_TYPES
-from tests.support import ROOT, require
+from tests.support import ROOT, require, script
 
 KERNEL = """
 constant int table[] = {1, 2, 3, 4};
@@ -24,6 +24,7 @@ kernel void fill(global int *out) {
   out[get_global_id(0)] = result;
 }
 """
+# Each body for KERNEL, with the result that it must compute.
 BODIES = {
     "for (int i = 0; i <= n; i++) result += i * i ^ 3": 41,
     "result = wide(n)": 4,
@@ -58,18 +59,19 @@ kernel void fill(global int *out) {
 
 
 def stored_module(work):
-    (record,) = work.index().programs()
-    return work.index().read(record.artifacts[0].digest)
+    """Return the SPIR-V module of the only program in the built package."""
+    (program,) = work.index().programs()
+    return work.index().read(program.artifacts[0].digest)
 
 
 def assert_valid(module):
     spirv_val = require(shutil.which("spirv-val"), "spirv-val")
-    version = f"spv1.{module[5]}"  # as the header has it
+    version = f"spv1.{module[5]}"  # the minor version, from the header
     subprocess.run([spirv_val, "--target-env", version, "-"], input=module, check=True)
 
 
 @pytest.mark.parametrize(("body", "expected"), BODIES.items())
-def test_it_is_valid_and_gives_what_source_gives(work, intel, body, expected):
+def test_a_module_is_valid_and_gives_the_same_result_as_source(work, intel, body, expected):
     work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
     assert_valid(stored_module(work))
     for formats in ("spirv", "source"):
@@ -101,7 +103,7 @@ def test_a_constant_pointer_keeps_its_offset(work, intel, value, expected):
         ("__attribute__((opencl_unroll_hint(2)))", "256 2"),
     ],
 )
-def test_a_hint_on_unrolling_reaches_its_own_loop(compiled, hint, control):
+def test_an_unrolling_hint_is_attached_to_the_right_loop(compiled, hint, control):
     inner = f"\n{hint}\nfor (int j = 0; j < 7; j++) result += j"
     text = KERNEL.replace("BODY", f"for (int i = 0; i < n; i++) {inner}")
     module = compiled(text, "spirv").code
@@ -122,24 +124,15 @@ def test_the_atomics_of_opencl_c_2_give_no_artifact(work):
     ("options", "expected"),
     [([], "INVALID_WORK_GROUP_SIZE"), (["-cl-std=CL2.0"], 10), (["-cl-std=CL3.0"], 10)],
 )
-def test_a_range_that_the_groups_do_not_divide(work, intel, options, expected):
+def test_an_uneven_launch_behaves_the_same_in_every_format(work, intel, options, expected):
     source = "kernel void fill(global int *out) { atomic_inc(out); }"
     work.declare("", f"options = {options}", source).build("spirv,host")
-    code = """
-        import pyopencl.array
-        kernel = load_kernel("fill")
-        count = cl.array.to_device(cl.CommandQueue(kernel.context), np.zeros(1, "i4"))
-        try:
-            kernel(count.queue, (10,), (4,), count.data)
-            answer(origin(kernel).format, int(count.get()[0]))
-        except cl.Error as error:
-            answer(origin(kernel).format, cl.status_code.to_string(error.code))
-    """
+    code = script("spirv/uneven_range")
     for formats, used in [
-        ("source",) * 2,
-        ("native",) * 2,
+        ("source", "source"),
+        ("native", "native"),
         ("spirv,cache", "spirv"),
-        ("cache",) * 2,
+        ("cache", "cache"),
     ]:
         found = work.python(
             code, CLKERNELS_FORMATS=formats, CLKERNELS_CACHE_DIR=work / "cache"
@@ -148,6 +141,7 @@ def test_a_range_that_the_groups_do_not_divide(work, intel, options, expected):
 
 
 def image_queries():
+    """Yield, for each image type and access mode, a kernel that makes every query."""
     for image in IMAGE_TYPES:
         queries = ["width(i)", "channel_data_type(i)"]
         if "1d" not in image:
@@ -161,33 +155,19 @@ def image_queries():
             yield f"kernel void {access}_{image}({access} {image} i, global int *out) {{{body}}}"
 
 
-def test_each_image_query_gives_what_source_gives(work, intel):
-    text = "#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable\n" + "\n".join(
-        image_queries()
-    )
+def test_each_image_query_gives_the_same_result_as_source(work, intel):
+    text = "#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable\n"
+    text += "\n".join(image_queries())
     work.declare("", "", text).build("spirv", CLKERNELS_STRICT=1)
     assert_valid(stored_module(work))
-    code = """
-        from tests.gpu.test_images import SHAPES, launch, make_image
-        program, found = load_program("fill"), {}
-        queue = cl.CommandQueue(program.context)
-        for kind in SHAPES:
-            for channel in (cl.channel_type.FLOAT, cl.channel_type.UNORM_INT8):
-                layout = cl.ImageFormat(cl.channel_order.RGBA, channel)
-                image, _memory = make_image(queue, kind, layout, np.zeros(4000, "u1"))
-                for name in (f"read_only_{kind}", f"write_only_{kind}"):
-                    out = launch(queue, program, name, [image], np.zeros((1, 9), "i4"))
-                    found[f"{name} {channel}"] = out[0].tolist()
-        answer(found)
-    """
-    ours, theirs = (
-        work.python(code, CLKERNELS_FORMATS=f, PYTHONPATH=ROOT) for f in ("spirv", "source")
-    )
-    assert ours["read_only_image2d_t 4318"][:3] == [16, 4318, 5]
-    assert ours == theirs
+    code = script("spirv/image_queries")
+    from_spirv = work.python(code, CLKERNELS_FORMATS="spirv", PYTHONPATH=ROOT)
+    from_source = work.python(code, CLKERNELS_FORMATS="source", PYTHONPATH=ROOT)
+    assert from_spirv["read_only_image2d_t 4318"][:3] == [16, 4318, 5]
+    assert from_spirv == from_source
 
 
-def test_random_vector_kernels_give_what_source_gives(intel):
+def test_random_vector_kernels_give_the_same_results_as_source(intel):
     folder = corpus_load.prepare("spirv", "few-vectors", lambda: vectors.entries(3))
     names = [entry.name for entry in corpus_load.entries(folder)]
     verdicts = support.in_fresh_process(
@@ -208,12 +188,12 @@ def test_random_vector_kernels_give_what_source_gives(intel):
         ("struct { int *p; } s = {0}; result = !s.p", "pointers in an array or struct"),
     ],
 )
-def test_what_cannot_be_mended_gives_no_artifact(work, body, cause):
+def test_a_mistranslation_that_we_cannot_fix_gives_no_artifact(work, body, cause):
     assert cause in work.declare(source=KERNEL.replace("BODY", body)).build("spirv")
     assert work.targets() == []
 
 
-def test_a_module_holds_only_what_a_kernel_reaches(compiled):
+def test_a_module_contains_no_unused_code(compiled):
     kernel = (
         "int used(int x) { return x + 1; } kernel void k(global int *x) { *x = used(*x); }"
     )
@@ -222,6 +202,5 @@ def test_a_module_holds_only_what_a_kernel_reaches(compiled):
         f'int helper{n}(int x) {{ printf("%d", x); return table{n}[x] / x; }}\n'
         for n in range(200)
     )
-    assert len(compiled(unused + kernel, "spirv").code) == len(
-        compiled(kernel, "spirv").code
-    )
+    with_unused = compiled(unused + kernel, "spirv").code
+    assert len(with_unused) == len(compiled(kernel, "spirv").code)

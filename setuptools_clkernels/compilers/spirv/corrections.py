@@ -126,9 +126,7 @@ class _Corrector:
 
     def __init__(self, header_words: list[int]) -> None:
         self.header = header_words
-        self.declarations: list[
-            Instruction
-        ] = []  # all that comes before the first function
+        self.declarations: list[Instruction] = []  # all before the first function
         self.functions: list[Instruction] = []
         self.types: dict[int, Instruction] = {}  # by id; the id is not among the operands
         self.type_of: dict[int, int] = {}  # the id of each value's type, by the value's id

@@ -109,5 +109,5 @@ def why_rusticl_crashes(ir: str, module: bytes) -> str | None:
         if opcode == Op.SPEC_CONSTANT_OP:
             return "the driver crashes on constant addresses, such as a null pointer"
         if opcode == Op.LOOP_CONTROL_INTEL:
-            return "the driver crashes on loop unrolling hints"
+            return "the driver crashes on hints on unrolling"
     return None
