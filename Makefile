@@ -36,7 +36,8 @@ test: $(TOOLS)/ready
 
 # What needs few processes, and the tutorial for the whole way through.
 QUICK := tests/config tests/inspection tests/runtime/expansion tests/runtime/test_fit.py \
-  tests/compilers/test_nvidia_passes.py tests/test_docs.py::test_the_tutorial
+  tests/compilers/test_nvidia_edits.py tests/compilers/test_nvidia_compiler.py \
+  tests/compilers/test_spirv_corrections.py tests/test_docs.py::test_the_tutorial
 quick:
 	$(MAKE) test PYTEST_ARGS="-q $(QUICK)"
 

@@ -38,7 +38,7 @@ class CompilerStatus(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The code that the loader would choose for one program on one device."""
+    """A program's label, and the Origin that it would have on one device."""
 
     program: str  # the program's name and options, as shown to the user
     origin: Origin

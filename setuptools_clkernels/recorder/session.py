@@ -34,7 +34,8 @@ class _NamedRecording(NamedTuple):
 class Session:
     """Records the runs of a command into the folder `into`, for `record` or for `pack`.
 
-    Raises ClKernelsError if a file is in the folder's place, or if a recording is damaged.
+    Raises ClKernelsError if `into` or one of its parents is a file, or if `into` holds a
+    damaged recording.
     """
 
     def __init__(self, into: Path, purpose: Purpose) -> None:

@@ -1,7 +1,7 @@
 """Loads this package's OpenCL kernels, using prebuilt code where it fits the device.
 
 setuptools-clkernels copies this folder into each wheel as `_clkernels`, and replaces it
-at every build. Calls go downwards in this list:
+at every build. Calls go only downwards in this list, and may skip a line:
 
     public                  the functions that a package calls
     by_name, patch          the two ways in: `load_kernel`, and `pyopencl.Program.build`

@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Collection, Mapping
 from functools import cache, partial
+from typing import Any
 from weakref import WeakValueDictionary
 
 import pyopencl as cl
@@ -30,10 +31,12 @@ from .shared import ORIGIN_ATTRIBUTE, Origin, shared
 class _Built:
     """A built program, which lives as long as a context, a program or a kernel holds it."""
 
-    def __init__(self, program: cl.Program, origin: Origin, is_declared: bool) -> None:
+    def __init__(
+        self, program: cl.Program, origin: Origin, has_declared_defines: bool
+    ) -> None:
         self.program = program
         self.origin = origin
-        self.is_declared = is_declared  # its defines are among the declared ones
+        self.has_declared_defines = has_declared_defines
 
 
 # The references are weak, so that this table keeps no context alive.
@@ -53,12 +56,12 @@ def load_program(
     try:
         _check_is_declared(name)
         given = from_defines(defines)
-        kernel = names.resolve(installed_index(), name, given)
+        resolved = names.resolve(installed_index(), name, given)
         context = context_or_default(context)
         settings = map(os.environ.get, ("CLKERNELS_FORMATS", "PYOPENCL_BUILD_OPTIONS"))
-        key = context.int_ptr, name, kernel.text_key, kernel.options, *settings
+        key = context.int_ptr, name, resolved.text_key, resolved.options, *settings
         if (built := _built.get(key)) is None:
-            built = _built[key] = _build(name, kernel, context)
+            built = _built[key] = _build(name, resolved, context)
     except DamagedDataError as error:
         raise DamagedDataError(f"{error}. {remedy_for_damage()}.") from None
     _let_context_hold(context, built)
@@ -113,48 +116,60 @@ def _check_is_declared(name: str) -> None:
         )
 
 
-def _build(name: str, kernel: names.Resolved, context: cl.Context) -> _Built:
-    """Build a declared kernel from this package's code if some fits, and else from its text."""
+def _build(name: str, resolved: names.Resolved, context: cl.Context) -> _Built:
+    """Build a declared program from this package's code if some fits, and else from its text."""
     index = installed_index()
-    is_declared = is_listed(index, kernel.text, kernel.options)
+    has_declared_defines = is_listed(index, resolved.text, resolved.options)
     try:
         added, _folders = parse(internals.effective_options(context, None))
     except SourceError as error:
+        wanted = resolved
         program = None
         origin = Origin.of_a_miss(f"pyopencl adds build options, and {error}")
-        effective = kernel
     else:
-        effective = names.resolve(index, name, kernel.options.overridden_by(added))
+        # pyopencl adds options to every build, and those may choose other headers too.
+        wanted = names.resolve(index, name, resolved.options.overridden_by(added))
         program, origin = loading.load(
-            effective.text, effective.options, context, context.devices
+            wanted.text, wanted.options, context, context.devices
         )
-    if program is None and index.declaration(name).text_key not in ("", kernel.text_key):
+    if program is None and index.declaration(name).text_key not in ("", resolved.text_key):
         origin = Origin.of_a_miss("its source has changed since it was built")
-    building.check_source_is_allowed(name, origin)
-    building.log_choice(name, origin)
+
     for watcher in shared.watchers:
-        watcher.declared(str(__package__), name, kernel.options, origin)
+        watcher.declared(str(__package__), name, resolved.options, origin)
     if program is None:
-        program, by_text = _build_text(effective.read(), kernel.options, context)
-        if by_text and by_text.format != "source":
-            origin = by_text
+        # This leaves out the added options, since pyopencl adds them itself.
+        program, origin = _build_text(
+            name, wanted.read(), resolved.options, context, origin
+        )
+    building.log_choice(name, origin)
     internals.detach_from_context(program, context)
-    return _Built(program, origin, is_declared)
+    return _Built(program, origin, has_declared_defines)
 
 
 def _build_text(
-    text: str, options: Options, context: cl.Context
-) -> tuple[cl.Program, Origin | None]:
-    """Build a text that this package has no code for. An installed pack may have some."""
+    name: str, text: str, options: Options, context: cl.Context, miss: Origin
+) -> tuple[cl.Program, Origin]:
+    """Build a text for which this package has no code, for the reasons in `miss`.
+
+    An installed pack may have some code. Otherwise pyopencl builds the text.
+    """
+
+    def build_from_source(*given: Any) -> None:
+        building.check_source_is_allowed(name, miss)
+        program.build(*given)  # if that is patched, it does not search again
+
     others = [finder for finder in shared.finders if finder is not loading.finder]
     with driver.source_program(context, text, options) as program:
         arguments = building.Arguments(options.arguments(), None, driver.cache_dir(options))
-        origin = building.build(program, arguments, program.build, others)
+        origin = building.build(program, arguments, build_from_source, others)
+    if origin is None or origin.format == "source":
+        return program, miss
     return program, origin
 
 
 def _let_context_hold(context: cl.Context, built: _Built) -> None:
-    if built.is_declared:
+    if built.has_declared_defines:
         vars(context).setdefault(_HELD, set()).add(built)
         return
     recent = vars(context).setdefault(_RECENTLY_HELD, deque(maxlen=_MOST_RECENT))

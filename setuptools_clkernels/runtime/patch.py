@@ -71,8 +71,8 @@ def _patch_pyopencl() -> None:
     ) -> Any:
         _forget_prebuilt_code(self)
         arguments = building.Arguments(options, devices, cache_dir)
-        build_source = functools.partial(plain_build, self)
-        building.build(self, arguments, build_source, shared.finders)
+        bound_build = functools.partial(plain_build, self)
+        building.build(self, arguments, bound_build, shared.finders)
         return self
 
     _replace_methods(cl.Program, build=build)

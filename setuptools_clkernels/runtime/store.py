@@ -158,10 +158,16 @@ class Index:
         return json.loads(_read_file(self.root / INDEX_FILE))
 
     def listings(self, lookup_key: str) -> list[Listing]:
-        return [
-            Listing(program, list(map(tuple, slots)), may_differ)
-            for program, slots, may_differ in self._listings.get(lookup_key, ())
-        ]
+        """Return the entries that the index has under a lookup key."""
+        try:
+            return [
+                Listing(program, list(map(tuple, slots)), may_differ)
+                for program, slots, may_differ in self._listings.get(lookup_key, ())
+            ]
+        except (ValueError, TypeError) as error:
+            raise DamagedDataError(
+                f"{self.root / INDEX_FILE} is damaged ({error!r})"
+            ) from None
 
     def program(self, name: str) -> StoredProgram:
         """Read the program in the object `name`."""

@@ -1,44 +1,15 @@
-"""Each text edit of IR or PTX: what it changes, and what it refuses."""
+"""Compiles small programs for NVIDIA, and checks the PTX and the cubins."""
 
 import re
 
 import pytest
 
-from setuptools_clkernels.compilers.clang import llvm_ir
 from setuptools_clkernels.compilers.errors import NoArtifact, ToolError, UnsupportedError
-from setuptools_clkernels.compilers.nvidia import flags, ir, ptx
-from setuptools_clkernels.compilers.spirv import corrections
+from setuptools_clkernels.compilers.nvidia import flags
 from setuptools_clkernels.compilers.toolbox import whole_elf
 from tests import open_cases
 from tests.gpu import dialect, programs, shortcuts
 from tests.support import registers_of
-
-KERNEL = (
-    "define dso_local ptx_kernel void @k(ptr addrspace(1) %image, ptr byval({ i8, i32 }) %s) "
-    "#1 !kernel_arg_type !3 {\nentry:\n  ret void\n}\n"
-)
-HELPER = 'define dso_local <2 x i32> @"gr\\C3\\B6\\C3\\9Fe ptx_kernel"() #0 {\nentry:\n}\n'
-ENTRY = ir.EntryPoint("k", {0: "surfref"}, "8,1,1", "")
-
-
-def test_headers_of_functions_are_parsed():
-    kernel, helper = llvm_ir.functions(KERNEL + HELPER)
-    assert (kernel.name, kernel.is_kernel) == ("k", True)
-    assert kernel.parameters == ["ptr addrspace(1) %image", "ptr byval({ i8, i32 }) %s"]
-    assert (helper.name, helper.is_kernel) == ("größe ptx_kernel", False)
-    with pytest.raises(UnsupportedError, match="unknown form"):
-        llvm_ir.functions("define void @f() prefix i32 1 {\n")
-
-
-def test_prepare_changes_only_headers_and_the_image_parameter():
-    group = "attributes #0 = { convergent noinline nounwind }\n"
-    prepared = ir.prepare([ENTRY], False, KERNEL + HELPER + group)
-    assert '"nvvm.reqntid"="8,1,1" #1' in prepared
-    assert "entry:\n  %image = inttoptr i64 0 to ptr addrspace(1)\n  ret void" in prepared
-    assert re.search(r"define internal <2 x i32> .* alwaysinline #0", prepared)
-    assert "noinline #0" in ir.prepare([], False, HELPER + group)
-    with pytest.raises(UnsupportedError, match="with no name"):
-        ir.prepare([ENTRY], False, KERNEL.replace("%image", "%0"))
 
 
 @pytest.mark.parametrize(
@@ -60,14 +31,15 @@ def test_prepare_changes_only_headers_and_the_image_parameter():
         ("*(volatile int *)(long)*out += 1;", ["ld.volatile", "st.volatile"]),
     ],
 )
-def test_a_volatile_access_stays_one_however_its_pointer_was_made(compiled, body, expected):
-    code = compiled(
-        f"kernel void k(global int *out) {{ {body} }}", "nvidia:ptx"
-    ).code.decode()
+def test_a_volatile_access_stays_volatile_however_its_pointer_was_made(
+    compiled, body, expected
+):
+    text = f"kernel void k(global int *out) {{ {body} }}"
+    code = compiled(text, "nvidia:ptx").code.decode()
     assert re.findall(r"\b(?:ld|st)\.volatile(?:\.global)?", code) == expected
 
 
-def test_a_volatile_variable_costs_no_other_variable_its_room(compiled):
+def test_arrays_still_share_stack_memory_next_to_a_volatile_variable(compiled):
     scopes = "".join(
         f"{{ int a[1024]; for (int j = 0; j < *p; j++) a[p[j + {n}]] = j; *p = a[*p]; }}"
         for n in range(5)
@@ -78,72 +50,18 @@ def test_a_volatile_variable_costs_no_other_variable_its_room(compiled):
 
 
 @pytest.mark.parametrize("kind", ["float", "double", "float3", "double2"])
-def test_fast_math_does_not_see_through_a_volatile_variable(compiled, kind):
+def test_fast_math_does_not_simplify_across_a_volatile_variable(compiled, kind):
     text = f"kernel void k(global {kind} *p) {{ volatile {kind} sum = p[0] + p[1];"
     text += "p[2] = (sum - p[0]) - p[1]; }"
     code = compiled(text, "nvidia:ptx", "-cl-fast-relaxed-math").code.decode()
     assert re.search(r"sub[.a-z]*\.f(32|64)", code)
 
 
-def test_printf_takes_literals_only():
-    head = '@.str = private addrspace(4) constant [2 x i8] c"a\\00"\n'
-    head += "declare i32 @printf(ptr, ...)\n"
-    call = "  %n = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) {})\n"
-    lowered = ir.lower_printf(head + call.format("@.str"))
-    assert "@__clkernels_printf(ptr addrspacecast (ptr addrspace(1) @.str.printf" in lowered
-    with pytest.raises(UnsupportedError, match="not a literal"):
-        ir.lower_printf(head + call.format("%chosen"))
-
-
-def finished(body, parameter="\t.param .u64 .ptr .global k_param_0"):
-    return ptx.finish(
-        [ENTRY],
-        f".version 6.3\n.address_size 64\n.entry k(\n{parameter}\n)\n{{\n{body}\n}}\n",
-    )
-
-
-def test_handles_become_parameters_and_samplers():
-    code = finished(
-        "tex.2d {%f1}, [__clkernels_handle_0, __clkernels_handle_65554, {%f2}];"
-    )
-    assert "[k_param_0, __clkernels_sampler_18, {%f2}]" in code
-    assert "\t.param .surfref k_param_0" in code
-    assert "addr_mode_0 = clamp_to_edge" in code
-    assert "filter_mode = linear" in code
-    code = finished("sust.p.1d_buffer.v4.b32.trap [__clkernels_handle_0, {%r1}], {%r2};")
-    assert "ld.param.u64 %image, [k_param_0]; sust.p.1d_buffer.v4.b32.trap [%image," in code
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        (["txq [__clkernels_handle_3];"], "of a number"),
-        (["tex [__clkernels_handle_0, __clkernels_handle_65543];"], "CLK_ constants"),
-        (["", "\t.param .align 8 .b8 k_param_0[8]"], "unknown form"),
-        (["}\n.func f()\n{\ntxq [__clkernels_handle_0];"], "cannot be inlined"),
-        (["}\n.func absent();\n{"], "it calls absent"),
-    ],
-)
-def test_what_the_ptx_pass_does_not_recognise(arguments, cause):
-    with pytest.raises(UnsupportedError, match=cause):
-        finished(*arguments)
-
-
-def test_an_image_that_is_picked_at_run_time(compiled):
+def test_an_image_that_is_chosen_at_run_time_is_refused(compiled):
     text = """kernel void k(read_only image2d_t a, read_only image2d_t b, global int *out) {
         *out = get_image_width(*out ? a : b); }"""
     with pytest.raises(UnsupportedError, match="picks an image"):
         compiled(text, "nvidia:ptx")
-
-
-def test_the_header_is_replaced_and_nothing_else():
-    body = ", texmode_independent\n.entry k(\n)\n{\n\tret; // .target sm_50\n}\n"
-    code = ptx.with_header(
-        f"// made by\n.version 9.0\n.target sm_90a{body}", "6.3", "sm_50"
-    )
-    assert code == f".version 6.3\n.target sm_50{body}"
-    with pytest.raises(UnsupportedError, match="unknown form"):
-        ptx.with_header(body, "6.3", "sm_50")
 
 
 def test_the_ptx_is_for_the_oldest_gpu_that_has_its_instructions(compiled):
@@ -153,27 +71,12 @@ def test_the_ptx_is_for_the_oldest_gpu_that_has_its_instructions(compiled):
     assert found == ["sm_50", "sm_53"]
 
 
-def test_the_ptx_has_the_limits_that_a_cubin_meets(compiled):
+def test_the_ptx_has_the_register_limits_that_its_cubin_meets(compiled):
     used = registers_of(compiled(programs.REGISTERS, "nvidia:sm_90").code)
     code = compiled(programs.REGISTERS, "nvidia:ptx").code.decode()
     limits = dict(re.findall(r"\.entry (\w+)\([^)]*\)\n\.maxnreg (\d+)", code))
     assert (limits["live40"], limits["live60"]) == ("64", "72")
     assert all(used[name] <= int(limit) for name, limit in limits.items())
-
-
-def test_the_edits_for_spirv():
-    cast = "  %5 = trunc i64 %4 to i8"
-    assert (
-        corrections.prepare(cast)
-        == "  %narrow.5 = trunc i64 %4 to i8\n  %5 = freeze i8 %narrow.5"
-    )
-    null = "addrspacecast (ptr addrspace(4) null to ptr addrspace(1))"
-    assert corrections.prepare(f"  store ptr addrspace(1) {null}").endswith(
-        "addrspace(1) null"
-    )
-    assert null in corrections.prepare(f'@s = constant [9 x i8] c"{null}"')
-    with pytest.raises(UnsupportedError, match="unknown form"):
-        corrections.prepare(f"{cast}, !dbg !1")
 
 
 def test_output_that_is_cut_short_is_refused(compiled):
@@ -201,7 +104,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("entry", dialect.entries(dialect.REFUSED), ids=lambda e: e.name)
-def test_what_the_driver_refuses_gets_no_artifact(compiled, entry):
+def test_a_program_that_the_driver_refuses_gets_no_artifact(compiled, entry):
     with pytest.raises(NoArtifact, match=REFUSALS[entry.name]):
         compiled(entry.text, "nvidia:sm_90", " ".join(entry.options))
 
@@ -214,10 +117,11 @@ def test_library_functions_that_are_inlined_often_still_compile(compiled):
     assert compiled(text, "nvidia:sm_90").kernels == ["k"]
 
 
-def test_the_usual_constant_powers_are_short(compiled):
+def test_pow_with_common_constant_exponents_gives_short_code(compiled):
     general = "kernel void k(global float *x) { *x = pow(x[0], x[1]); }"
-    all_ten, one = (compiled(t, "nvidia:ptx").code for t in (shortcuts.POWERS, general))
-    assert all_ten.count(b"fma.") < one.count(b"fma.")
+    ten_constant_powers = compiled(shortcuts.POWERS, "nvidia:ptx").code
+    one_general_power = compiled(general, "nvidia:ptx").code
+    assert ten_constant_powers.count(b"fma.") < one_general_power.count(b"fma.")
 
 
 @pytest.mark.parametrize(
@@ -237,13 +141,13 @@ def test_a_product_is_fused_where_the_program_allows_it(
     assert (b"fma." in compiled(text, "nvidia:ptx").code) == may_fuse
 
 
-def test_a_comment_in_inline_assembly_ends_where_it_does(compiled):
+def test_code_after_a_comment_in_inline_assembly_is_kept(compiled):
     code = compiled(open_cases.text_of("comment_in_assembly"), "nvidia:ptx").code
     assert b"*/ add.u32" in code
 
 
 @pytest.mark.parametrize("name", ["fourth_lane_of_a_copy", "fourth_lane_of_a_store"])
-def test_three_lanes_are_stored_as_three(compiled, name):
+def test_a_3_element_vector_is_stored_as_three_elements(compiled, name):
     code = compiled(open_cases.text_of(name), "nvidia:ptx").code.decode()
     assert "st.global" in code
     assert not re.search(r"st\.global\S*(v4\.b32|v2\.b64)|st\.global.*\+28\]", code)
@@ -259,15 +163,16 @@ def test_without_optimising_nothing_is_fused_across_statements(compiled):
     text = "kernel void k(global float *x) { float p = x[1] * x[2]; x[0] = p + x[3]; }"
     assert b"fma.rn" in compiled(text, "nvidia:ptx").code
     plain = compiled(text, "nvidia:ptx", "-cl-opt-disable")
-    assert (b"mul.rn" in plain.code, plain.build_flags) == (True, ["-cl-opt-disable"])
+    assert b"mul.rn" in plain.code
+    assert plain.build_flags == ["-cl-opt-disable"]
 
 
-def test_no_cubin_is_made_under_an_option_that_was_not_checked():
+def test_an_unknown_option_gives_no_cubin():
     assert flags.for_ptxas(["-cl-opt-disable", "-g"]) == ["-pic", "false", "--opt-level=0"]
     with pytest.raises(NoArtifact, match="how the driver assembles"):
         flags.for_ptxas(["-cl-nv-something-new"])
 
 
-def test_a_warning_that_names_a_kernel_is_not_taken_for_its_report(compiled):
+def test_a_ptxas_warning_about_a_kernel_is_not_read_as_its_register_report(compiled):
     text = dialect.entry("recursion", *dialect.BUILT["recursion"]).text
     assert len(registers_of(compiled(text, "nvidia:sm_90").code)) >= 1
