@@ -28,19 +28,19 @@ class Arguments(NamedTuple):
 def build(
     program: cl.Program,
     arguments: Arguments,
-    build_source: Callable[[Any, Any, Any], object],
+    plain_build: Callable[[Any, Any, Any], object],
     finders: Sequence[Finder],
     *,
     obey_formats: bool = False,
 ) -> Origin | None:
-    """Give `program` the code of the first finder that has some, or call `build_source`.
+    """Give `program` the code of the first finder that has some, or call `plain_build`.
 
     With `obey_formats`, it raises NoArtifactError if CLKERNELS_FORMATS forbids a source
     build. Returns the program's origin, or None if the program has no text to look for.
     """
     state = internals.state_of(program)
     if state.is_building or not internals.source_of(program):
-        build_source(*arguments)
+        plain_build(*arguments)
         return None
     arguments = _with_lists(arguments)
     for watcher in shared.watchers:
@@ -56,7 +56,7 @@ def build(
             check_source_is_allowed(name, origin)
         log_choice(name, origin)
         if origin.format == "source":
-            _build_source_or_substitute(program, arguments, build_source)
+            _build_source_or_substitute(program, arguments, plain_build)
         remember_origin(program, origin)
         outcome = origin
     finally:
@@ -118,11 +118,11 @@ def _use_prebuilt_code(
 def _build_source_or_substitute(
     program: cl.Program,
     arguments: Arguments,
-    build_source: Callable[[Any, Any, Any], object],
+    plain_build: Callable[[Any, Any, Any], object],
 ) -> None:
     """Build from source. If the driver refuses the text, a watcher may supply a program."""
     try:
-        build_source(*arguments)
+        plain_build(*arguments)
     except cl.Error:
         for watcher in shared.watchers:
             if (built := watcher.substitute(program)) is not None:

@@ -21,7 +21,9 @@ from .shared import Origin
 from .source import FindHeader, has_same_headers
 from .store import Artifact, Index, Listing, StoredProgram
 
-FORMATS = ("native", "cache", "ptx", "spirv", "source")  # best first
+# Best first. This is the place of the cache's entries from `warm`. An entry that a driver
+# made of SPIR-V comes just before that SPIR-V.
+FORMATS = ("native", "cache", "ptx", "spirv", "source")
 
 Reasons = list[tuple[str, str]]  # pairs of what was passed over, and why
 
@@ -53,9 +55,9 @@ class Text(NamedTuple):
         return cls(keys, find_header)
 
     @classmethod
-    def by_key(cls, text_key: str) -> "Text":
+    def by_key(cls, digest: str) -> "Text":
         """Describe a text with its headers written in, by the digest that the store has."""
-        return cls([TextKey(text_key)])
+        return cls([TextKey(digest)])
 
 
 class Binaries(NamedTuple):

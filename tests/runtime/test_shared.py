@@ -147,3 +147,12 @@ def test_the_report_is_one_line_for_all_loaders(work, cpu):
     assert line.startswith("clkernels: 2 of 4 programs prebuilt, ")
     assert float(line.split()[6]) > 0
     assert work.run(sys.executable, "-c", code, CLKERNELS_REPORT=0) == ""
+
+
+def test_a_pack_serves_a_miss_by_name_even_where_source_is_forbidden(work, cpu):
+    work.declare().install("")
+    load = "import pkg._clkernels as k; print(k.origin(k.load_kernel('fill')).format)"
+    work.cli("pack", "--name=ours", "--into=.", "--", sys.executable, "-c", load)
+    shutil.unpack_archive(next(work.root.glob("ours-*.whl")), work.root, "zip")
+    command = sys.executable, "-c", f"import ours; {load}"
+    assert work.run(*command, CLKERNELS_FORMATS="native").split() == ["native"]

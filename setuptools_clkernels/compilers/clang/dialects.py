@@ -259,9 +259,9 @@ class Environment:
         return None
 
     def _feature_behind(self, name: str) -> str | None:
-        """Return the device feature that tells whether the macro `name` is defined, if any.
+        """Return the device feature that is present exactly when the macro `name` is defined.
 
-        Every tested driver must define the macro exactly when its device lists the feature.
+        Returns None if there is none, or if this dialect or a tested driver breaks that rule.
         """
         feature = _related_feature(name)
         if feature is None or (name in self.macros) != (feature in self.macros):

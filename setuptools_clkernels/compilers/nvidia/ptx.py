@@ -159,7 +159,7 @@ def _redeclare_parameter(entry: str, name: str, ptx_type: str) -> str:
 
 
 def _literal_samplers(ptx: str) -> list[int]:
-    """Return the bits of each literal sampler for which the PTX has a handle."""
+    """Return the CLK_ flags of each constant sampler, from our `__clkernels_handle_N` names."""
     numbers = sorted({int(number) for number in _HANDLE.findall(ptx)})
     return [n - _FIRST_LITERAL_SAMPLER for n in numbers if n >= _FIRST_LITERAL_SAMPLER]
 
