@@ -62,7 +62,7 @@ def test_failing_on_some_targets_is_a_warning_unless_strict(work):
 def test_a_missing_tool_is_a_warning_only_if_asked_for(work):
     work.declare("", "defines = { VALUE = 1 }\ntargets = ['intel', 'spirv']")
     assert "warning" not in work.build(PATH="")
-    assert "ocloc is not on PATH; install" in work.build("intel,spirv", PATH="")
+    assert "ocloc is not on PATH; " in work.build("intel,spirv", PATH="")
     assert work.targets() == ["spirv"]
 
 

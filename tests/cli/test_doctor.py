@@ -8,7 +8,7 @@ def test_doctor_says_what_would_load_and_why(work, pocl):
     report = json.loads(work.cli("doctor", "--json", "pkg", PATH=""))
     compilers = {compiler["target"]: compiler for compiler in report["compilers"]}
     assert compilers["spirv"]["version"].startswith("ziglang")
-    assert "intel-ocloc" in compilers["intel"]["remedy"]
+    assert "ocloc is not on PATH" in compilers["intel"]["remedy"]
     (device,) = report["devices"]
     (choice,) = device["programs"]
     assert (choice["format"], choice["target"]) == ("native", "host")

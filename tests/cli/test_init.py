@@ -37,7 +37,9 @@ def test_init_keeps_existing_lines_and_can_run_twice(work, mark, newline):
     assert all(line in lines for line in before.split(newline))
     assert after.count(b"\n") == after.count(newline)
     for added in (
-        b"setuptools-clkernels[nvidia] @ file:",
+        b"setuptools-clkernels @ file:",
+        b'build-backend = "setuptools_clkernels.backends:setuptools_legacy"',
+        b'targets = ["all"]',
         b'package = "my_pkg"',
     ):
         assert added in after
@@ -123,10 +125,30 @@ def test_init_updates_the_requirement_or_says_what_to_write(work, earlier, is_mo
     toml = f'[build-system]\nrequires = ["setuptools", "{earlier}"]\n'
     output = work.write({"pyproject.toml": toml, "pkg/__init__.py": ""}).cli("init")
     after = (work / "pyproject.toml").read_text()
-    assert (f"[nvidia] @ {ROOT.as_uri()}" in after) == is_moved
+    assert (f" @ {ROOT.as_uri()}" in after) == is_moved
     assert ("write the URL of its commit there" in output) != is_moved
     assert after.count("python_version") == earlier.count("python_version")
-    assert after.count("[nvidia]") == 1
+    # The compilers come from our back end, or else from an extra of the requirement.
+    has_our_backend = "setuptools_clkernels.backends" in after
+    assert has_our_backend == (is_moved and "python_version" not in earlier)
+    assert has_our_backend != ("[all] @" in after or "[nvidia] @" in after)
+
+
+@pytest.mark.parametrize(
+    ("backend", "wrapper"),
+    [("setuptools.build_meta", "setuptools"), ("hatchling.build", "hatchling")],
+)
+def test_init_wraps_the_back_end_and_release_only_unwraps_it(work, backend, wrapper):
+    toml = f"[build-system]\nrequires = []\nbuild-backend = '{backend}'\n"
+    toml += "[tool.clkernels]\ntargets = ['nvidia']\n"
+    work.write({"pyproject.toml": toml, "pkg/__init__.py": ""}).cli("init")
+    after = (work / "pyproject.toml").read_text()
+    assert f"setuptools_clkernels.backends:{wrapper}" in after
+    assert "targets = ['nvidia']" in after
+    work.cli("init", "--release-only")
+    after = (work / "pyproject.toml").read_text()
+    assert backend in after
+    assert "setuptools_clkernels" not in after.replace("-", "_")
 
 
 def test_declared_kernels_cannot_be_release_only(work):
@@ -157,8 +179,8 @@ def test_init_and_a_build_work_if_the_package_is_the_project_root(work, name, te
     assert "clkernels record --into" in output
     assert "pyopencl 2025.1" in output
     with (work / "pyproject.toml").open("a") as file:
-        file.write("kernels.k = 'k.cl'\ntargets = ['spirv']\n")
-    wheel = build(work, "--skip-dependency-check")
+        file.write("kernels.k = 'k.cl'\n")
+    wheel = build(work, "--skip-dependency-check", CLKERNELS_TARGETS="spirv")
     assert "p/_clkernels/index.json" in names_in(wheel)
     assert b"/_clkernels/__init__.py\n" in everything_in(*work.root.glob("dist/*.tar.gz"))
 
@@ -170,4 +192,4 @@ def test_init_lets_an_older_python_build_without_the_plugin(work):
     work.cli("init")
     assert "; python_version >= '3.10'" in (work / "pyproject.toml").read_text()
     assert "Nothing to do" in work.cli("init")
-    work.cli("build", "--into", "p", CLKERNELS_STRICT=1)
+    work.cli("build", "--into", "p", "--targets", "spirv", CLKERNELS_STRICT=1)

@@ -17,7 +17,7 @@ def test_verify_says_when_nothing_fits(work, pocl):
 def test_verify_finds_the_code_of_another_program(work, pocl):
     work.declare(source="kernel void fill(int a, int b) {}").build("host")
     index = work.index()
-    other = index.read(next(index.programs()).artifacts[0].digest)
+    other = index.read_code(next(index.programs()).artifacts[0])
     work.declare().build("host")
     work.forge(lambda artifact, code: (artifact, other))
     output = work.cli("verify", "pkg", status=1)

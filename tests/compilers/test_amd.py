@@ -1,17 +1,14 @@
 """Tests the compiler for AMD's GPUs, without AMD's runtime."""
 
-import hashlib
 import re
-import sys
-import zipfile
+import shutil
 
 import pytest
 
 from setuptools_clkernels.compilers.amd import compiler
 from setuptools_clkernels.compilers.clang.meaning import DriverChoices
 from setuptools_clkernels.compilers.errors import UnsupportedError
-from tests.runtimes import launch
-from tests.support import ROOT, require, require_compiler
+from tests.support import require_compiler
 
 OPERATIONS = ("add", "sub", "inc", "dec", "min", "max", "and", "or", "xor", "xchg")
 
@@ -72,23 +69,15 @@ def test_an_unsupported_program_gives_no_artifact(compiled, body, message):
     assert compiled(without_string, "amd:gfx1100").kernels == ["k"]
 
 
-def test_the_companion_wheel_is_all_that_the_target_needs(work, monkeypatch):
-    script = sys.executable, ROOT / "scripts/build_rocm_wheel.py"
-    work.write({"other.deb": "not it"})
-    assert "its SHA-256 differs" in work.run(*script, "--package", "other.deb", status=1)
-    # Use the release that the test runtimes have, since Debian removes old package files.
-    require(launch.is_ready(), "the vendors' runtimes: run `make test-runtimes` on Debian")
-    package = next(launch.FOLDER.glob("sid.debs/rocm-device-libs-*.deb"))
-    sha256 = hashlib.sha256(package.read_bytes()).hexdigest()
-    script += ("--package", package, "--sha256", sha256)
-    wheel = work / work.run(*script).splitlines()[-1]
-    with zipfile.ZipFile(wheel) as archive:
-        (notice,) = (name for name in archive.namelist() if name.endswith("copyright"))
-        assert b"NCSA" in archive.read(notice)
-    work.run(sys.executable, "-m", "pip", "install", "--target", "site", wheel)
-    monkeypatch.delenv("CLKERNELS_ROCM_DEVICE_LIBS", raising=False)
-    source = "kernel void k(global atomic_int *p) {"
-    source += "atomic_fetch_add(p, work_group_reduce_add(1)); }"
-    work.declare("", "options = ['-cl-std=CL2.0']", source)
-    work.build("amd:gfx11-generic", PYTHONPATH=work / "site", CLKERNELS_STRICT=1)
-    assert work.targets() == ["amd:gfx11-generic"]
+@pytest.mark.parametrize("fault", ["a missing file", "bitcode of a newer LLVM"])
+def test_libraries_that_our_clang_cannot_use_are_refused_once(work, fault):
+    libraries = shutil.copytree(require_compiler("amd").libraries, work / "rocm")
+    if fault == "a missing file":  # current releases of ROCm have dropped these
+        for file in libraries.glob("oclc_correctly_rounded_sqrt_*.bc"):
+            file.unlink()
+    else:
+        work.write({"rocm/ocml.bc": b"BC\xc0\xde" + bytes(range(200))})
+    output = work.declare().build("amd,spirv", CLKERNELS_ROCM_DEVICE_LIBS=libraries)
+    assert "amd is not built: our clang cannot use the libraries in" in output
+    assert output.count("warning") == 1
+    assert work.targets() == ["spirv"]

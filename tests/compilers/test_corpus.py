@@ -36,7 +36,7 @@ def compiled(work, targets):
     for program in index.programs():
         entry = entries[program.names[0]]
         for artifact in program.artifacts:
-            found.append((entry, artifact, index.read(artifact.digest)))
+            found.append((entry, artifact, index.read_code(artifact)))
     assert len(found) == len(entries) * len(targets.split(",")) > 20
     assert all(artifact.kernels == entry.kernels for entry, artifact, _ in found)
     return found
@@ -48,7 +48,7 @@ def test_spirv_is_valid_and_builds_on_intels_cpu_driver(spirv):
     index = Index(folder / "_clkernels")
     modules = []
     for program in index.programs():
-        modules += [index.read(artifact.digest) for artifact in program.artifacts]
+        modules += [index.read_code(artifact) for artifact in program.artifacts]
     assert len(modules) >= len(sample()) - 1 > 20
     for module in modules:
         version = f"spv{module[6]}.{module[5]}"

@@ -61,7 +61,7 @@ kernel void fill(global int *out) {
 def stored_module(work):
     """Return the SPIR-V module of the only program in the built package."""
     (program,) = work.index().programs()
-    return work.index().read(program.artifacts[0].digest)
+    return work.index().read_code(program.artifacts[0])
 
 
 def assert_valid(module):

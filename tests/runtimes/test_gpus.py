@@ -38,7 +38,7 @@ AMD = {
     **dict.fromkeys(
         ["gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151"], "gfx11-generic"
     ),
-    **dict.fromkeys(["gfx1200", "gfx1201"], "gfx12-generic"),
+    **{name: name for name in ("gfx1200", "gfx1201")},
 }
 INTEL = {
     **{name: name for name in ("acm-g10", "pvc", "mtl-u", "arl-h", "bmg-g21", "ptl-h")},
