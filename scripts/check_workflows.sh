@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the very steps of each example workflow's first job, on this checkout's last commit.
-# A root of Debian forky stands in for the job's image.
+# A root of Debian 12, with only Python and git, stands in for the runner.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$root/build/workflows
@@ -8,11 +8,9 @@ work=$root/build/workflows
 source "$root/scripts/containers.sh"
 pip install -qq pyyaml
 
-image=localhost/clkernels-forky
+image=localhost/clkernels-runner
 if ! podman image exists $image; then
-  debian_root forky ca-certificates
-  # A mirror that is a snapshot has old, though signed, lists.
-  echo 'Acquire::Check-Valid-Until "false";' >"$work/root/etc/apt/apt.conf.d/snapshot"
+  debian_root bookworm ca-certificates,git,python3-venv
   tar -C "$work/root" -c . | podman import - $image
 fi
 # A strict build refuses a local URL, so git is told to take this one for the local folder.

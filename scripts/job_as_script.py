@@ -1,4 +1,4 @@
-"""Prints the first job of a workflow as a shell script, to run in that job's container.
+"""Prints the first job of a workflow as a shell script, to run in a container of Debian.
 
     python scripts/job_as_script.py WORKFLOW REPOSITORY COMMIT
 
@@ -29,6 +29,8 @@ def script_of(text, repository, commit):
             yield 'PATH="$(tr "\\n" : <"$GITHUB_PATH")$PATH"'
         elif step["uses"].startswith("actions/checkout@"):
             yield f"git clone -q {shlex.quote(repository)} . && git checkout -q {commit}"
+        elif step["uses"].startswith("actions/setup-python@"):
+            yield "python3 -m venv /opt/venv && PATH=/opt/venv/bin:$PATH"
         else:  # it uploads
             yield f"ls -l {shlex.quote(step['with']['path'])}/*"
 

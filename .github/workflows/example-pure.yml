@@ -19,25 +19,20 @@ env:
 jobs:
   build:
     runs-on: ubuntu-24.04
-    # Its ocloc knows each of Intel's default targets. That of Ubuntu 24.04 is too old.
-    container: debian:forky
     steps:
-      # ocloc's own compiler comes with the driver, intel-opencl-icd.
-      - run: apt-get update && apt-get install -y git intel-ocloc intel-opencl-icd python3-venv
       - uses: actions/checkout@v7
-      - run: python3 -m venv /opt/venv && echo /opt/venv/bin >> "$GITHUB_PATH"
-      - name: Install the plugin, AMD's libraries and the project's build requirements
-        run: |
-          git clone "$PLUGIN_REPOSITORY" /opt/plugin
-          git -C /opt/plugin checkout "$PLUGIN_COMMIT"
-          pip install "setuptools-clkernels[nvidia] @ git+$PLUGIN_REPOSITORY@$PLUGIN_COMMIT"
-          pip install "$(python /opt/plugin/scripts/build_rocm_wheel.py --into /opt/wheels)"
-          pip install build "setuptools>=77"
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.13"
+      - name: Install the plugin and the project's build requirements
+        run: >-
+          pip install "setuptools-clkernels[all] @ git+$PLUGIN_REPOSITORY@$PLUGIN_COMMIT"
+          build "setuptools>=77"
       # This writes the plugin's URL into the example. Your project has it, or needs none.
       - run: cd "$PROJECT" && clkernels init
       - run: python -m build --no-isolation --outdir dist "$PROJECT"
         env:
-          CLKERNELS_TARGETS: spirv,nvidia,amd,intel
+          CLKERNELS_TARGETS: all
           CLKERNELS_STRICT: "1"
       - name: Fail unless the plugin ran
         run: clkernels inspect dist/*.whl

@@ -14,17 +14,15 @@ jobs:
   # One Linux job compiles for every vendor. Offline code does not depend on the OS.
   bundle:
     runs-on: ubuntu-24.04
-    # Its ocloc knows each of Intel's default targets. That of Ubuntu 24.04 is too old.
-    container: debian:forky
     steps:
-      # ocloc's own compiler comes with the driver, intel-opencl-icd.
-      - run: apt-get update && apt-get install -y git intel-ocloc intel-opencl-icd python3-venv
       - uses: actions/checkout@v7
-      - run: python3 -m venv /opt/venv && echo /opt/venv/bin >> "$GITHUB_PATH"
-      # In a package of your own, run this step in a second checkout, of the plugin.
-      - run: pip install ".[nvidia]" "$(python scripts/build_rocm_wheel.py)"
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.13"
+      # In a package of your own, give the plugin's URL, as example-pure.yml does.
+      - run: pip install ".[all]"
       - run: >-
-          clkernels build example_project --targets spirv,nvidia,amd,intel
+          clkernels build example_project --targets all
           --bundle example_project/prebuilt/offline.zip
         env:
           CLKERNELS_STRICT: "1"
@@ -51,13 +49,13 @@ jobs:
       - run: pip install cibuildwheel
       - run: cibuildwheel example_project --output-dir wheelhouse
         env:
-          # What the bundle has needs no compiler here: macOS has none for NVIDIA.
+          # What the bundle has needs no compiler here. The wheel for macOS gets none of it.
           CLKERNELS_BUNDLES: prebuilt/*.zip
-          CLKERNELS_TARGETS: spirv,nvidia,amd,intel
+          CLKERNELS_TARGETS: all
           CLKERNELS_STRICT: "1"
           # The plugin comes from this checkout, and never by name from an index. In a
           # package of your own, give its URL in build-system.requires instead.
-          CIBW_BEFORE_BUILD: pip install "setuptools>=77" "{project}[nvidia]"
+          CIBW_BEFORE_BUILD: pip install "setuptools>=77" "{project}"
           CIBW_BUILD_FRONTEND: "build; args: --no-isolation --skip-dependency-check"
       - uses: actions/upload-artifact@v7
         with:

@@ -50,7 +50,7 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd spirv-tools
       - run: python -m pip install --upgrade "pip>=25.1"
-      - run: python -m pip install -e ".[nvidia]" --group test "${{ matrix.pyopencl }}"
+      - run: python -m pip install -e ".[all]" --group test "${{ matrix.pyopencl }}"
       # On Windows this takes Intel's CPU driver from PyPI.
       - run: python -m tests.drivers
       - name: A kernel runs, where there is a device

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from . import debian
-from .launch import FOLDER, RUNTIMES, is_ready, prefix
+from .launch import FOLDER, LEGACY_TOOLS, RUNTIMES, is_ready, prefix
 
 PACKAGES = {
     "sid": [
@@ -32,6 +32,9 @@ def set_up():
     ocloc = FOLDER / "sid/usr/bin/ocloc"  # Debian makes this link on installing
     if not ocloc.is_symlink():
         ocloc.symlink_to(max(ocloc.parent.glob("ocloc-*")).name)
+    LEGACY_TOOLS.mkdir(exist_ok=True)
+    (LEGACY_TOOLS / "ocloc").unlink(missing_ok=True)
+    (LEGACY_TOOLS / "ocloc").symlink_to(min(ocloc.parent.glob("ocloc-*")))
     for name, (_, library) in RUNTIMES.items():
         (FOLDER / "vendors" / name).mkdir(parents=True, exist_ok=True)
         (FOLDER / "vendors" / name / "driver.icd").write_text(f"{library}\n")

@@ -14,6 +14,7 @@ RUNTIMES = {
     "rusticl": ("trixie", "libRusticlOpenCL.so.1"),
 }
 DEVICE_LIBRARIES = FOLDER / "sid" / "usr"
+LEGACY_TOOLS = FOLDER / "legacy-tools"  # has the legacy release as `ocloc`
 # Intel's runtimes take only certain numbers of slices, cores and units for each GPU.
 _INTEL_SHAPES = {
     "tgllp": "1x6x16",

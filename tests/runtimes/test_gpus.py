@@ -48,11 +48,12 @@ INTEL = {
     "lnl-m": "bmg-g21",
     "ptl-u": "ptl-h",
 }
-QUICK = ("gfx1100", "gfx1151", "gfx90a:sramecc+:xnack-", "bmg-g21", "acm-g11")
+LEGACY_INTEL = {name: name for name in ("skl", "kbl", "cfl", "whl", "aml", "cml", "icllp")}
+QUICK = ("gfx1100", "gfx1151", "gfx90a:sramecc+:xnack-", "bmg-g21", "acm-g11", "kbl")
 DEVICES = [
-    pytest.param(vendor, device, f"{vendor}:{target}", id=device,
+    pytest.param(vendor, device, f"{vendor.removeprefix('legacy-')}:{target}", id=device,
                  marks=[] if device in QUICK else [pytest.mark.all_devices])
-    for vendor, own in (("amd", AMD), ("intel", INTEL))
+    for vendor, own in (("amd", AMD), ("intel", INTEL), ("legacy-intel", LEGACY_INTEL))
     for device, target in own.items()
 ]  # fmt: skip
 ONE_EACH = [("amd", "gfx1100"), ("intel", "bmg-g21")]
@@ -64,6 +65,8 @@ def under(work, vendor, device, *arguments, **options):
         "CLKERNELS_ROCM_DEVICE_LIBS": launch.DEVICE_LIBRARIES,
         "PYOPENCL_NO_CACHE": 1,
     }
+    if vendor == "legacy-intel":
+        settings["PATH"] = f"{launch.LEGACY_TOOLS}:{os.environ['PATH']}"
     return work.run(
         *launch.prefix(vendor, device), sys.executable, *arguments, **settings | options
     )
@@ -84,7 +87,10 @@ def built(tmp_path_factory):
     @cache
     def for_all_defaults(vendor):
         work = Workspace(tmp_path_factory.mktemp(vendor)).write({"pkg/__init__.py": ""})
-        work.declare(f"targets = ['{vendor}', 'spirv']", "defines = { N = 3 }", SOURCE)
+        # Each of Intel's two releases of ocloc knows only its own GPUs.
+        names = {"intel": INTEL, "legacy-intel": LEGACY_INTEL}.get(vendor)
+        targets = [f"intel:{name}" for name in names.values()] if names else [vendor]
+        work.declare(f"targets = {[*targets, 'spirv']}", "defines = { N = 3 }", SOURCE)
         cli(work, vendor, "", "build", "--into", "pkg", CLKERNELS_STRICT=1)
         return work
 
@@ -133,7 +139,7 @@ def test_each_device_has_the_limits_of_the_profile_that_stands_for_it(
         return [fields[key] for key in keys.split()]
 
     cli(work, vendor, device, "profile", "--save", "taken.json")
-    taken, *shipped = load_profiles(f"{work / 'taken.json'},{vendor}")
+    taken, *shipped = load_profiles(f"{work / 'taken.json'},{target.partition(':')[0]}")
     alike = [profile for profile in shipped if limits(profile) == limits(taken)]
     assert [target in profile.fits for profile in alike] == [True]
 
@@ -187,7 +193,8 @@ def test_a_change_of_variables_headers_or_files_leads_to_source(work, vendor, de
 def test_a_gpu_that_ocloc_does_not_know_is_reported(work):
     work.write({"bin/ocloc": '#!/bin/sh\n[ "$2" = bmg-g21 ] || exec /usr/bin/ocloc "$@"'})
     (work / "bin/ocloc").chmod(0o755)
-    work.declare("targets = ['intel']\nstrict = true").write({"pkg/__init__.py": ""})
+    targets = "targets = ['intel:tgllp', 'intel:bmg-g21']"
+    work.declare(f"{targets}\nstrict = true").write({"pkg/__init__.py": ""})
     path = f"{work / 'bin'}:{os.environ['PATH']}"
     output = cli(work, "intel", "", "build", "--into", "pkg", status=1, PATH=path)
     assert re.findall(r"(\S+) is not built", output) == ["intel:bmg-g21"]
