@@ -3,7 +3,8 @@
 Each platform is listed twice, because a real machine often has a CPU device beside its
 GPU. The first copy *poses*: it answers queries from the profile. The second copy is
 *local*: it answers as the real driver does. Both copies have the same OpenCL handle, so
-only the identity of the Python objects tells them apart.
+only the identity of the Python objects tells them apart. A context that was made for local
+devices is local too, and so are its queues, programs and kernels.
 
 This module also runs in the command's Python, so it may import only `runtime`, the
 standard library and pyopencl.
@@ -19,6 +20,8 @@ from typing import Any, NamedTuple
 KERNEL_QUERIES = ("WORK_GROUP_SIZE", "PREFERRED_WORK_GROUP_SIZE_MULTIPLE")
 _CL_DEVICE_TYPE_DEFAULT = 1
 _UNKNOWN_QUERY = 0  # no driver knows this query
+# To rank devices, silx counts a CPU's core as four compute units of an Intel GPU.
+_WEIGHT_OF_CPU_CORE = 4
 # How a profile's file spells one of pyopencl's NameVersion objects.
 _NAME_VERSION = re.compile(r"NameVersion\(name='(.*)', version=(\w+)\)")
 
@@ -57,9 +60,10 @@ def pose(cl: Any, profile: Mapping[str, Any]) -> None:
     _patch_queries(cl.Platform, cl.platform_info, profile["platform"])
     _patch_equality(cl.Device)
     _patch_equality(cl.Platform)
-    cl.Device.ip_version_intel = profile.get("IP_VERSION_INTEL", 0)
-    _keep_local_devices_local(cl.Context, cl.context_info, "DEVICES")
-    _keep_local_devices_local(cl.CommandQueue, cl.command_queue_info, "DEVICE")
+    _patch_ip_version(cl, profile.get("IP_VERSION_INTEL", 0))
+    _rank_local_cpus_last(cl, profile)
+    _keep_local_devices_local(cl)
+    _patch_sub_devices(cl)
     _patch_listing_and_contexts(cl, profile["TYPE"])
     _patch_kernel_queries(cl, profile["kernel"])
 
@@ -122,22 +126,77 @@ def _patch_equality(cl_class: Any) -> None:
     cl_class.__ne__ = differs
 
 
-def _keep_local_devices_local(cl_class: Any, queries: Any, query: str) -> None:
-    """Make a context or a queue that was created with local devices report local devices."""
+def _patch_ip_version(cl: Any, ip_version: int) -> None:
+    """Answer Intel's query for a GPU's version, which pyopencl lacks, for posing devices.
+
+    The answer 0 makes the loader ask the driver.
+    """
+    cl.Device.ip_version_intel = property(lambda self: 0 if is_local(self) else ip_version)
+
+
+def _rank_local_cpus_last(cl: Any, profile: Mapping[str, Any]) -> None:
+    """Lower the clock that a local CPU reports, if it would look faster than the posing GPU.
+
+    Packages choose the device with the most compute units times clock. A workstation's CPU
+    would beat a laptop's GPU, and the command would build nothing for the profile.
+    """
+    gpu_speed = profile.get("MAX_COMPUTE_UNITS", 0) * profile.get("MAX_CLOCK_FREQUENCY", 0)
+    if not gpu_speed or not profile["TYPE"] & cl.device_type.GPU:
+        return
+    clock_query = cl.device_info.MAX_CLOCK_FREQUENCY
+    unlimited_get_info = cl.Device.get_info
+
+    def get_info(self: Any, param: int) -> Any:
+        answer = unlimited_get_info(self, param)
+        if param == clock_query and is_local(self) and self.type & cl.device_type.CPU:
+            weight = _WEIGHT_OF_CPU_CORE * self.max_compute_units
+            return min(answer, (gpu_speed - 1) // weight)
+        return answer
+
+    cl.Device.get_info = get_info
+    cl.Device.max_clock_frequency = _query_property(get_info, clock_query)
+
+
+def _keep_local_devices_local(cl: Any) -> None:
+    """Make a local context, its queues and its programs report local devices."""
+    get_info = _keep_answers_local(cl.Context, context_query=None)
+    cl.Context.devices = _query_property(get_info, cl.context_info.DEVICES)
+
+    get_info = _keep_answers_local(cl.CommandQueue, cl.command_queue_info.CONTEXT)
+    cl.CommandQueue.device = _query_property(get_info, cl.command_queue_info.DEVICE)
+
+    # `cl.Program` passes its queries on to this class, and so do the loader's patches.
+    _keep_answers_local(cl._cl._Program, cl.program_info.CONTEXT)
+
+
+def _keep_answers_local(cl_class: Any, context_query: int | None) -> Callable[..., Any]:
+    """Make the objects of a local context answer with local devices.
+
+    `context_query` asks an object for its context, and is None if the object is a context.
+    Return the new `get_info` of `cl_class`.
+    """
     real_get_info = cl_class.get_info
-    number = getattr(queries, query)
 
     def get_info(self: Any, param: int) -> Any:
         answer = real_get_info(self, param)
-        if param != number:
-            return answer
-        context = getattr(self, "context", self)  # `self` is a queue or a context
+        context = self if context_query is None else real_get_info(self, context_query)
         if context.int_ptr in _local_contexts:
             return _as_local(answer)
         return answer
 
     cl_class.get_info = get_info
-    setattr(cl_class, query.lower(), _query_property(get_info, number))
+    return get_info
+
+
+def _patch_sub_devices(cl: Any) -> None:
+    """Make the parts of a local device local."""
+    real_create_sub_devices = cl.Device.create_sub_devices
+
+    def create_sub_devices(device: Any, properties: Any) -> Any:
+        parts = real_create_sub_devices(device, properties)
+        return _as_local(parts) if is_local(device) else parts
+
+    cl.Device.create_sub_devices = create_sub_devices
 
 
 def _patch_listing_and_contexts(cl: Any, profile_type: int) -> None:
@@ -161,8 +220,10 @@ def _patch_listing_and_contexts(cl: Any, profile_type: int) -> None:
     def make_context(
         devices: Any = None, properties: Any = None, dev_type: Any = None
     ) -> Any:
+        platform = dict(properties or ()).get(cl.context_properties.PLATFORM)
+        if devices is None and dev_type is None and platform and is_local(platform):
+            dev_type = cl.device_type.DEFAULT  # pyopencl's own default
         if dev_type is not None:
-            platform = dict(properties or ()).get(cl.context_properties.PLATFORM)
             devices = get_devices(platform or real_get_platforms()[0], dev_type)
             dev_type = None
             if not devices:

@@ -81,3 +81,18 @@ def test_the_local_device_stays_available_and_is_not_recorded(project):
     project.record(*AS_NVIDIA)
     (stored,) = recording_files.load_all(project / "rec")
     assert stored.name.startswith("on_gpu-")
+
+
+def test_all_that_belongs_to_a_context_reports_the_contexts_device(project, pocl):
+    project.write({"script.py": script("recorder/ask_for_the_device")})
+    project.record("--as", "intel-tgllp")
+    (stored,) = recording_files.load_all(project / "rec")
+    assert stored.name.startswith("on_gpu-")
+
+
+@pytest.mark.parametrize("cores", [1, 64])
+def test_the_smallest_gpu_looks_faster_than_the_local_cpu(project, pocl, cores):
+    project.write({"script.py": script("recorder/choose_the_fastest")})
+    output = project.record("--as", "intel-cfl", POCL_MAX_PTHREAD_COUNT=cores)
+    assert f"The CPU has {cores} cores." in output
+    assert "The fastest is Intel(R) UHD Graphics 630." in output
