@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..config.targets import fitting_targets
+from ..config.targets import ALL, fitting_targets
 from ..errors import ConfigError
 from ..runtime.device import Device
 from .posing import KERNEL_QUERIES, to_pyopencl_value
@@ -73,11 +73,11 @@ def vendors() -> list[str]:
 def load_profiles(listed: str) -> list[Profile]:
     """Load the profiles in a comma-separated list of vendors, profile names and files.
 
-    Raises ConfigError.
+    The name `all` stands for every built-in profile. Raises ConfigError.
     """
     names = []
     for item in listed.split(","):
-        names += _expand_vendor(item.strip())
+        names += _expand(item.strip())
     profiles = [_load(name) for name in dict.fromkeys(names)]
     distinct_names = {profile.name for profile in profiles}
     if len(distinct_names) < len(profiles):
@@ -85,8 +85,10 @@ def load_profiles(listed: str) -> list[Profile]:
     return profiles
 
 
-def _expand_vendor(name: str) -> list[str]:
-    """Return the names of a vendor's built-in profiles, or `[name]` if it is no vendor."""
+def _expand(name: str) -> list[str]:
+    """Return the built-in profiles that `all` or a vendor stands for, or else `[name]`."""
+    if name == ALL:
+        return built_in()
     of_vendor = [profile for profile in built_in() if profile.partition("-")[0] == name]
     return of_vendor or [name]
 
@@ -97,9 +99,8 @@ def _load(name: str) -> Profile:
 
     file = _BUILT_IN_FOLDER / f"{name}.json" if name in built_in() else Path(name)
     if not file.is_file():
-        raise ConfigError(
-            f"the profile {name!r} is neither a file nor one of {', '.join(vendors())}"
-        )
+        choices = ", ".join([*vendors(), ALL])
+        raise ConfigError(f"the profile {name!r} is neither a file nor one of {choices}")
     try:
         fields = json.loads(file.read_bytes())
         if fields.get("format", 1) > FORMAT_VERSION:
