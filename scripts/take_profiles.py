@@ -85,7 +85,7 @@ MODELS = {
     "intel-cfl": Model(
         name="Intel(R) UHD Graphics 630",
         runtime="legacy-intel:cfl",
-        serves="skl kbl cfl whl aml cml apl glk",
+        serves="skl kbl cfl whl aml cml",
         compute_units=24,
         megahertz=1150,
         memory=12 * GIB,
@@ -94,7 +94,7 @@ MODELS = {
     "intel-icllp": Model(
         name="Intel(R) Iris(R) Plus Graphics",
         runtime="legacy-intel:icllp",
-        serves="icllp ehl",
+        serves="icllp",
         compute_units=64,
         megahertz=1100,
         memory=12 * GIB,
