@@ -279,7 +279,7 @@ def check(entry, program, queue, **defines):
     oracles = ["careless", "careful"]
     if queue.device.platform.name != "NVIDIA CUDA":
         oracles.reverse()
-    from_source = cache(partial(_source_build, entry, defines, queue.context))
+    from_source = cache(partial(source_build, entry, defines, queue.context))
     for name in entry.kernels:
         if leaves_casts_open and "CAST_CONSTANT" in _text_of(name, entry):
             continue
@@ -301,7 +301,7 @@ def _text_of(kernel, entry):
     return entry.text.partition(f" {kernel}(")[2].partition("kernel void")[0]
 
 
-def _source_build(entry, defines, context, kind):
+def source_build(entry, defines, context, kind):
     with tempfile.TemporaryDirectory() as folder:
         _write_headers(Path(folder))
         options = ["-I", folder, f"-DN={defines['N']}", f"-D{kind.upper()}"]

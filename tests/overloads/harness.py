@@ -12,6 +12,7 @@ from .catalogue import FAMILIES, TYPES
 ELEMENTS = 8192  # of each input; a case of width 16 runs a sixteenth as many items
 GROUP = 32
 SCRATCH = 512  # bytes for each work-item
+UNWRITTEN = 0xA5  # each byte of the results before a kernel runs
 CASES_PER_KERNEL = 12
 KERNELS_PER_PROGRAM = 25
 KINDS = ("edges", "moderate", "positive")
@@ -192,7 +193,7 @@ def run(program, batch, queue):
     scratch = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, ELEMENTS * SCRATCH)
     results = []
     for number, cases in enumerate(batch.kernels()):
-        memory = np.full((len(cases), ELEMENTS * 16), 0xA5, np.uint8)
+        memory = np.full((len(cases), ELEMENTS * 16), UNWRITTEN, np.uint8)
         out = cl.Buffer(queue.context, copied, hostbuf=memory)
         kernel = cl.Kernel(program, f"k{number}")
         local = cl.LocalMemory(GROUP * SCRATCH)

@@ -1,5 +1,7 @@
 """AMD's code is run, under its real runtime, in the small emulator."""
 
+import re
+import sys
 from collections import Counter
 
 import pytest
@@ -8,6 +10,7 @@ from benchmarks import support
 from tests import open_cases
 from tests.conformance import careless, runner
 from tests.runtimes import launch
+from tests.support import ROOT
 
 PROGRAMS, CANNOT = 5, "cases that the emulator cannot run"
 
@@ -49,3 +52,32 @@ def test_careless_kernels(emulated):
     # A later runtime's source builds may have instructions that it lacks.
     passed = Counter(verdict for _, verdict in found)["cases passed"]
     assert passed > 80, [case for case, verdict in found if verdict == CANNOT]
+
+
+def test_the_command_for_any_gpu_finds_the_gpu_and_its_target(work):
+    command = [sys.executable, "-m", "tests.any_gpu", "--report", "report.txt"]
+    work.run(
+        *launch.prefix("amd", "gfx1100"),
+        *(*command, "--parts", "late-defines"),
+        PYTHONPATH=ROOT,
+        CLKERNELS_ROCM_DEVICE_LIBS=launch.DEVICE_LIBRARIES,
+    )
+    report = (work / "report.txt").read_text()
+    assert "gfx1100 (an emulator, not hardware)" in report
+    assert int(re.search(r"amd:gfx1100 +late-defines +(\d+) agree", report)[1]) > 200
+
+
+def test_the_command_for_any_gpu_fails_where_no_kernel_runs(work):
+    """The emulator knows only the gfx1100, so this GPU leaves both results untouched."""
+    command = [sys.executable, "-m", "tests.any_gpu", "--report", "report.txt"]
+    work.run(
+        *launch.prefix("amd", "gfx1102"),
+        *(*command, "--parts", "vectors"),
+        status=1,
+        PYTHONPATH=ROOT,
+        CLKERNELS_ROCM_DEVICE_LIBS=launch.DEVICE_LIBRARIES,
+        CLKERNELS_TARGETS="amd:gfx1100,amd:gfx11-generic",
+    )
+    report = (work / "report.txt").read_text()
+    assert re.search(r"amd:gfx11-generic +vectors +3 not run\n", report)
+    assert report.endswith("FAILED: no result was compared.\n")

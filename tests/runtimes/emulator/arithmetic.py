@@ -34,7 +34,12 @@ def _leading_zeros(x):
     return np.where(x, 32 - np.frexp(x)[1], -1)
 
 
+def _reversed(x):
+    return np.array([int(f"{word:0{8 * x.itemsize}b}"[::-1], 2) for word in x], x.dtype)
+
+
 OPERATIONS = {
+    **dict.fromkeys(("bfrev", "brev"), _reversed),
     **dict.fromkeys(("mov", "cvt", "sext"), lambda a: a),
     **dict.fromkeys(("add", "add_nc"), operator.add),
     **dict.fromkeys(("sub", "sub_nc"), operator.sub),

@@ -10,7 +10,7 @@ from .arithmetic import OPERATIONS, OTHER_KINDS, compare, convert
 from .wave import EXEC, VCC, dtype_of, lanes_of
 
 _ONLY_TIMING = r"s_(waitcnt|delay|clause|nop|set_inst|sendmsg|setprio)|buffer_gl"
-_KEEPS_THE_CONDITION = ("mov", "mul", "mul_hi", "sext", "cselect", "clz", "ctz")
+_KEEPS_THE_CONDITION = ("mov", "mul", "mul_hi", "sext", "cselect", "clz", "ctz", "brev")
 
 
 def execute(wave, text):
@@ -95,15 +95,12 @@ def _scalar(wave, name, kinds, operands, _modifiers):
     if name == "cselect":
         return [(first, wave.read(rest[not wave.condition], kinds[0]))]
     if name == "bfe":
+        bits = int(kinds[0][1:])
         field = int(wave.read(rest[1], "u32")[0])
-        return [
-            (
-                first,
-                _compute(
-                    wave, name, kinds, [*operands[:2], *map(str, (field & 31, field >> 16))]
-                ),
-            )
-        ]
+        unused = max(bits - (field >> 16 & 127), 0)
+        value = wave.read(rest[0], kinds[0]) >> field % bits << unused >> unused
+        wave.condition = bool(value[0])
+        return [(first, value)]
     if name.endswith("_saveexec"):
         mask = _compute(wave, name.removesuffix("_saveexec"), kinds, [*operands, "exec_lo"])
         return [(first, wave.read("exec_lo", "b32")), ("exec_lo", mask)]

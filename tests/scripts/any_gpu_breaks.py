@@ -1,0 +1,23 @@
+"""As sitecustomize.py, makes the first launch of a child crash, and that of the next hang."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+if "compare" in sys.orig_argv:
+    import pyopencl as cl
+
+    copy = cl.enqueue_copy
+
+    def breaking_copy(*arguments):
+        if not Path("crashed").exists():
+            Path("crashed").touch()
+            print(f"cannot open {Path.cwd()}/secret", flush=True)
+            os._exit(9)
+        if not Path("hung").exists():
+            Path("hung").touch()
+            time.sleep(600)
+        return copy(*arguments)
+
+    cl.enqueue_copy = breaking_copy
