@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import corpus
 from tests import open_cases
 from tests.any_gpu.report import without_private_names
 from tests.support import ROOT, Workspace, script
@@ -75,10 +76,13 @@ def test_a_difference_fails_and_is_shown(work, report_of):
 
 
 def test_a_program_that_would_come_from_source_fails(work, report_of):
-    shutil.rmtree(work / "prebuilt/any-gpu/spirv/open-cases/_clkernels/objects")
+    """These programs have no code that the device takes, and the user allows source."""
+    folder = work / "prebuilt/any-gpu/spirv/open-cases"
+    shutil.rmtree(folder / "_clkernels")
+    project = corpus.write_project(work / "project", open_cases.entries("spirv"))
+    work.cli("build", project, "--targets", "none", "--into", folder)
     report = report_of("--parts", "open-cases", status=1, CLKERNELS_FORMATS="source")
-    assert "agree" not in report
-    assert report.endswith("no result was compared.\n")
+    assert report.endswith(f"FAILED: {CASES} not prebuilt; no result was compared.\n")
 
 
 def test_the_run_goes_on_after_a_crash_and_a_hang(work, report_of):
@@ -88,6 +92,13 @@ def test_the_run_goes_on_after_a_crash_and_a_hang(work, report_of):
     assert f"{first}: it crashed with status 9: cannot open <path>\n" in report
     assert f"{second}: it hung for more than 8 s\n" in report
     assert re.search(rf"open-cases +{CASES - 2} agree, 2 broken\n", report)
+
+
+def test_the_run_ends_if_the_device_does_not_recover(work, report_of):
+    work.write({"sitecustomize.py": script("any_gpu_breaks")})
+    report = report_of("--parts", "open-cases", "example", status=1, STAYS_BROKEN=1)
+    assert re.findall(r"(?m)^spirv +(.*)", report) == ["open-cases    1 broken"]
+    assert "The device stopped running kernels" in report
 
 
 @pytest.mark.parametrize(

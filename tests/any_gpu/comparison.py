@@ -29,8 +29,10 @@ def named_targets():
     return {family: ",".join(targets) for family, targets in found.items()}
 
 
-def parts_of(family, names):
-    return [PARTS[name](family) for name in names if family in PARTS[name].families]
+def parts_of(family, names, has_doubles=True):
+    """Return those of the named parts that suit a family of targets."""
+    parts = (PARTS[name](family, has_doubles) for name in names)
+    return [part for part in parts if family in part.families]
 
 
 def choose_device(allows_cpu, seconds):
@@ -68,17 +70,22 @@ class Comparison:
         self.device = device
         self.seconds = seconds
         self.notes = []  # sentences for the report
+        self.has_doubles = "cl_khr_fp64" in device.features
         self.may_run = False
+        self.is_lost = False  # the device has not recovered from a crash or a hang
 
     def rows(self, part_names):
         """Yield the findings of each part, in each format that the device gets."""
-        answers, problem = children.run("runs_kernels", self.place, seconds=self.seconds)
+        answers, problem = self._ask("runs_kernels", "source")
         self.may_run = answers == [True]
         if not self.may_run:
             reason = problem or "its result is wrong or missing"
             self.notes.append(f"A tiny kernel does not run even from source: {reason}.")
+        if not self.has_doubles:
+            self.notes.append("The device has no doubles, so they are not tested.")
         for family in self._families():
-            yield from self._rows_of(family, part_names)
+            if not self.is_lost:
+                yield from self._rows_of(family, part_names)
 
     def _families(self):
         """List the families to test: those named, or else those that users would get."""
@@ -101,18 +108,32 @@ class Comparison:
                 targets[kind] = target
             else:
                 yield Row(family, kind, Probe(family), [miss])
-        for part in parts_of(family, part_names) if targets else ():
+        for part in parts_of(family, part_names, self.has_doubles):
             for kind, target in targets.items():
-                findings = self._findings(part, kind, ",".join(targets.values()))
-                yield Row(target, kind, part, findings)
+                if not self.is_lost:
+                    findings = self._findings(part, kind, ",".join(targets.values()))
+                    yield Row(target, kind, part, findings)
 
     def _serving_target(self, family, kind):
-        """Return the target that a wheel for the whole family gives this device.
+        """Return the target to test, or None and a finding that says why there is none.
 
-        If there is none, the second result is a finding that says why.
+        It is the target that a wheel for the whole family gives this device. If the driver
+        takes none of those, the device's own architecture is tried.
         """
+        named = named_targets().get(family)
+        target, miss = self._probe(Probe(family), named or family, kind)
+        own = next(own for own in fitting_targets(self.device) if own.vendor == family)
+        if target or named or not own.architecture:
+            return target, miss
+        self.notes.append(
+            f"No default target of {family} serves this device: {miss.detail}"
+        )
+        return self._probe(Probe(family, own.architecture), own, kind)
+
+    def _probe(self, probe, targets, kind):
+        """Compile the probe for `targets`, and ask the loader which of them it picks."""
         try:
-            folder = Probe(family).prepare(named_targets().get(family, family))
+            folder = probe.prepare(targets)
         except subprocess.CalledProcessError:
             return None, Finding("", BROKEN, "the build failed")
         answers, problem = self._ask("serving_target", kind, folder)
@@ -137,7 +158,9 @@ class Comparison:
                 by_trial[-1].append(Finding("as the process ended", BROKEN, problem))
             elif problem:
                 by_trial.append([Finding("", BROKEN, problem)])
-            if len(by_trial) == len(trials):
+            if problem:
+                self._check_the_device()
+            if self.is_lost or len(by_trial) == len(trials):
                 break
         else:
             left = len(trials) - len(by_trial)
@@ -149,6 +172,15 @@ class Comparison:
             for trial, findings in zip(trials, by_trial, strict=False)
             for finding in findings
         ]
+
+    def _check_the_device(self):
+        """End the run if the device is gone, or every later program would wait in vain."""
+        answers, _ = self._ask("runs_kernels", "source")
+        if self.may_run and answers != [True]:
+            self.is_lost = True
+            self.notes.append(
+                "The device stopped running kernels, so the rest was left out."
+            )
 
     def _ask(self, task, kind, *arguments):
         return children.run(

@@ -52,8 +52,9 @@ class Part:
     runs_kernels = True
     launches_each_case = True  # or else the cases of a program share their launches
 
-    def __init__(self, family):
+    def __init__(self, family, has_doubles=True):
         self.family = family
+        self.has_doubles = has_doubles
         self.place = f"any-gpu/{family}/{self.name}"
 
     def entries(self):
@@ -65,7 +66,13 @@ class Part:
 
     def prepare(self, targets):
         """Compile the programs, unless that was done ahead. Return the loader's folder."""
-        return corpus_load.prepare(targets, self.place, self.entries, self.write_project)
+        return corpus_load.prepare(targets, self.place, self._wanted, self.write_project)
+
+    def _wanted(self):
+        """Leave out what would only fill the screen with errors about doubles."""
+        return [
+            own for own in self.entries() if self.has_doubles or "double" not in own.text
+        ]
 
     def trials(self, folder):
         return [Trial(entry, {}) for entry in corpus_load.entries(folder)]
@@ -84,6 +91,10 @@ class Probe(Part):
     """One tiny kernel. It shows which target serves the device, and that kernels run."""
 
     name = "probe"
+
+    def __init__(self, family, architecture=""):
+        super().__init__(family)
+        self.place += architecture
 
     def entries(self):
         text = "kernel void k(global int *out) { out[get_global_id(0)] += 42; }\n"

@@ -57,7 +57,7 @@ def text_of(device, rows, notes):
         lines += ["The first failures (values are prebuilt against source):", *failures, ""]
     if left_out := _left_out(rows):
         lines += [f"The driver refuses the source of: {', '.join(left_out)}", ""]
-    lines += map(without_private_names, notes)
+    lines += map(_shown, notes)
     if reasons := reasons_to_fail(rows):
         lines.append(f"FAILED: {'; '.join(reasons)}.")
     else:
@@ -74,6 +74,11 @@ def without_private_names(message):
     for name in filter(None, names):
         message = re.sub(rf"\b{re.escape(name)}\b", "<name>", message)
     return message
+
+
+def _shown(message):
+    """Return a message as one short line that is fit to send."""
+    return " ".join(without_private_names(message).split())[:LONGEST_DETAIL]
 
 
 def _heading(device):
@@ -101,9 +106,8 @@ def _first_failures(row):
     if not row.counts[AGREES]:
         failures += [f for f in row.findings if f.verdict == NOT_RUN and f.detail][:1]
     for subject, verdict, detail in failures[:MOST_SHOWN]:
-        detail = " ".join(without_private_names(detail).split())[:LONGEST_DETAIL]
         where = f"{row.target} {row.part.name} {subject}".strip()
-        yield f"  {verdict}: {where}: {detail}".removesuffix(": ")
+        yield f"  {verdict}: {where}: {_shown(detail)}".removesuffix(": ")
 
 
 def _left_out(rows):

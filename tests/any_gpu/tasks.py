@@ -44,7 +44,7 @@ def serving_target(place, folder):
     try:
         program = loader.load_program("probe", _context(place))
     except loader.NoArtifactError as error:
-        yield None, str(error)
+        yield None, _reasons_in(error)
     else:
         yield loader.origin(program).target, ""
 
@@ -90,13 +90,21 @@ def _load(trial, loader, queue):
             trial.entry.name, queue.context, defines=trial.defines
         )
     except loader.NoArtifactError as error:
-        return None, str(error)
+        return None, _reasons_in(error)
     origin = loader.origin(program)
     if origin.format != os.environ["CLKERNELS_FORMATS"]:
         return None, f"the code came from {origin}"
     if driver.was_recompiled(program, [queue.device]):
         return None, "the driver threw the native code away, and compiled it again"
     return program, ""
+
+
+def _reasons_in(error):
+    """Return the loader's reasons for a miss, without the advice on its first line."""
+    advice, *reasons = str(error).splitlines()
+    # The report cuts them short, and the driver's own words matter most.
+    reasons.sort(key=lambda reason: "the driver refused" not in reason)
+    return "; ".join(map(str.strip, reasons)) or advice
 
 
 def _queue(place):

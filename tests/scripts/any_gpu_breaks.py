@@ -1,4 +1,7 @@
-"""As sitecustomize.py, makes the first launch of a child crash, and that of the next hang."""
+"""As sitecustomize.py, makes one comparison crash, and the next one hang.
+
+With STAYS_BROKEN set, the device does not recover from the crash.
+"""
 
 import os
 import sys
@@ -21,3 +24,10 @@ if "compare" in sys.orig_argv:
         return copy(*arguments)
 
     cl.enqueue_copy = breaking_copy
+
+if (
+    "runs_kernels" in sys.orig_argv
+    and "STAYS_BROKEN" in os.environ
+    and Path("crashed").exists()
+):
+    os._exit(9)
