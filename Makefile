@@ -6,7 +6,7 @@ TOOLS := .env/tools
 WITH_DRIVER := DRIVERS_FOLDER=.env/drivers $(DEMO)/bin/python example_project/tests/with_driver.py
 CHECKS := check-cibuildwheel check-dockerfile check-windows check-workflows
 
-.PHONY: demo quick test test-runtimes test-windows lint benchmarks held-out pyopencl-pack $(CHECKS)
+.PHONY: demo quick test test-gpu test-runtimes test-windows lint benchmarks held-out pyopencl-pack $(CHECKS)
 .PRECIOUS: .env/%/installed
 
 demo: $(DEMO)/installed
@@ -40,6 +40,10 @@ QUICK := tests/config tests/inspection tests/runtime/expansion tests/runtime/tes
   tests/compilers/test_spirv_corrections.py tests/test_docs.py::test_the_tutorial
 quick:
 	$(MAKE) test PYTEST_ARGS="-q $(QUICK)"
+
+# On this machine's own driver. PYOPENCL_CTX chooses among several GPUs.
+test-gpu: $(DEMO)/installed
+	$(DEMO)/bin/python -m tests.any_gpu $(GPU_ARGS)
 
 # On Debian, as root or with user namespaces.
 test-runtimes: $(TOOLS)/ready

@@ -50,7 +50,7 @@ if [ ! "$work/ready" -nt "$root/pyproject.toml" ]; then
   # Python 3.12 and NumPy 2 crash under this Wine.
   micromamba create -y -q -p "$work/python" --platform win-64 -c conda-forge python=3.11 --no-pyc
   "$tools/uv" pip install -q --python-platform x86_64-pc-windows-msvc --python-version 3.11 \
-    --target "$site" -r "$root/pyproject.toml" --extra nvidia numpy==1.26.4 \
+    --target "$site" -r "$root/pyproject.toml" --extra all numpy==1.26.4 \
     build editables hatchling hypothesis pip pytest pytest-xdist setuptools validate-pyproject
   forward_to_wines_opencl
   wait
