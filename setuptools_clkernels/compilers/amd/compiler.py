@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from ...config.targets import Target
@@ -19,6 +19,7 @@ from ..clang.meaning import DriverChoices, define_casts
 from ..clang.tool import UNOPTIMISED, Clang, Stages
 from ..errors import MissingToolError, UnsupportedError
 from ..toolbox import Toolbox
+from .excerpts import Excerpts, isa_library
 from .libraries import find_libraries
 
 # From ROCm 6.4 on, the code for a "generic" processor runs on a whole family of GPUs.
@@ -42,6 +43,8 @@ DEFAULT_PROCESSORS = (
     "gfx1201",
 )
 
+_LIBRARY_FOLDER = "device-libraries"  # among the files of a job
+
 # An atomic operation on global memory, as the device libraries before ROCm 7 write it.
 _UNMARKED_ATOMIC = re.compile(
     r'^  %\S+ = atomicrmw \w+ ptr addrspace\(1\) .* syncscope\("agent-one-as"\) monotonic, '
@@ -56,6 +59,7 @@ _PRINTF_FORMAT = re.compile(r'^!\d+ = !\{!"\d+:\d+:(.*)"\}$', re.MULTILINE)
 _STRING_CONVERSION = re.compile(r"%[-+ #\d.]*s")
 
 
+@cache
 def dialect(processor: str) -> Dialect:
     """Describe the OpenCL C that AMD's driver accepts for a processor, such as gfx1100."""
     return Dialect(
@@ -81,6 +85,7 @@ class Amd(Compiler):
         self.libraries = find_libraries(toolbox, self.clang)
         libraries_digest = _digest_of_bitcode(self.libraries)
         self.version = f"{self.clang.version}, device libraries {libraries_digest[:12]}"
+        self._excerpts = Excerpts(self.clang, self.libraries, self.version)
 
     def expand(self, request: Target) -> list[Target]:
         """Return the default targets for plain `amd`, or else the requested target."""
@@ -90,8 +95,7 @@ class Amd(Compiler):
 
     def check(self, target: Target) -> None:
         """Raise MissingToolError if the device libraries lack the target's processor."""
-        isa_version = target.architecture[len("gfx") :]
-        if not (self.libraries / f"oclc_isa_version_{isa_version}.bc").exists():
+        if not (self.libraries / isa_library(target.architecture)).exists():
             raise MissingToolError(
                 f"the device libraries in {self.libraries} do not know {target}; "
                 "check the name, or install newer ones"
@@ -110,7 +114,7 @@ class Amd(Compiler):
             requires = front_end.requirements()
             stages = front_end.stages([*common, *flags, "-cl-kernel-arg-info"])
             kernels = [f.name for f in functions(stages.text) if f.is_kernel]
-            self._run_back_end(stages, common, flags, amd_dialect.choices)
+            self._run_back_end(stages, processor, common, flags, amd_dialect.choices)
             code = stages.last.read_bytes()
         requires = requires._replace(architecture=processor)
         return Compiled(target, "native", code, kernels, requires)
@@ -118,6 +122,7 @@ class Amd(Compiler):
     def _run_back_end(
         self,
         stages: Stages,
+        processor: str,
         common: Sequence[str],
         flags: Sequence[str],
         choices: DriverChoices,
@@ -127,9 +132,10 @@ class Amd(Compiler):
         # first run printf fails, and without the second the library calls are not inlined.
         to_ir = [*common, "-S", "-emit-llvm"]
         optimise = [*to_ir, "-nogpulib", "-mllvm", "-amdgpu-prelink"]
-        link = [*to_ir, *flags, *UNOPTIMISED, f"--rocm-device-lib-path={self.libraries}"]
+        link = [*to_ir, *flags, *UNOPTIMISED, f"--rocm-device-lib-path={_LIBRARY_FOLDER}"]
         to_object = [*common, "-nogpulib", "-mllvm", "-amdgpu-internalize-symbols", "-c"]
         stages.run("3-optimised.ll", optimise)
+        self._excerpts.write(stages.last.with_name(_LIBRARY_FOLDER), stages.text, processor)
         stages.run("4-linked.ll", link)
         stages.edit("5-prepared.ll", partial(_prepare, choices))
         stages.run("6-program.o", to_object)

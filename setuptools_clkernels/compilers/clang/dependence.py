@@ -12,11 +12,13 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from ...runtime.expansion.directives import Directive
 from ...runtime.store import Requirements
+from ...symbols import closure
 from ..errors import NotTried
 from .conditions import (
     PASTE,
@@ -93,7 +95,6 @@ class _Analysis:
     def __init__(self, text: str, environment: Environment) -> None:
         self.environment = environment
         self.outline = Outline(text)
-        self.varying_names = [name for name in known_names() if environment.varying(name)]
         self.own_names = _own_names(self.outline)
         self.conditions = {
             index: self._plan_condition(expression)
@@ -108,9 +109,9 @@ class _Analysis:
         if self.conditions:
             visits = self._read_visits(preprocess(self._probe()))
         active = self._active_text(visits)
-        needed = reachable_names(active.code, active.bodies, self.varying_names)
+        needed = self._reachable_names(active.code, active.bodies)
         from_driver = needed - active.overridden
-        self.pinned.update(from_driver.intersection(self.varying_names))
+        self.pinned.update(self._varying_among(from_driver & known_names()))
         if DEVICE_VERSION in self.pinned:
             self.versions &= {self.environment.macros[DEVICE_VERSION]}
         self._pin_for_chains(visits, needed)
@@ -139,6 +140,20 @@ class _Analysis:
                     needed |= self.conditions[index].names
                     self._pin(self.conditions[index], visit.results[index])
 
+    def _reachable_names(
+        self, start: Iterable[str], bodies: Mapping[str, Collection[str]]
+    ) -> set[str]:
+        """Return every name that `start` can expand to, or can paste into a varying macro."""
+        reached = closure(start, bodies)
+        if PASTE not in reached:
+            return reached
+        return reachable_names(reached, bodies, self._varying_names)
+
+    @cached_property
+    def _varying_names(self) -> list[str]:
+        """The drivers' macros that may differ between devices. Listing them all is slow."""
+        return [name for name in known_names() if self.environment.varying(name)]
+
     def _varying_among(self, names: set[str]) -> dict[str, VaryingMacro]:
         """Return those of `names` that may differ between devices, in alphabetical order."""
         found = {}
@@ -149,7 +164,7 @@ class _Analysis:
 
     def _plan_condition(self, expression: str) -> _Condition:
         """Choose which macros of a condition to vary, and list all their variations."""
-        names = reachable_names(tokens(expression), self.outline.bodies, self.varying_names)
+        names = self._reachable_names(tokens(expression), self.outline.bodies)
         varying = self._varying_among(names - self.own_names)
         hardest_first = sorted(varying, key=lambda name: -varying[name].check)
         varied = {}
