@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import os
 import re
 import shlex
 import shutil
@@ -35,15 +34,6 @@ COMMANDS_FILE = "commands.sh"  # in each kept folder, the commands that ran ther
 
 _UNSAFE_IN_FOLDER_NAME = re.compile(r"[^\w-]")
 _OWN_CODE_SUFFIXES = (".py", ".cl", ".h", ".json")
-# ptxas and ocloc spend a tenth of their time on page faults. These settings make glibc's
-# malloc take its memory in large steps and in huge pages. Other C libraries ignore them.
-_MALLOC_SETTINGS = ":".join(
-    (
-        "glibc.malloc.hugetlb=1",
-        f"glibc.malloc.top_pad={16 * MIB}",
-        f"glibc.malloc.mmap_threshold={32 * MIB}",
-    )
-)
 
 
 class Toolbox:
@@ -138,8 +128,6 @@ class Toolbox:
         seconds = self.project.settings.timeout
         name = Path(command[0]).stem
         self._log_command(command, into)
-        tunables = os.environ.get("GLIBC_TUNABLES", _MALLOC_SETTINGS)
-        environment = {"GLIBC_TUNABLES": tunables, **(environment or {})}
         try:
             finished = processes.run(command, folder, seconds, environment, into)
         except subprocess.TimeoutExpired:
