@@ -20,10 +20,13 @@ from ..messages import Remarks
 from ..project.inputs import Inputs
 from ..project.programs import SourceProgram
 from ..pyproject import read_requires_python
+from . import served
 from .bundles import Bundled
+from .gpus import VENDOR_NAMES
 from .jobs import Result
 from .parallel import in_parallel
 from .planning import Plan
+from .refusals import REFUSED_WHILE_RECORDING, Refusal
 from .store import Code
 
 _Artifacts = Mapping[str, Sequence[Code]]  # by program key
@@ -110,6 +113,81 @@ def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:
     return Remarks(warnings)
 
 
+def of_refusals(refusals: Sequence[Refusal]) -> Remarks:
+    """Name the programs that need no code for some targets. These are notes, not warnings."""
+    targets: dict[tuple[SourceProgram, str], list[Target]] = defaultdict(list)
+    for refusal in refusals:
+        targets[refusal.program, refusal.cause].append(refusal.target)
+    programs = defaultdict(list)
+    for (program, cause), its_targets in targets.items():
+        programs[cause, _shortened(its_targets)].append(program)
+    notes = [
+        f"no code is needed for {_shortened(its_programs)} on {where}: {cause}"
+        for (cause, where), its_programs in programs.items()
+    ]
+    return Remarks(notes=notes)
+
+
+def of_vendors(
+    inputs: Inputs,
+    settled: Collection[str],
+    planned: Plan,
+    results: Sequence[Result],
+    refusals: Sequence[Refusal],
+) -> Remarks:
+    """Warn of each vendor that the project's targets name, and that gets no code at all.
+
+    The vendors in `settled` have code, or the wheel's platform cannot use theirs.
+    """
+    if inputs.project.settings.targets is None:
+        return Remarks()
+    named = {target.vendor for target in inputs.project.targets}
+    # A missing tool and a failure have warnings of their own.
+    explained = {target.vendor for _, target in planned.unserved}
+    explained |= {result.job.target.vendor for result in results}
+    # If the named GPUs lack a feature that the programs need, nobody is left unserved.
+    explained |= {
+        refusal.target.vendor
+        for refusal in refusals
+        if refusal.cause != REFUSED_WHILE_RECORDING
+    }
+    warnings = [
+        f"{vendor} is among the targets, but gets no code at all: "
+        + _why_no_code(vendor, inputs.programs, refusals)
+        for vendor in VENDOR_NAMES
+        if vendor in named and vendor not in {*settled, *explained}
+    ]
+    return Remarks(warnings)
+
+
+def _why_no_code(
+    vendor: str, programs: Sequence[SourceProgram], refusals: Sequence[Refusal]
+) -> str:
+    """Say why no program was compiled for a vendor, and what to do about it."""
+    if any(refusal.target.vendor == vendor for refusal in refusals):
+        return "the driver refused each of its programs while they were recorded"
+    if not programs:
+        return "the project has no programs; declare a kernel, or record a command"
+    if any(program.is_recorded for program in programs):
+        cause = f"nothing was recorded for its targets; record with --as {vendor}"
+    else:
+        cause = "each kernel's own `targets` leave it out; add it there"
+    return f"{cause}, or name only the other targets"
+
+
+def of_served_gpus(
+    programs: Sequence[SourceProgram],
+    artifacts: _Artifacts,
+    reasons: Mapping[str, Mapping[str, str]],
+) -> Remarks:
+    """Show which GPUs get code for the programs. `reasons` comes from `left_out`."""
+    codes = []
+    for program in programs:
+        its_artifacts = [code.artifact for code in artifacts.get(program.key, ())]
+        codes.append(served.ProgramCode(its_artifacts, reasons.get(program.key, {})))
+    return Remarks(notes=[served.table(served.rows_for(codes), len(programs))])
+
+
 def of_late_defines(results: Sequence[Result]) -> Remarks:
     """Warn of each late define whose value had to be built into the code."""
     warnings = []
@@ -168,12 +246,9 @@ def of_captures(
     lacking = by_clang - by_driver - {program for program, _ in targets_by_note}
     if not lacking:
         return Remarks([], notes)
-    names = ", ".join(sorted(map(str, lacking))[:_NAMES_SHOWN])
-    if len(lacking) > _NAMES_SHOWN:
-        names += f" and {len(lacking) - _NAMES_SHOWN} more"
     warning = (
-        f"no capture was used for {names}, so clang made the code for nvidia; "
-        "run `clkernels capture` on an NVIDIA GPU, and make any bundles again"
+        f"no capture was used for {_shortened(lacking)}, so clang made the code for "
+        "nvidia; run `clkernels capture` on an NVIDIA GPU, and make any bundles again"
     )
     return Remarks([warning], notes)
 
@@ -189,7 +264,9 @@ def of_counts(results: Sequence[Result], bundled: Bundled) -> Remarks:
     return Remarks(notes=[counts])
 
 
-def left_out(planned: Plan, results: Sequence[Result]) -> dict[str, dict[str, str]]:
+def left_out(
+    planned: Plan, results: Sequence[Result], refusals: Sequence[Refusal]
+) -> dict[str, dict[str, str]]:
     """Say for the index why a target has no code: by program key, then by target."""
     reasons: dict[str, dict[str, str]] = defaultdict(dict)
     for program, target in planned.unserved:
@@ -197,7 +274,18 @@ def left_out(planned: Plan, results: Sequence[Result]) -> dict[str, dict[str, st
     for program, failures in _failures(results).items():
         for target, failure in failures:
             reasons[program.key][target] = _one_line(program, failure)
+    for program, target, cause, failure in refusals:
+        details = _one_line(program, failure)
+        reasons[program.key][target] = f"{served.CANNOT_RUN}{cause} ({details})"
     return dict(reasons)
+
+
+def _shortened(items: Collection[object]) -> str:
+    """Join the first few of some names, and count the others."""
+    names = ", ".join(sorted(map(str, items))[:_NAMES_SHOWN])
+    if len(items) > _NAMES_SHOWN:
+        names += f" and {len(items) - _NAMES_SHOWN} more"
+    return names
 
 
 def _failures(results: Sequence[Result]) -> _Failures:

@@ -24,6 +24,7 @@ from .examining import examine
 from .grouping import group_all
 from .parallel import in_parallel
 from .planning import plan
+from .refusals import split_off_refusals
 from .store import Code, checkout_of, store_files, zipped
 
 
@@ -97,10 +98,12 @@ def build(
         programs, doubts = examine(inputs.programs, toolbox)
         inputs = replace(inputs, programs=programs)
         first, step = options.shard
-        planned = plan(project, programs[first::step], bundled.artifacts, toolbox, useless)
+        share = programs[first::step]
+        planned = plan(project, share, bundled.artifacts, toolbox, useless)
         results = in_parallel(lambda job: jobs.run(job, toolbox), planned.jobs)
         artifacts = _by_program(bundled, results)
         explanations.refuse_mistakes(results, artifacts, toolbox)
+        results, refusals = split_off_refusals(results, toolbox)
         artifacts = group_all(artifacts, toolbox)
 
     remarks += doubts + planned.remarks
@@ -109,10 +112,16 @@ def build(
     remarks += explanations.of_faulty_code(bundled, artifacts)
     if project.settings.captures:
         remarks += explanations.of_captures(programs, artifacts, results)
+    remarks += explanations.of_refusals(refusals)
+    if step == 1:  # the other shards may have a vendor's programs
+        served = _vendors(artifacts) | useless
+        remarks += explanations.of_vendors(inputs, served, planned, results, refusals)
     project.fail_if_strict(remarks.warnings)
     remarks += explanations.of_counts(results, bundled)
 
-    left_out = explanations.left_out(planned, results)
+    left_out = explanations.left_out(planned, results, refusals)
+    if project.targets or artifacts:
+        remarks += explanations.of_served_gpus(share, artifacts, left_out)
     store = store_files(inputs, artifacts, left_out, checkout=checkout, made_from=made_from)
     notices = embed.notices_for(inputs, _vendors(artifacts))
     return Build(programs, artifacts, left_out, store, notices, remarks)

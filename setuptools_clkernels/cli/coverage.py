@@ -7,9 +7,9 @@ import json
 import textwrap
 from collections.abc import Sequence
 
-from ..inspection.coverage import WHAT_IS_TIMED, Coverage, coverage
+from ..inspection.coverage import WHAT_IS_TIMED, Coverage, coverage, coverage_of_relatives
 from ..inspection.packages import open_index
-from ..inspection.profiles import profiles_for, vendors_to_pose_as
+from ..inspection.profiles import profiles_for, relatives_of, vendors_to_pose_as
 from ..messages import say, warn
 from ..processes import has_died
 from ..recorder.observation import Observation, observe
@@ -37,7 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
     reports = _measure(arguments)
     errors = []
     for report in reports:
-        errors += _check_report(report, arguments.fail_under, arguments.allow_failure)
+        if not report.gpus:  # the reports for relatives share their profile's run
+            errors += _check_run(report.run, arguments.fail_under, arguments.allow_failure)
+        errors += _check_minimum(report, arguments.fail_under)
     for error in errors:
         say(f"error: {error}")
     if arguments.json:
@@ -52,13 +54,17 @@ def _measure(arguments: argparse.Namespace) -> list[Coverage]:
     """Run the user's command once for each profile, and return the coverage of each run."""
     reports = []
     with open_index(arguments.subject) as index:
-        for profile in profiles_for(index, arguments.profiles):
+        for profile in profiles_for(arguments.profiles):
             observed = observe(
                 arguments.command, "coverage", profile, to_stderr=arguments.json
             )
             if observed.was_interrupted:
                 raise KeyboardInterrupt
-            reports.append(coverage(index, observed))
+            report = coverage(index, observed)
+            reports.append(report)
+            if profile:
+                relatives = relatives_of(profile, arguments.profiles)
+                reports += coverage_of_relatives(index, report, relatives)
         if arguments.profiles is None:
             _suggest_profiles(index, reports[0].run)
     return reports
@@ -74,14 +80,13 @@ def _suggest_profiles(index: Index, observed: Observation) -> None:
         )
 
 
-def _check_report(
-    report: Coverage, minimum: float | None, allow_failure: bool
+def _check_run(
+    observed: Observation, minimum: float | None, allow_failure: bool
 ) -> list[str]:
     """Return the errors in one run. A failure of the command that is allowed prints a warning.
 
     `minimum` is the value of `--fail-under`.
     """
-    observed = report.run
     errors = []
     if observed.status:
         message = f"{observed.ending}, so later programs may not be counted"
@@ -92,6 +97,12 @@ def _check_report(
             errors.append(f"{message}; to pass anyway, give --allow-failure")
     if observed.gap:
         errors.append(observed.where + observed.gap)
+    return errors
+
+
+def _check_minimum(report: Coverage, minimum: float | None) -> list[str]:
+    """Return an error if the coverage is under `minimum`, the value of `--fail-under`."""
+    errors = []
     programs = report.percent_of_programs
     seconds = report.percent_of_seconds
     if minimum is not None and min(programs, seconds) < minimum:

@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from ..build.gpus import GPUS, Gpu, is_target_for
+from ..config.targets import ALL, Target
 from ..recorder.observation import Observation
 from ..recorder.profiles import Profile, load_profiles, vendors
 from ..runtime.fit import hardware_mismatch
 from ..runtime.store import Artifact, Index
 
 
-def profiles_for(index: Index, listed: str | None) -> Sequence[Profile | None]:
-    """Load the profiles in `listed`, the value of `--as`. None gives [None]: the local devices.
+def profiles_for(listed: str | None) -> Sequence[Profile | None]:
+    """Load the profiles in `listed`, the value of `--as`. None gives [None]: the local devices."""
+    return [None] if listed is None else load_profiles(listed)
 
-    A vendor's name normally means all profiles of that vendor. If the package has code for
-    only some of them, the others are left out.
+
+def relatives_of(profile: Profile, listed: str) -> list[Gpu]:
+    """List the GPUs that a profile stands for, if `--as` names its whole vendor.
+
+    A command builds the same programs on all of them, but each may need its own code.
     """
-    if listed is None:
-        return [None]
-    by_target = {artifact.target: artifact for artifact in _all_artifacts(index)}
-    chosen = load_profiles(listed)
     names = {name.strip() for name in listed.split(",")}
-    for vendor in names.intersection(vendors()):
-        members = load_profiles(vendor)
-        served = [member for member in members if _has_code_for(member, by_target.values())]
-        if served:
-            chosen = [one for one in chosen if one in served or one not in members]
-    return chosen
+    if not names & {ALL, profile.device.driver}:
+        return []
+    targets = [Target(name) for name in profile.fits if Target(name).architecture]
+    return [
+        gpu for gpu in GPUS if any(is_target_for(target, gpu.device) for target in targets)
+    ]
 
 
 def vendors_to_pose_as(index: Index, run: Observation) -> list[str]:
@@ -41,18 +43,6 @@ def vendors_to_pose_as(index: Index, run: Observation) -> list[str]:
             return []
     native_vendors = {artifact.vendor for artifact in native}
     return sorted(native_vendors.intersection(vendors()))
-
-
-def _has_code_for(profile: Profile, artifacts: Collection[Artifact]) -> bool:
-    """Tell whether any of the artifacts was compiled for this profile's device."""
-    for artifact in artifacts:
-        if artifact.vendor != profile.device.driver:
-            continue
-        if artifact.target in profile.fits or not hardware_mismatch(
-            artifact, profile.device
-        ):
-            return True
-    return False
 
 
 def _all_artifacts(index: Index) -> Iterator[Artifact]:

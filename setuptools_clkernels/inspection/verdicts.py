@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..build import served
+from ..build.gpus import VENDOR_NAMES
 from ..build.other_releases import AnyIndex
 from ..compilers import COMPILERS
 from ..config.targets import Target, fitting_targets
@@ -35,6 +37,7 @@ class Verdict(NamedTuple):
     seconds: float
     reason: str  # why these seconds are not saved; empty if they are saved
     is_prebuilt: bool = False
+    cannot_run: bool = False  # the build found that a source build would fail as well
 
 
 class _Request(NamedTuple):
@@ -77,6 +80,14 @@ class _Judge:
             yield Verdict(seen.name, seconds, f"it cannot be prebuilt: {seen.problem}")
             return
         found = find(self.index, request.text, request.options, self.devices)
+        has_device_code = found.candidates and found.origin.format != "spirv"
+        if found.program and not has_device_code:
+            reasons = self._reasons_left_out(found.program)
+            if served.cannot_run(reasons.values()):
+                yield Verdict(
+                    seen.name, seconds, _describe_left_out(reasons), cannot_run=True
+                )
+                return
         if not found.candidates:
             yield Verdict(seen.name, seconds, self._why_no_native_code(request, found))
             return
@@ -145,8 +156,8 @@ class _Judge:
             return self._compare_with_nearest(request)
         if reason := self._why_passed_over(program, found):
             return reason
-        if reason := self._why_left_out(program):
-            return reason
+        if reasons := self._reasons_left_out(program):
+            return _describe_left_out(reasons)
         reason = f"it has no code for this device: build it for {self.target}"
         if self.as_option:
             reason += f", and record it with{self.as_option}"
@@ -175,13 +186,21 @@ class _Judge:
                 return f"it is prebuilt as {name}, but {subject}: {reason}"
         return None
 
-    def _why_left_out(self, program: StoredProgram) -> str | None:
-        """Return the build's reason for leaving out this device's target, if it gave one."""
-        # If the device's own target is not listed, another of the same vendor will do.
-        for target in (self.target, *program.left_out):
-            if target in program.left_out and Target(target).vendor == self.target.vendor:
-                return f"the build left out {target}: {program.left_out[target]}"
-        return None
+    def _reasons_left_out(self, program: StoredProgram) -> dict[str, str]:
+        """Return the build's reasons for leaving out this device's targets, by target."""
+        if self.target.vendor in VENDOR_NAMES:
+            return served.reasons_left_out(program.left_out, self.devices[0])
+        own_driver = f"host:{self.devices[0].driver}-"
+        return {
+            target: reason
+            for target, reason in program.left_out.items()
+            if target == "host" or target.startswith(own_driver)
+        }
+
+
+def _describe_left_out(reasons: Mapping[str, str]) -> str:
+    target = max(reasons)  # by name, sm_89 comes after sm_86 and ptx, which also fit
+    return f"the build left out {target}: {reasons[target]}"
 
 
 def _native_target(device: Device) -> Target:

@@ -17,6 +17,8 @@ from ..runtime.options import Options
 from ..runtime.source import MAIN_NAME, HeaderSearches, SourceFile
 from ..runtime.store import Launch
 
+ANY_TARGET = "*"  # in a recording, stands for the targets of any device
+
 _T = TypeVar("_T")
 
 
@@ -37,6 +39,8 @@ class SourceProgram:
     # The targets of the devices that the program was recorded for. None means any device.
     fits: frozenset[str] | None = None
     is_recorded: bool = False  # if so, its author may expect it not to compile
+    # For each target that it was recorded for, or ANY_TARGET: whether the driver refused it.
+    refusals: Mapping[str, bool] = field(default_factory=dict)
     late: LateDefines | None = None
     unread: Sequence[str] = ()  # the late defines whose values the program never uses
     late_types: Mapping[str, str] = field(default_factory=dict)  # set by `template`
@@ -108,10 +112,20 @@ class SourceProgram:
         """
         if self.fits is None:
             return True
-        matching_names = {target, target.vendor}
-        if target.vendor == "host":
-            matching_names.add(target.partition("-")[0])
-        return bool(self.fits & matching_names)
+        return bool(self.fits & _names_for(target))
+
+    def was_refused_for(self, target: Target) -> bool:
+        """Tell whether the driver refused the program in the recorded runs for a target.
+
+        Only the closest runs count: those for this target, or else those for its vendor,
+        or else those on the recording machine's own devices.
+        """
+        of_vendor = {name for name in self.refusals if Target(name).vendor == target.vendor}
+        for names in (_names_for(target), of_vendor, {ANY_TARGET}):
+            verdicts = [self.refusals[name] for name in names if name in self.refusals]
+            if verdicts:
+                return all(verdicts)
+        return False
 
     def locate(self, log: str) -> str:
         """Replace the locations in a compiler's log with the author's own files and lines."""
@@ -134,6 +148,14 @@ class SourceProgram:
         ]
         first_line, path = max(started)
         return f"{path}:{line - first_line + 1}"
+
+
+def _names_for(target: Target) -> set[str]:
+    """Return the names under which a recording may list one exact target."""
+    names = {target, target.vendor}
+    if target.vendor == "host":
+        names.add(target.partition("-")[0])
+    return names
 
 
 def content_key(text: str, options: Options) -> str:
@@ -166,9 +188,17 @@ def _merged(earlier: SourceProgram, later: SourceProgram) -> SourceProgram:
         launches=earlier.launches | later.launches,
         targets=_union(earlier.targets, later.targets),
         fits=_union(earlier.fits, later.fits),
+        refusals=_common_refusals(earlier.refusals, later.refusals),
         late=earlier.late or later.late,
         is_recorded=earlier.is_recorded or later.is_recorded,
     )
+
+
+def _common_refusals(one: Mapping[str, bool], other: Mapping[str, bool]) -> dict[str, bool]:
+    """Join the `refusals` of two equal programs. A target is refused if neither disagrees."""
+    if not (one and other):
+        return {}  # the author has also declared or generated it, so it is meant to compile
+    return {name: one.get(name, True) and other.get(name, True) for name in {*one, *other}}
 
 
 def _union(one: frozenset[_T] | None, other: frozenset[_T] | None) -> frozenset[_T] | None:

@@ -111,6 +111,8 @@ def write(file: Path, recording: Recording) -> None:
     }
     if recording.is_source_only:
         fields["source_only"] = True
+    if recording.refused_by:
+        fields["refused_by"] = sorted(recording.refused_by)
     write_whole(file, _format_json(fields).encode())
 
 
@@ -220,6 +222,7 @@ def _from_json(
         launches=frozenset(_launch_from_json(launch) for launch in fields["launches"]),
         profiles=_profiles_from_json(fields.get("profiles", {LOCAL: [ANY_TARGET]})),
         is_source_only=bool(fields.get("source_only")),
+        refused_by=frozenset(map(str, fields.get("refused_by", ()))),
     )
     parts = [file.parent / name for name in part_names]
     return StoredRecording(file, recording, parts, version)

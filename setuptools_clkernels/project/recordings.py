@@ -13,11 +13,11 @@ from ..runtime.expansion.includes import Expansion, expand, reached_files
 from ..runtime.options import Options
 from ..runtime.source import FindHeader, SourceFile
 from ..runtime.store import Launch
+from .programs import ANY_TARGET as ANY_TARGET
 from .programs import SourceProgram, content_key
 
 MAIN = ""  # the key of the program's own text in `Recording.files`
 LOCAL = "local"  # the profile name of a recording that was made without --as
-ANY_TARGET = "*"
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Recording:
     # For each profile that built the program: the targets that fit the profile's device.
     profiles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     is_source_only: bool = False  # whether the command needs a build from source
+    # The profiles under which the command's build failed, as when it probes for a feature.
+    refused_by: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, text: str, options: Options, find: FindHeader) -> Recording:
@@ -63,13 +65,15 @@ class Recording:
     def program(self, name: str, late_names: Sequence[str] = ()) -> SourceProgram:
         """Return the program to compile for this recording. Raises SourceError."""
         sources = [SourceFile(MAIN, self.files[MAIN])]
-        fits: set[str] = set()
-        for targets in self.profiles.values():
-            fits.update(targets)
+        refusals: dict[str, bool] = {}
+        for profile, targets in self.profiles.items():
+            for target in targets:
+                refusals[target] = refusals.get(target, True) and profile in self.refused_by
         return replace(
             SourceProgram.of(name, sources, self.options, self.expansion, self.launches),
             source_starts=((1, name),),
-            fits=None if ANY_TARGET in fits else frozenset(fits),
+            fits=None if ANY_TARGET in refusals else frozenset(refusals),
+            refusals=refusals,
             is_recorded=True,
             late=slots.find(sources, self.options, self.expansion, self.find, late_names),
         )
@@ -77,13 +81,15 @@ class Recording:
     def joined(self, other: Recording) -> Recording:
         """Return a copy that also has the launches and profiles of `other`.
 
-        Both recordings must be of the same program.
+        Both recordings must be of the same program. For a profile that both have, the
+        driver's verdict in `other` counts.
         """
         return replace(
             self,
             launches=self.launches | other.launches,
             profiles={**self.profiles, **other.profiles},
             is_source_only=self.is_source_only or other.is_source_only,
+            refused_by=self.refused_by.difference(other.profiles) | other.refused_by,
         )
 
     def with_only(self, headers: Collection[str]) -> Recording:

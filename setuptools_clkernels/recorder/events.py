@@ -64,6 +64,12 @@ class KernelsEmptied(NamedTuple):
     key: str
 
 
+class BuildRefused(NamedTuple):
+    """The driver refused the program, and the command got the error."""
+
+    key: str
+
+
 class PtxMade(NamedTuple):
     """NVIDIA's driver compiled the program to PTX, which a pack can reuse."""
 
@@ -91,6 +97,7 @@ PROGRAM_EVENTS = (
     BuildEnded,
     LoadedByName,
     KernelsEmptied,
+    BuildRefused,
     PtxMade,
     Launched,
     ArgumentsInspected,

@@ -113,13 +113,16 @@ def _summarize(
         kernels = kernel_names(first.text, Options(), seen.kernels)
         seen = replace(seen, kernels=kernels, problem=first.problem)
     else:
+        profiles = _targets_by_profile(profile)
+        was_always_refused = len(of_type(events.BuildRefused, log)) == len(starts)
         recording = Recording(
             options=Options.of(*first.source.options),
             files=first.source.files,
             includes=first.source.includes,
             launches=frozenset(seen.launch_seconds),
-            profiles=_targets_by_profile(profile),
+            profiles=profiles,
             is_source_only=bool(of_type(events.ArgumentsInspected, log)),
+            refused_by=frozenset(profiles if was_always_refused else ()),
         )
         private = private_folders([run_folder])
         for start in starts:
@@ -181,10 +184,12 @@ def _joined(one: Seen, other: Seen) -> Seen:
     assert other.recording
     launch_seconds = Counter(one.launch_seconds)
     launch_seconds.update(other.launch_seconds)
+    # One of the command's devices may have built a program that another refused.
+    refused_by = one.recording.refused_by & other.recording.refused_by
     return replace(
         one,
         was_prebuilt=one.was_prebuilt or other.was_prebuilt,
         seconds=one.seconds + other.seconds,
         launch_seconds=launch_seconds,
-        recording=one.recording.joined(other.recording),
+        recording=replace(one.recording.joined(other.recording), refused_by=refused_by),
     )

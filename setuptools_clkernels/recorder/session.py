@@ -172,7 +172,8 @@ class Session:
                     folder.drop(key)
                     self.dropped += 1
                 elif kept != recording.profiles:
-                    folder.put(replace(recording, profiles=kept))
+                    refused_by = recording.refused_by.intersection(kept)
+                    folder.put(replace(recording, profiles=kept, refused_by=refused_by))
 
     def _may_have_missed_programs(self) -> bool:
         if self.failure or self.was_interrupted or self.gaps:

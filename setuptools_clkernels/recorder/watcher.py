@@ -172,12 +172,24 @@ class _Watcher:
     def substitute(self, program: cl.Program) -> cl.Program | None:
         """Return a replacement for a program that the local driver refused, or None.
 
-        The first choice is the same text with its headers written in. The second choice
-        is kernels that do nothing. Without a profile, there is no replacement.
+        Without a profile, there is no replacement.
         """
         last_build = _last_build_of(program)
-        if not self.is_posing or last_build is None:
+        if last_build is None:
             return None
+        built = self._replacement(program, last_build) if self.is_posing else None
+        if built is None:
+            self.log.write(events.BuildRefused(last_build.key))
+        return built
+
+    def _replacement(
+        self, program: cl.Program, last_build: _LastBuild
+    ) -> cl.Program | None:
+        """Build a replacement. Return None if the profile's driver would refuse the text too.
+
+        The first choice is the same text with its headers written in. The second choice
+        is kernels that do nothing.
+        """
         context, text = _context_and_text(program)
         with contextlib.suppress(SourceError, OSError, ValueError):
             effective = internals.effective_options(context, last_build.options)

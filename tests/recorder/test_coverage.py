@@ -186,3 +186,33 @@ def test_texts_with_equal_expansions_are_both_found_and_a_header_is_never_late(p
     project.write({"in/h.h": "#define VALUE 2"})
     output = project.coverage(*AS_NVIDIA, given=texts)
     assert "VALUE is 2 here and 1 there; record it" in output
+
+
+def test_a_vendors_name_counts_the_gpus_that_the_package_lacks(project):
+    require_compiler("intel")
+    project.record(given=[ONE])
+    project.build("intel:tgllp,intel:adl-s")
+    project.coverage("--as", "intel-tgllp", *REQUIRE_ALL, given=[ONE])
+
+    reports = project.report("--as", "intel", *REQUIRE_ALL, given=[ONE], status=1)
+    assert reports["intel-tgllp"]["prebuilt"] == 1
+    assert reports["intel-pvc"]["prebuilt"] == 0
+    # These GPUs share the profile intel-tgllp, but need their own code.
+    (relatives,) = (name for name in reports if name.startswith("intel-tgllp on "))
+    assert "Iris Xe (Core 12th/13th gen)" in relatives
+    assert "UHD 770" not in relatives
+    assert reports[relatives]["prebuilt"] == 0
+
+
+def test_a_program_that_the_gpu_cannot_run_is_not_counted(project):
+    require_compiler("intel")
+    given = [ONE, "kernel void scale(global double *x) { *x *= 3.1; }"]
+    project.record(given=given)
+    project.build("intel:tgllp")
+    output = project.coverage("--as", "intel-tgllp", *REQUIRE_ALL, given=given)
+    assert "1 of 1 programs prebuilt (100%)" in output
+    assert "the GPU has no doubles" in output
+    # Another GPU has doubles, so it misses both programs.
+    output = project.coverage("--as", "intel-pvc", given=given)
+    assert "0 of 2 programs" in output
+    assert "left out" not in output
