@@ -118,12 +118,12 @@ def of_refusals(refusals: Sequence[Refusal]) -> Remarks:
     targets: dict[tuple[SourceProgram, str], list[Target]] = defaultdict(list)
     for refusal in refusals:
         targets[refusal.program, refusal.cause].append(refusal.target)
-    programs = defaultdict(list)
+    names = defaultdict(set)
     for (program, cause), its_targets in targets.items():
-        programs[cause, _shortened(its_targets)].append(program)
+        names[cause, _shortened(its_targets)].add(program.names[0])
     notes = [
-        f"no code is needed for {_shortened(its_programs)} on {where}: {cause}"
-        for (cause, where), its_programs in programs.items()
+        f"no code is needed for {_shortened(its_names)} on {where}: {cause}"
+        for (cause, where), its_names in names.items()
     ]
     return Remarks(notes=notes)
 

@@ -35,9 +35,17 @@ _CAUSES_BY_OCLOC_MESSAGE = {
     r"error: .* requires .*_3d_image_writes support": "the GPU cannot write 3D images",
 }
 # A program may test for doubles itself, and stop with `#error`. ocloc's log does not say why.
-INTEL_WITHOUT_DOUBLES = frozenset(
-    ("icllp", "ehl", "tgllp", "rkl", "adl-s", "adl-p", "adl-n", "dg1")
-) | {"acm-g10", "acm-g11", "acm-g12", "dg2"}
+INTEL_WITHOUT_DOUBLES = (
+    "icllp",
+    "ehl",
+    "tgllp",
+    "rkl",
+    "adl-s",
+    "adl-p",
+    "adl-n",
+    "dg1",
+    "acm-g10",
+)
 _UNDEFINE_DOUBLES = "#undef cl_khr_fp64\n#undef __opencl_c_fp64\n"
 
 

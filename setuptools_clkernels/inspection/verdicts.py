@@ -80,14 +80,9 @@ class _Judge:
             yield Verdict(seen.name, seconds, f"it cannot be prebuilt: {seen.problem}")
             return
         found = find(self.index, request.text, request.options, self.devices)
-        has_device_code = found.candidates and found.origin.format != "spirv"
-        if found.program and not has_device_code:
-            reasons = self._reasons_left_out(found.program)
-            if served.cannot_run(reasons.values()):
-                yield Verdict(
-                    seen.name, seconds, _describe_left_out(reasons), cannot_run=True
-                )
-                return
+        if reason := self._why_it_cannot_run(found):
+            yield Verdict(seen.name, seconds, reason, cannot_run=True)
+            return
         if not found.candidates:
             yield Verdict(seen.name, seconds, self._why_no_native_code(request, found))
             return
@@ -145,6 +140,16 @@ class _Judge:
             f"record it with `clkernels record{self.as_option}`, "
             "or yield it from `generators`"
         )
+
+    def _why_it_cannot_run(self, found: Found) -> str | None:
+        """Return the build's reason if it found that the device refuses this very program."""
+        program = found.program
+        if program is None or list(program.slots) != list(found.slots):
+            return None
+        if found.candidates and found.origin.format != "spirv":
+            return None
+        reasons = self._reasons_left_out(program)
+        return _describe_left_out(reasons) if served.cannot_run(reasons.values()) else None
 
     def _why_no_native_code(self, request: _Request, found: Found) -> str:
         """Return the most important reason why the device gets no native code, and a remedy."""

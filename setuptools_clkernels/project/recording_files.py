@@ -19,8 +19,8 @@ from ..runtime.options import from_defines, parse
 from ..runtime.store import Launch
 from . import recording_parts
 from .paths import without_paths
-from .programs import SourceProgram
-from .recordings import ANY_TARGET, LOCAL, MAIN, Recording
+from .programs import ANY_TARGET, SourceProgram
+from .recordings import LOCAL, MAIN, Recording
 
 FORMAT_VERSION = 3
 SUFFIX = ".program.json"

@@ -13,8 +13,7 @@ from ..runtime.expansion.includes import Expansion, expand, reached_files
 from ..runtime.options import Options
 from ..runtime.source import FindHeader, SourceFile
 from ..runtime.store import Launch
-from .programs import ANY_TARGET as ANY_TARGET
-from .programs import SourceProgram, content_key
+from .programs import ANY_TARGET, SourceProgram, content_key
 
 MAIN = ""  # the key of the program's own text in `Recording.files`
 LOCAL = "local"  # the profile name of a recording that was made without --as

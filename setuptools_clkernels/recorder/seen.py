@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 
 from ..project.names import distinct_names, kernel_names
 from ..project.paths import without_paths
-from ..project.recordings import ANY_TARGET, LOCAL, Recording
+from ..project.programs import ANY_TARGET
+from ..project.recordings import LOCAL, Recording
 from ..runtime.device import Device
 from ..runtime.errors import SourceError
 from ..runtime.options import Options

@@ -17,8 +17,8 @@ from ..compilers.toolbox import Toolbox
 from ..errors import ClKernelsError
 from ..processes import has_died
 from ..project import recording_files
-from ..project.programs import label
-from ..project.recordings import ANY_TARGET, LOCAL, Recording
+from ..project.programs import ANY_TARGET, label
+from ..project.recordings import LOCAL, Recording
 from ..runtime.errors import SourceError
 from .folder import Folder, open_locked
 from .observation import Observation, Purpose, observe

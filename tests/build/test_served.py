@@ -6,6 +6,8 @@ import pytest
 
 from setuptools_clkernels.build.gpus import GPUS, INTEL_IP_VERSIONS, is_target_for
 from setuptools_clkernels.build.refusals import INTEL_WITHOUT_DOUBLES
+from setuptools_clkernels.compilers.intel.ocloc import OclocFinder
+from setuptools_clkernels.compilers.toolbox import Toolbox
 from setuptools_clkernels.config.targets import Target
 from tests.support import FILL, require_compiler
 
@@ -60,15 +62,17 @@ def test_the_default_targets_serve_every_listed_gpu_and_no_target_is_unlisted(ve
 
 
 def test_our_facts_about_intels_gpus_agree_with_ocloc(work):
-    ocloc = require_compiler("intel").oclocs.installed()
+    require_compiler("intel")
     work.write({"k.cl": DOUBLES})
-    known = [name for name in INTEL_IP_VERSIONS if ocloc.ip_version(name)]
-    assert "tgllp" in known
-    for name in known:
-        assert ocloc.ip_version(name) == INTEL_IP_VERSIONS[name]
-        command = ["compile", "-file", "k.cl", "-device", name, "-spv_only"]
-        status, _ = ocloc.run(command, work.root)
-        assert bool(status) == (name in INTEL_WITHOUT_DOUBLES), name
+    with Toolbox() as toolbox:
+        ocloc = OclocFinder(toolbox).installed()
+        known = [name for name in INTEL_IP_VERSIONS if ocloc.ip_version(name)]
+        assert "tgllp" in known
+        for name in known:
+            assert ocloc.ip_version(name) == INTEL_IP_VERSIONS[name]
+            arguments = ["compile", "-file", "k.cl", "-device", name, "-spv_only"]
+            status, _ = ocloc.run(arguments, work.root)
+            assert bool(status) == (name in INTEL_WITHOUT_DOUBLES), name
 
 
 def test_strict_fails_if_a_named_vendor_gets_no_code(work):
