@@ -139,7 +139,7 @@ def of_vendors(
 
     The vendors in `settled` have code, or the wheel's platform cannot use theirs.
     """
-    if inputs.project.settings.targets is None:
+    if inputs.project.settings.targets is None or not inputs.programs:
         return Remarks()
     named = {target.vendor for target in inputs.project.targets}
     # A missing tool and a failure have warnings of their own.
@@ -166,8 +166,6 @@ def _why_no_code(
     """Say why no program was compiled for a vendor, and what to do about it."""
     if any(refusal.target.vendor == vendor for refusal in refusals):
         return "the driver refused each of its programs while they were recorded"
-    if not programs:
-        return "the project has no programs; declare a kernel, or record a command"
     if any(program.is_recorded for program in programs):
         cause = f"nothing was recorded for its targets; record with --as {vendor}"
     else:
