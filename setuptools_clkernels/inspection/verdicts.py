@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..build import served
-from ..build.gpus import VENDOR_NAMES
+from ..build.gpus import INTEL_IP_VERSIONS, VENDOR_NAMES, is_target_for
 from ..build.other_releases import AnyIndex
 from ..compilers import COMPILERS
 from ..config.targets import Target, fitting_targets
@@ -210,6 +210,10 @@ def _describe_left_out(reasons: Mapping[str, str]) -> str:
 
 def _native_target(device: Device) -> Target:
     """Return the target that gives native code for a device: its vendor's, or else `host`."""
+    # An Intel GPU reports a number, from which only our list leads to the target's name.
+    for name, ip_version in INTEL_IP_VERSIONS.items():
+        if device.ip_version == ip_version and is_target_for(Target("intel"), device):
+            return Target("intel").at(name)
     for target in fitting_targets(device):
         if target.vendor not in ("host", "spirv"):
             return target

@@ -215,4 +215,5 @@ def test_a_program_that_the_gpu_cannot_run_is_not_counted(project):
     # Another GPU has doubles, so it misses both programs.
     output = project.coverage("--as", "intel-pvc", given=given)
     assert "0 of 2 programs" in output
+    assert "build it for intel:pvc" in output
     assert "left out" not in output

@@ -39,7 +39,8 @@ def test_each_program_is_compiled_for_the_devices_that_build_it(project, pocl):
         65536 + 1024: ["intel:acm-g10"],
     }
 
-    output = project.coverage("--as", "amd,intel,nvidia", "--fail-under", 100, given=[10])
+    output = project.coverage("--as", "amd,intel,nvidia", given=[10])
+    assert "intel-pvc: 0 of 2" in output
     fully_covered = re.findall(r"(?m)^(\S+): 2 of 2", output)
     assert fully_covered == ["amd", "intel-acm-g10", "intel-tgllp", "nvidia"]
 
