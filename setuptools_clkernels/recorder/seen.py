@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 
 from ..project.names import distinct_names, kernel_names
 from ..project.paths import without_paths
-from ..project.recordings import ANY_TARGET, LOCAL, Recording
+from ..project.programs import ANY_TARGET
+from ..project.recordings import LOCAL, Recording
 from ..runtime.device import Device
 from ..runtime.errors import SourceError
 from ..runtime.options import Options
@@ -113,13 +114,16 @@ def _summarize(
         kernels = kernel_names(first.text, Options(), seen.kernels)
         seen = replace(seen, kernels=kernels, problem=first.problem)
     else:
+        profiles = _targets_by_profile(profile)
+        was_always_refused = len(of_type(events.BuildRefused, log)) == len(starts)
         recording = Recording(
             options=Options.of(*first.source.options),
             files=first.source.files,
             includes=first.source.includes,
             launches=frozenset(seen.launch_seconds),
-            profiles=_targets_by_profile(profile),
+            profiles=profiles,
             is_source_only=bool(of_type(events.ArgumentsInspected, log)),
+            refused_by=frozenset(profiles if was_always_refused else ()),
         )
         private = private_folders([run_folder])
         for start in starts:
@@ -181,10 +185,12 @@ def _joined(one: Seen, other: Seen) -> Seen:
     assert other.recording
     launch_seconds = Counter(one.launch_seconds)
     launch_seconds.update(other.launch_seconds)
+    # One of the command's devices may have built a program that another refused.
+    refused_by = one.recording.refused_by & other.recording.refused_by
     return replace(
         one,
         was_prebuilt=one.was_prebuilt or other.was_prebuilt,
         seconds=one.seconds + other.seconds,
         launch_seconds=launch_seconds,
-        recording=one.recording.joined(other.recording),
+        recording=replace(one.recording.joined(other.recording), refused_by=refused_by),
     )
