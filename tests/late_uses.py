@@ -100,18 +100,24 @@ def write_project(folder):
     return corpus.write_project(folder, entries, f"late-defines = {sorted(KNOWN)}")
 
 
+def prebuilt_values(seed):
+    """The known values, and then sets of others that the same code must serve."""
+    others = [
+        {n: own[(turn + seed) % (len(own) - 1)] for n, own in SPELLINGS.items()}
+        for turn in range(VALUE_SETS)
+    ]
+    return [KNOWN, *others]
+
+
 def differences(loader, queue, expected_format):
     chooser, found = random.Random(0), []
     for seed in range(PROGRAMS):
-        sets = [
-            ({n: own[(turn + seed) % (len(own) - 1)] for n, own in SPELLINGS.items()}, True)
-            for turn in range(VALUE_SETS)
-        ]
+        sets = [(values, True) for values in prebuilt_values(seed)]
         sets += [
             ({**KNOWN, n: SPELLINGS[n][-1]}, False)
             for n in chooser.sample(sorted(KNOWN), 2)
         ]
-        for values, is_prebuilt in [(KNOWN, True), *sets]:
+        for values, is_prebuilt in sets:
             text, options = program(seed, values)
             ours, theirs = (
                 kind(queue.context, text).build(options)
@@ -120,10 +126,16 @@ def differences(loader, queue, expected_format):
             if loader.origin(ours).format != (expected_format if is_prebuilt else "source"):
                 found.append(f"{values}: {loader.origin(ours)}")
             else:
-                slots = np.flatnonzero(_run(ours, queue) != _run(theirs, queue)) % USES
-                uses = [line for line in text.splitlines() if line.startswith("  out[")]
-                found += [f"{values}: {uses[slot]}" for slot in set(slots)]
+                uses = differing_uses(text, ours, theirs, queue)
+                found += [f"{values}: {use}" for use in uses]
     return found
+
+
+def differing_uses(text, ours, theirs, queue):
+    """The lines of `text` for which two builds of it give different results."""
+    slots = np.flatnonzero(_run(ours, queue) != _run(theirs, queue)) % USES
+    uses = [line for line in text.splitlines() if line.startswith("  out[")]
+    return [uses[slot] for slot in set(slots)]
 
 
 def _run(built, queue):

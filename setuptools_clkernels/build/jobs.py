@@ -88,10 +88,9 @@ def _cache_entry(compiled: Compiled) -> bytes:
         raise UnsupportedError(
             f"the result is over the limit of {OBJECT_BYTES // MIB} MiB; split the program"
         )
-    for number in compiled.requires.late:
-        place = encoded(marker(int(number)), is_text=compiled.format == "ptx")
-        if compiled.code.count(place) != 1:
-            raise UnsupportedError("the code has no single place for the value")
+    # Intel's code holds each value in two forms, so that compiler has a check of its own.
+    if Target(compiled.target).vendor != "intel":
+        _check_single_places(compiled)
     artifact = Artifact(
         target=compiled.target,
         format=compiled.format,
@@ -105,3 +104,11 @@ def _cache_entry(compiled: Compiled) -> bytes:
     )
     artifact, data = Code.of(artifact, compiled.code)
     return encode([artifact_fields(artifact), compiled.note]) + b"\n" + data
+
+
+def _check_single_places(compiled: Compiled) -> None:
+    """Raise UnsupportedError unless the marker of each late define stands once in the code."""
+    for number in compiled.requires.late:
+        place = encoded(marker(int(number)), is_text=compiled.format == "ptx")
+        if compiled.code.count(place) != 1:
+            raise UnsupportedError("the code has no single place for the value")

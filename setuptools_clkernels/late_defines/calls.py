@@ -7,7 +7,7 @@ A call is not a constant expression, so clang itself refuses most uses that need
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..runtime.expansion.directives import LITERAL
@@ -37,6 +37,19 @@ _PTX_TYPES = {
 _READ_AS_REAL = {
     "float": "__builtin_astype((uint)*p, float)",
     "double": "__builtin_astype(*p, double)",
+}
+
+# Intel's compiler copies a small table into registers. A table of this many words, or more,
+# stays in memory.
+_INTEL_TABLE_WORDS = 64
+# How to convert `__word` to each type, with `__zero` added so that no use sees the bare word.
+_INTEL_CONVERSIONS = {
+    "int": "as_int((uint)__word + __zero)",
+    "uint": "(uint)__word + __zero",
+    "long": "as_long(__word + __zero)",
+    "ulong": "__word + __zero",
+    "float": "as_float((uint)__word + __zero)",
+    "double": "as_double(__word + __zero)",
 }
 
 _LINE_MARKER = re.compile(r'# (?P<number>\d+) "(?P<file>.*)"')
@@ -83,6 +96,42 @@ def for_nvidias_driver(types: Mapping[str, str]) -> str:
             "  return __x;\n"
             "}\n"
         )
+    return source
+
+
+def for_intels_compiler(
+    types: Mapping[str, str], words: Mapping[str, int], macros: Iterable[str]
+) -> str:
+    """Return OpenCL C for ocloc that defines the function of each late define.
+
+    `words` has the 64 bits to compile in for each slot. `macros` are the names that the
+    program's options define, which must not change these definitions.
+
+    Intel's compiler treats a weak constant as known, and reads a volatile constant again at
+    each use. So the words are in a table, whose index includes a zero that the compiler
+    cannot work out: the upper half of a number's square is never more than that number.
+    The number is the table's address. A work-item function would not do, since the compiler
+    knows its range, and learns its value from a test such as `get_group_id(2) == 0`.
+
+    The zero is also added to the word. Otherwise LLVM could answer a comparison such as
+    `N == 7` by looking through the whole table.
+    """
+    table = f"{BITS}table"
+    size = max(len(types), _INTEL_TABLE_WORDS)
+    contents = ", ".join(f"{words[slot]}UL" for slot in types)
+    source = f"__constant ulong {table}[{size}] = {{{contents}}};\n"
+    for index, (slot, c_type) in enumerate(types.items()):
+        source += (
+            f"__attribute__((__const__, __always_inline__)) {_signature(slot, c_type)} {{\n"
+            f"  uint __address = (uint)(size_t){table};\n"
+            "  uint __zero = sub_sat(mul_hi(__address, __address), __address);\n"
+            f"  ulong __word = {table}[__zero + {index}];\n"
+            f"  return {_INTEL_CONVERSIONS[c_type]};\n"
+            "}\n"
+        )
+    for name in macros:
+        hide = f'#pragma push_macro("{name}")\n#undef {name}\n'
+        source = f'{hide}{source}#pragma pop_macro("{name}")\n'
     return source
 
 

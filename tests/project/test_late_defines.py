@@ -30,22 +30,22 @@ def test_every_use_and_spelling_gives_what_source_gives(intel):
     )
 
 
-@pytest.mark.parametrize(
-    ("before", "use", "results"),
-    [
-        ("#if N > 2\n#define W 10\n#else\n#define W 20\n#endif\n", "W", (20, 10)),
-        (
-            "#define BIG (N > 2)\n#if BIG\n#define W 10\n#else\n#define W 20\n#endif\n",
-            "W",
-            (20, 10),
-        ),
-        ("typedef int row[N];\n", "sizeof(row)", (8, 12)),
-        ("constant int table[] = {N};\n", "table[0]", (2, 3)),
-        ("#define J_(a, b) a##b\n#define J(a, b) J_(a, b)\n", "J(1, N)", (12, 13)),
-        ("#define S_(a) #a\n#define S(a) S_(a)\n", "S(N)[0]", (50, 51)),
-        ("constant int t[] = {5, 6, 7, 8};\n", "N[t]", (7, 8)),
-    ],
-)
+NEEDING_THE_VALUE = [
+    ("#if N > 2\n#define W 10\n#else\n#define W 20\n#endif\n", "W", (20, 10)),
+    (
+        "#define BIG (N > 2)\n#if BIG\n#define W 10\n#else\n#define W 20\n#endif\n",
+        "W",
+        (20, 10),
+    ),
+    ("typedef int row[N];\n", "sizeof(row)", (8, 12)),
+    ("constant int table[] = {N};\n", "table[0]", (2, 3)),
+    ("#define J_(a, b) a##b\n#define J(a, b) J_(a, b)\n", "J(1, N)", (12, 13)),
+    ("#define S_(a) #a\n#define S(a) S_(a)\n", "S(N)[0]", (50, 51)),
+    ("constant int t[] = {5, 6, 7, 8};\n", "N[t]", (7, 8)),
+]
+
+
+@pytest.mark.parametrize(("before", "use", "results"), NEEDING_THE_VALUE)
 def test_a_use_that_needs_the_value_keeps_only_that_define_fixed(
     work, intel, before, use, results
 ):
@@ -57,6 +57,16 @@ def test_a_use_that_needs_the_value_keeps_only_that_define_fixed(
     known, other = results
     expected = [["spirv", known + 300], ["spirv", known + 4000], ["source", other + 300]]
     assert work.python(LOAD, CLKERNELS_FORMATS="spirv,source") == expected
+
+
+@pytest.mark.parametrize(("before", "use", "_results"), NEEDING_THE_VALUE)
+def test_such_a_use_is_found_for_intels_gpus_too(work, before, use, _results):
+    require_compiler("intel")
+    work.declare(LATE, KNOWN, before + FILL.replace("VALUE", f"{use} + 100 * M"))
+    assert "needs the late define N at compile time" in work.build("intel:tgllp")
+    (program,) = work.index().programs()
+    (artifact,) = program.artifacts
+    assert [program.slots[int(slot)][0] for slot in artifact.requires.late] == ["M"]
 
 
 def test_the_cache_keeps_values_apart_and_host_code_serves_known_ones(work, spirv):
@@ -185,7 +195,7 @@ def late_template(use, options="", helpers=HELPERS):
     return program_of(text, f"-DN=21 {options}", late=["N"]).template(["N"])
 
 
-@pytest.mark.parametrize("target", ["nvidia:ptx", "amd:gfx1100", "spirv"])
+@pytest.mark.parametrize("target", ["nvidia:ptx", "amd:gfx1100", "intel:tgllp", "spirv"])
 def test_arithmetic_that_a_source_build_does_in_advance_fixes_the_define(compiled, target):
     for use in EARLY:
         with pytest.raises(CompileError, match=r"^source:[3-6]: .* in advance"):
@@ -205,9 +215,10 @@ def test_it_is_found_through_recursion_and_global_variables(compiled, helper, us
         compiled(late_template(f"r = {use};", "-cl-std=CL2.0", helper), "spirv")
 
 
+@pytest.mark.parametrize("target", ["nvidia:ptx", "intel:tgllp"])
 @pytest.mark.parametrize("use", SAME_BITS)
-def test_arithmetic_with_the_same_bits_leaves_it_late(compiled, use):
-    assert compiled(late_template(use), "nvidia:ptx").requires.late == {"0": "int"}
+def test_arithmetic_with_the_same_bits_leaves_it_late(compiled, use, target):
+    assert compiled(late_template(use), target).requires.late == {"0": "int"}
 
 
 def test_under_fast_math_no_sum_or_product_has_sure_bits(compiled):

@@ -5,24 +5,27 @@ The code is in Intel's ELF format, zebin.
 
 from __future__ import annotations
 
-import io
 import json
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-
-from elftools.elf.elffile import ELFFile
+from typing import NamedTuple
 
 from ...config.targets import Target
+from ...late_defines import calls
 from ...project.programs import SourceProgram
-from ...runtime.digests import encode
+from ...runtime.digests import digest, encode
+from ...runtime.options import Options
 from ...runtime.source import compilable
 from ..base import Compiled, Compiler
 from ..clang import macro_tables
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
-from ..clang.tool import Clang, short_log, source_errors
-from ..errors import CompileError, MissingToolError, UnsupportedError
+from ..clang.tool import Clang
+from ..errors import MissingToolError, UnsupportedError
 from ..toolbox import Toolbox, whole_elf
+from . import late_values, zebin
+from .logs import error_from
 from .ocloc import Ocloc, OclocFinder
 
 DEFAULT_DEVICES = (
@@ -52,14 +55,20 @@ DEFAULT_DEVICES = (
 
 # From this major IP version on, GPUs run only bindless code.
 _FIRST_BINDLESS_ONLY_VERSION = 35
-# Releases of ocloc differ in whether they add a suffix to the output's name.
-_OUTPUT_NAMES = ("program.bin", "program")
-_CODE_SECTION_PREFIX = ".text."  # followed by a kernel's name
-_NOT_A_KERNEL = "Intel_Symbol_Table_Void_Program"
+
+
+class _Source(NamedTuple):
+    """What ocloc compiles, apart from the words that its late defines read."""
+
+    text: str
+    options: Options
+    late_types: Mapping[str, str]
 
 
 class Intel(Compiler):
     """Makes native code for the targets `intel:...`."""
+
+    takes_late_defines = True
 
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
@@ -88,33 +97,64 @@ class Intel(Compiler):
         return [self.clang.version, self.oclocs.for_device(target.architecture).version]
 
     def compile(self, program: SourceProgram, target: Target) -> Compiled:
-        """Compile a program with ocloc. clang only works out the program's requirements."""
+        """Compile a program with ocloc.
+
+        clang only works out the program's requirements, and checks how it uses late defines.
+        """
         ocloc = self.oclocs.for_device(target.architecture)
         ip_version = ocloc.ip_version(target.architecture) or ""
         dialect = self._dialect(ocloc, ip_version)
         modelled_flags(program, dialect)  # raises for an option that we do not understand
-        arguments = _compile_arguments(ocloc, program, ip_version)
+        source = _Source(program.text, program.options, program.late_types)
         with self.toolbox.scratch() as folder:
-            requires = FrontEnd(self.clang, program, dialect, folder).requirements()
-            text = compilable(program.text, program.options, folder, is_cwd=True)
-            (folder / "program.cl").write_bytes(text.encode())
-            status, log = ocloc.run(arguments, folder)
-            if status:
-                raise _ocloc_error(log)
-            code = _read_output(folder)
+            front_end = FrontEnd(self.clang, program, dialect, folder)
+            requires = front_end.requirements()
+            front_end.check_late_defines()
+            markers = late_values.markers(program.late_types)
+            code = _run_ocloc(ocloc, ip_version, source, folder, "program", markers)
+            if program.late_types:
+                self._check_late_values(ocloc, ip_version, source, folder, code)
         requires = requires._replace(architecture=ip_version)
-        kernels = _kernel_names(code)
+        kernels = zebin.kernel_names(code)
         return Compiled(target, "native", code, kernels, requires, from_driver=True)
+
+    def _check_late_values(
+        self, ocloc: Ocloc, ip_version: str, source: _Source, folder: Path, code: bytes
+    ) -> None:
+        """Raise UnsupportedError unless the loader can set the late defines in `code`."""
+
+        def check_probe() -> bytes:
+            probe = _Source(late_values.PROBE_TEXT, Options(), late_values.PROBE_TYPES)
+            compiling = partial(_run_ocloc, ocloc, ip_version, probe, folder, "late-probe")
+            late_values.check_probe(compiling)
+            return b""
+
+        def check_program() -> bytes:
+            compiling = partial(_run_ocloc, ocloc, ip_version, source, folder, "late-check")
+            late_values.check_program(code, source.late_types, compiling)
+            return b""
+
+        self.toolbox.cached(["late probe", ocloc.version, ip_version], check_probe)
+        # Related GPUs often get the very same code, and one check then serves them all.
+        sections = {name: digest(data) for name, data in zebin.behaviour(code).items()}
+        self.toolbox.cached(["late values", ocloc.version, source, sections], check_program)
 
     def _dialect(self, ocloc: Ocloc, ip_version: str) -> Dialect:
         """Describe the OpenCL C that a release of ocloc accepts for one kind of GPU."""
         year_and_week = ".".join(ocloc.release.split(".")[:2])
+        macros = partial(self._predefined_macros, ocloc, ip_version)
+        arguments = ["-target", "spir64"]
+        # Our headers need the type double, so clang always has it. ocloc refuses it for a GPU
+        # without doubles, and there reads a literal such as 0.1 as a float.
+        if "cl_khr_fp64" not in macros(macro_tables.DEFAULT):
+            arguments.append("-cl-single-precision-constant")
         return Dialect(
             name=f"{ocloc.version} for {ip_version}",
-            arguments=("-target", "spir64"),
+            arguments=arguments,
             tables=[macro_tables.table("intel/intel-gpu")],
             releases=[f"intel {year_and_week}"],
-            macros=partial(self._predefined_macros, ocloc, ip_version),
+            macros=macros,
+            hidden_features=("cl_khr_fp64", "__opencl_c_fp64"),
         )
 
     def _predefined_macros(
@@ -141,16 +181,39 @@ class Intel(Compiler):
             _, log = ocloc.run(arguments, folder)
         macros = macro_tables.read_probe(log)
         if "__OPENCL_VERSION__" not in macros:
-            raise UnsupportedError(short_log(log))
+            raise UnsupportedError(str(error_from(log)))
         return encode(macros)
 
 
-def _compile_arguments(ocloc: Ocloc, program: SourceProgram, ip_version: str) -> list[str]:
-    """Return the arguments with which ocloc compiles the file program.cl."""
-    arguments = ["compile", "-file", "program.cl", "-device", ip_version]
-    arguments += ["--format", "zebin", "-output", "program", "-output_no_suffix"]
-    if options := program.options.arguments():
-        arguments += ["-options", " ".join(options)]
+def _run_ocloc(
+    ocloc: Ocloc,
+    ip_version: str,
+    source: _Source,
+    folder: Path,
+    name: str,
+    words: late_values.Words,
+) -> bytes:
+    """Compile a source whose late defines read `words`. Its files in `folder` get `name`."""
+    text = compilable(source.text, source.options, folder, is_cwd=True)
+    if source.late_types:
+        macros = [macro.partition("(")[0] for macro, _ in source.options.defines]
+        text = calls.for_intels_compiler(source.late_types, words, macros) + text
+    (folder / f"{name}.cl").write_bytes(text.encode())
+    arguments = _compile_arguments(ocloc, ip_version, source.options, name)
+    status, log = ocloc.run(arguments, folder)
+    if status:
+        raise error_from(log)
+    return _read_output(folder, name)
+
+
+def _compile_arguments(
+    ocloc: Ocloc, ip_version: str, options: Options, name: str
+) -> list[str]:
+    """Return the arguments with which ocloc compiles the file `name`.cl."""
+    arguments = ["compile", "-file", f"{name}.cl", "-device", ip_version]
+    arguments += ["--format", "zebin", "-output", name, "-output_no_suffix"]
+    if build_options := options.arguments():
+        arguments += ["-options", " ".join(build_options)]
     # By default ocloc makes bindless code if the GPU allows it. The OpenCL driver throws
     # such code away, unless the GPU supports no other kind.
     if "-stateful_address_mode" in ocloc.help:
@@ -160,24 +223,9 @@ def _compile_arguments(ocloc: Ocloc, program: SourceProgram, ip_version: str) ->
     return arguments
 
 
-def _ocloc_error(log: str) -> CompileError | UnsupportedError:
-    """Make an error from ocloc's log. It is a CompileError if the source is at fault."""
-    message = short_log(log.partition("\nBuild failed")[0])
-    if source_errors(log):
-        return CompileError(message)
-    return UnsupportedError(message)
-
-
-def _read_output(folder: Path) -> bytes:
+def _read_output(folder: Path, name: str) -> bytes:
     """Read the zebin file that ocloc has written into `folder`."""
-    files = [folder / name for name in _OUTPUT_NAMES]
+    # Releases of ocloc differ in whether they add a suffix to the output's name.
+    files = [folder / f"{name}.bin", folder / name]
     output = next(file for file in files if file.exists())
     return whole_elf(output.read_bytes())
-
-
-def _kernel_names(zebin: bytes) -> list[str]:
-    names = []
-    for section in ELFFile(io.BytesIO(zebin)).iter_sections():
-        if section.name.startswith(_CODE_SECTION_PREFIX):
-            names.append(section.name.removeprefix(_CODE_SECTION_PREFIX))
-    return [name for name in names if name != _NOT_A_KERNEL]
