@@ -104,6 +104,11 @@ def test_an_error_of_the_back_end_comes_before_the_warnings(compiled):
         compiled(WARNINGS + kernel, TARGET)
 
 
+def test_a_cause_that_is_not_called_an_error():
+    log = "a.cl:1:3: warning: unused\n  a == 1;\n  ~~^~~~\n\nNo images\nBuild failed\n"
+    assert str(error_from(log)) == "No images"
+
+
 def test_a_log_without_a_cause():
     error = error_from("Build failed with error code: -11\nCommand was: ocloc compile\n")
     assert str(error) == "ocloc failed, and gave no reason"

@@ -62,8 +62,10 @@ def test_a_use_that_needs_the_value_keeps_only_that_define_fixed(
 @pytest.mark.parametrize(("before", "use", "_results"), NEEDING_THE_VALUE)
 def test_such_a_use_is_found_for_intels_gpus_too(work, before, use, _results):
     require_compiler("intel")
-    work.declare(LATE, KNOWN, before + FILL.replace("VALUE", f"{use} + 100 * M"))
-    assert "needs the late define N at compile time" in work.build("intel:tgllp")
+    # With `##`, a macro called N could be part of NULL, which differs in ocloc 22.43.
+    parts = LATE, KNOWN, before + FILL.replace("VALUE", f"{use} + 100 * M")
+    work.declare(*(part.replace("N", "SIZE") for part in parts))
+    assert "needs the late define SIZE at compile time" in work.build("intel:tgllp")
     (program,) = work.index().programs()
     (artifact,) = program.artifacts
     assert [program.slots[int(slot)][0] for slot in artifact.requires.late] == ["M"]
