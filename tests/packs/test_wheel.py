@@ -35,7 +35,9 @@ def test_a_pack_works_in_every_process_until_it_is_uninstalled(work, cpu):
     work.run(*pip, "install", "--no-index", *wheels(work))
 
     # It works in an isolated child process, with no home folder.
-    child = "import subprocess, sys; subprocess.run([sys.executable, '-I', 'script.py', *'123'])"
+    # That ignores PYTHONWARNINGS too, so the filter for Intel's build logs is repeated.
+    arguments = ["-I", "-W", os.environ["PYTHONWARNINGS"], "script.py", "1", "2", "3"]
+    child = f"import subprocess, sys; subprocess.run([sys.executable, *{arguments}])"
     no_home = {
         "HOME": "/proc/none",
         "XDG_CACHE_HOME": "/proc/none",
