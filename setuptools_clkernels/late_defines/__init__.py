@@ -6,7 +6,8 @@
 - `arithmetic` finds floating-point operations whose results that call could change. It uses
   `instructions` to read LLVM IR.
 
-The loader's part, which writes the values into the code, is in `runtime/late.py`.
+The loader's part, which writes the values into the code, is in `runtime/late.py`. For
+Intel's GPUs, `compilers/intel/late_values.py` checks that this is enough.
 
 May import: runtime.
 """

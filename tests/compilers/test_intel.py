@@ -47,6 +47,10 @@ def test_a_define_that_no_kernel_reads_stays_late(compiled):
     assert compiled(program, TARGET).requires.late == {"0": "int", "1": "int"}
 
 
+def test_a_program_without_kernels_is_no_other_format(compiled):
+    assert compiled("int helper(void) { return 1; }", TARGET).kernels == []
+
+
 def test_a_double_stays_late_only_on_a_gpu_that_has_doubles(compiled):
     text = "kernel void k(global int *out) { *out = X > out[1]; }"
     program = program_of(text, "-DX=0.1", late=["X"]).template(["X"])

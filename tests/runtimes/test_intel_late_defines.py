@@ -20,8 +20,11 @@ from tests import late_uses
 from tests.runtimes import launch
 from tests.support import ROOT, Workspace, script
 
-# The runtime, the GPU, and the pattern for that runtime's ocloc. Both GPUs have doubles.
-RELEASES = [("intel", "bmg-g21", "ocloc-2[6-9].*"), ("legacy-intel", "skl", "ocloc-24.*")]
+# The runtime, the GPU, and the pattern for that runtime's ocloc. Each GPU has doubles.
+RELEASES = [
+    ("intel", "bmg-g21", "ocloc-2[6-9].*"),
+    ("legacy-intel", "skl", "ocloc-24.*"),
+]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release[1])
 
 
@@ -88,6 +91,19 @@ def test_the_runtime_loads_patched_code_and_compiles_nothing(built, release):
     )
     loaded = {"origin": ["native", f"intel:{device}"], "log": "", "copies": 2}
     assert found == [loaded, "source"]
+
+
+@each_release
+def test_each_artifact_names_its_kernels(built, release):
+    for program in built(release).index().programs():
+        assert [artifact.kernels for artifact in program.artifacts] == [["k"]]
+
+
+def test_a_gpu_that_gets_the_format_before_zebin_has_no_artifact(work):
+    runtime, _, pattern = RELEASES[1]
+    assert "cannot write the format zebin" in build(
+        work.declare(), (runtime, "glk", pattern)
+    )
 
 
 def test_a_gpu_without_images_says_so_before_the_warnings(work):

@@ -28,6 +28,7 @@ from . import late_values, zebin
 from .logs import error_from
 from .ocloc import Ocloc, OclocFinder
 
+# apl, glk and ehl are left out. Their driver uses 32-bit addresses, so it cannot use our code.
 DEFAULT_DEVICES = (
     "skl",
     "kbl",
@@ -35,10 +36,7 @@ DEFAULT_DEVICES = (
     "whl",
     "aml",
     "cml",
-    "apl",
-    "glk",
     "icllp",
-    "ehl",
     "tgllp",
     "rkl",
     "adl-s",
@@ -228,4 +226,7 @@ def _read_output(folder: Path, name: str) -> bytes:
     # Releases of ocloc differ in whether they add a suffix to the output's name.
     files = [folder / f"{name}.bin", folder / name]
     output = next(file for file in files if file.exists())
-    return whole_elf(output.read_bytes())
+    code = whole_elf(output.read_bytes())
+    if not zebin.is_zebin(code):  # as for apl, glk and ehl, whatever format is asked for
+        raise UnsupportedError("ocloc cannot write the format zebin for this GPU")
+    return code

@@ -13,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 
 CONSTANTS_SECTION = ".data.const"
 SPIRV_SECTION = ".spv"
+_OLDER_FORMAT_SECTION = "Intel(R) OpenCL Device Binary"
 _GPU_NAME_SECTION = ".note.intelgt.compat"
 _CODE_SECTION_PREFIX = ".text."  # followed by a kernel's name
 _NOT_A_KERNEL = "Intel_Symbol_Table_Void_Program"
@@ -21,6 +22,11 @@ _NOT_A_KERNEL = "Intel_Symbol_Table_Void_Program"
 # that move a 32-bit number into the null register, and so have no effect.
 _MOVE_TO_NULL = rb"\x61\x00[\x04\x10]\x80\x20\x42\x01\x00\x00\x00\x00\x00...."
 _HASH_LABEL = re.compile(rb"(?:%b){4}" % _MOVE_TO_NULL, re.DOTALL)
+
+
+def is_zebin(elf: bytes) -> bool:
+    """Tell a zebin from Intel's older format, which is an ELF file too."""
+    return _OLDER_FORMAT_SECTION not in _sections(elf)
 
 
 def kernel_names(zebin: bytes) -> list[str]:
