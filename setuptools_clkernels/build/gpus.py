@@ -52,18 +52,18 @@ _SERIES: Mapping[str, Mapping[str, str | Mapping[str, str]]] = {
         },
     },
     "intel": {
-        "HD/UHD 500 to 630": {
+        "HD/UHD 520 to 630": {
             "HD 520/530": "skl",
             "HD 620/630": "kbl",
             "UHD 630 (Coffee Lake)": "cfl",
             "UHD 620 (Whiskey Lake)": "whl",
             "UHD 615/617": "aml",
             "UHD 620/630 (Comet Lake)": "cml",
+        },
+        "Iris Plus (Core 10th gen)": "icllp",
+        "Atom before N100": {
             "HD 500/505": "apl",
             "UHD 600/605": "glk",
-        },
-        "Iris Plus/UHD (Gen11)": {
-            "Iris Plus (Ice Lake)": "icllp",
             "UHD (Elkhart/Jasper Lake)": "ehl",
         },
         "Iris Xe": {

@@ -226,4 +226,7 @@ def _read_output(folder: Path, name: str) -> bytes:
     # Releases of ocloc differ in whether they add a suffix to the output's name.
     files = [folder / f"{name}.bin", folder / name]
     output = next(file for file in files if file.exists())
-    return whole_elf(output.read_bytes())
+    code = whole_elf(output.read_bytes())
+    if not zebin.is_zebin(code):  # as for apl, glk and ehl, whatever format is asked for
+        raise UnsupportedError("ocloc cannot write the format zebin for this GPU")
+    return code
