@@ -1,6 +1,7 @@
 """The behaviour of a pack once its wheel is installed."""
 
 import multiprocessing
+import os
 import re
 import sys
 import zipfile
