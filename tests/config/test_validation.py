@@ -28,7 +28,7 @@ def test_all_unknown_keys_are_reported_at_once(work):
     [
         ("strict = 'yes'", "", 'strict must be true or false, not "yes"'),
         ("targets = 'spirv'", "", 'must be an array, not "spirv"; write ["spirv"]'),
-        ("targets = ['cuda']", "", "targets[0] must be one of nvidia, amd, intel"),
+        ("targets = ['cuda']", "", "targets[0] must be one of all, nvidia, amd, intel"),
         ("timeout = 0", "", "timeout must be a whole number from 1"),
         ("", "local-sizes = [128]", "local-sizes[0] must be an array of one to three"),
         ("", "matrix = { T = [] }", "matrix.T must be an array of at least one value"),

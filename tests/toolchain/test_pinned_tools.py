@@ -1,8 +1,8 @@
 """The real pinned packages give a build its compilers for AMD and Intel."""
 
 import platform
+import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -63,7 +63,7 @@ def test_a_build_that_names_no_target_fetches_nothing(work, tmp_path, monkeypatc
 
 
 def test_without_the_packages_an_installed_tool_serves_or_the_build_warns(work, tmp_path):
-    require(Path("/usr/bin/ocloc").exists(), "an installed ocloc")
+    installed = require(shutil.which("ocloc"), "an installed ocloc")
     # The tools cannot be put there, which fails before any request is made.
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/tools-1").touch()
@@ -72,7 +72,7 @@ def test_without_the_packages_an_installed_tool_serves_or_the_build_warns(work, 
         "CLKERNELS_CACHE_DIR": tmp_path / "cache",
     }
     work.declare()
-    assert "so /usr/bin/ocloc is used" in work.build("intel:tgllp", **variables)
+    assert f"so {installed} is used" in work.build("intel:tgllp", **variables)
     assert work.targets() == ["intel:tgllp"]
     output = work.build("spirv,intel", PATH="", **variables)
     assert output.count("are not built: ocloc is not on PATH, and it cannot be") == 1
