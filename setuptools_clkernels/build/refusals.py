@@ -37,7 +37,6 @@ _CAUSES_BY_OCLOC_MESSAGE = {
 # A program may test for doubles itself, and stop with `#error`. ocloc's log does not say why.
 INTEL_WITHOUT_DOUBLES = (
     "icllp",
-    "ehl",
     "tgllp",
     "rkl",
     "adl-s",
