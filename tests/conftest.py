@@ -56,6 +56,7 @@ def _own_caches(tmp_path_factory):
         # Only the tests of the pinned tools download anything.
         patch.setenv("CLKERNELS_DEBIAN_MIRROR", "none")
         patch.setenv("PYTHONUTF8", "1")
+        patch.setenv("PYTHONUNBUFFERED", "1")  # so that both streams come in their order
         # Intel's CPU driver logs every build, and tests compare what a command prints.
         patch.setenv("PYTHONWARNINGS", "ignore:Non-empty compiler output")
         patch.setenv("OPENBLAS_NUM_THREADS", "1")  # or they spin as NumPy is imported

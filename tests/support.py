@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import json
+import lzma
 import os
 import re
 import shutil
@@ -97,8 +98,10 @@ def everything_in(*paths):
             with tarfile.open(fileobj=io.BytesIO(data)) as archive:
                 for inner in filter(tarfile.TarInfo.isfile, archive):
                     yield from unpacked(inner.name, archive.extractfile(inner).read())
+        elif re.search("objects/[0-9a-f]+$", name):
+            yield (lzma if data.startswith(b"\xfd7zXZ") else zlib).decompress(data)
         else:
-            yield zlib.decompress(data) if re.search("objects/[0-9a-f]+$", name) else data
+            yield data
 
     files = [f for path in paths for f in (path, *path.rglob("*")) if f.is_file()]
     own = (file for file in files if file.suffix != ".pyc")

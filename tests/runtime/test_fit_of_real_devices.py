@@ -6,7 +6,7 @@ import tomlkit
 from setuptools_clkernels.runtime.device import Device
 from setuptools_clkernels.runtime.store import Artifact, Requirements
 from tests.runtimes import launch
-from tests.runtimes.test_gpus import cli
+from tests.runtimes.test_gpus import LEGACY_INTEL, cli
 from tests.support import ROOT, Workspace, needs_posix, require, select
 
 TABLE = tomlkit.parse((ROOT / "tests/real_devices.toml").read_text("utf-8")).unwrap()
@@ -16,7 +16,10 @@ TABLE = tomlkit.parse((ROOT / "tests/real_devices.toml").read_text("utf-8")).unw
 def artifacts(tmp_path_factory):
     require(launch.is_ready(), "a current ocloc: run `make test-runtimes` on Debian")
     work = Workspace(tmp_path_factory.mktemp("all")).write({"pkg/__init__.py": ""})
-    work.declare("targets = ['nvidia', 'amd', 'intel', 'spirv']\nstrict = true")
+    # Each of Intel's two releases of ocloc knows only its own GPUs.
+    legacy = ",".join(f"intel:{name}" for name in LEGACY_INTEL)
+    work.declare("targets = ['all']\nbundles = ['legacy.zip']\nstrict = true")
+    cli(work, "legacy-intel", "", "build", "--targets", legacy, "--bundle", "legacy.zip")
     cli(work, "intel", "", "build", "--into", "pkg")
     (stored,) = work.index().programs()
     return [*stored.artifacts, Artifact("host", "native", "", 0, (), Requirements())]

@@ -126,7 +126,8 @@ def test_each_macro_is_as_in_a_source_build(work, vendor, device, target):
     cli(work, vendor, device, "build", "--into", "pkg", CLKERNELS_STRICT=1)
     code = "program = load_program('fill'); answer(program.kernel_names.split(';'))"
     kernels = answer(work, vendor, device, code, CLKERNELS_FORMATS="native")
-    assert set(kernels) == {"fill", *(f"has_{name}" for name in names if name in found[1])}
+    from_source = answer(work, vendor, device, code, CLKERNELS_FORMATS="source")
+    assert set(kernels) == set(from_source) > {"fill"}
 
 
 @pytest.mark.parametrize(("vendor", "device", "target"), DEVICES)

@@ -106,7 +106,7 @@ def test_a_gpu_that_gets_the_format_before_zebin_has_no_artifact(work):
     )
 
 
-def test_a_gpu_without_images_says_so_before_the_warnings(work):
+def test_a_gpu_without_images_is_recognised_behind_many_warnings(work):
     warnings = "".join(f"int f{n}(int a) {{ a == 1; return a; }}\n" for n in range(9))
     kernel = """
         kernel void fill(read_only image2d_t image, global float4 *out) {
@@ -115,4 +115,4 @@ def test_a_gpu_without_images_says_so_before_the_warnings(work):
     """
     _, _, pattern = RELEASES[0]
     output = build(work.declare(source=warnings + kernel), ("intel", "pvc", pattern))
-    assert "a source build: For PVC platform images should not be used" in output
+    assert "on intel:pvc: the GPU has no images" in output
