@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from ..errors import ConfigError
 from ..messages import say
-from ..runtime.runner import usable_cores
+from ..runtime.pool import in_threads, usable_cores
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -29,24 +28,26 @@ def worker_count() -> int:
 
 
 def in_parallel(
-    work: Callable[[_Item], _Result], items: Sequence[_Item], label: str = "compiling"
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    label: str = "compiling",
+    stop: Callable[[], None] = lambda: None,
 ) -> list[_Result]:
-    """Call `work` on each item in a thread pool, and return the results in order.
+    """Call `work` on each item as `in_threads` does, and return the results in order.
 
-    The first exception cancels the items that have not started. Every ten seconds, this
-    prints a line of progress that starts with `label`.
+    Every ten seconds, this prints a line of progress that starts with `label`.
     """
-    pool = ThreadPoolExecutor(worker_count())
     start = time.monotonic()
-    try:
-        futures = [pool.submit(work, item) for item in items]
-        while True:
-            done, pending = wait(futures, _SECONDS_BETWEEN_LINES, FIRST_EXCEPTION)
-            for future in done:
-                future.result()  # raises the exception of a call that failed
-            if not pending:
-                return [future.result() for future in futures]
-            elapsed = time.monotonic() - start
-            say(f"{label}: {len(done)} of {len(items)} after {elapsed:.0f} s")
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+    def show_progress(done: int) -> None:
+        elapsed = time.monotonic() - start
+        say(f"{label}: {done} of {len(items)} after {elapsed:.0f} s")
+
+    return in_threads(
+        work,
+        items,
+        threads=worker_count(),
+        show_progress=show_progress,
+        interval=_SECONDS_BETWEEN_LINES,
+        stop=stop,
+    )

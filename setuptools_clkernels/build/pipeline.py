@@ -100,7 +100,9 @@ def build(
         first, step = options.shard
         share = programs[first::step]
         planned = plan(project, share, bundled.artifacts, toolbox, useless)
-        results = in_parallel(lambda job: jobs.run(job, toolbox), planned.jobs)
+        results = in_parallel(
+            lambda job: jobs.run(job, toolbox), planned.jobs, stop=toolbox.workers.close
+        )
         artifacts = _by_program(bundled, results)
         explanations.refuse_mistakes(results, artifacts, toolbox)
         results, refusals = split_off_refusals(results, toolbox)

@@ -57,6 +57,7 @@ class Toolbox:
         self.keep = keep.resolve() if keep else None
         # Whether to use the tools that we fetch from Debian, and not only installed ones.
         self.may_fetch = may_fetch and not mirrors.is_turned_off()
+        self.workers = contextlib.ExitStack()  # stops the processes that compilers keep
         self._verbose = verbose
         self._cache = Cache(cache_root() / "builds-1", CACHE_BYTES)
         # Only the owner may read the cache, since a project's code may be private.
@@ -75,6 +76,7 @@ class Toolbox:
         return self
 
     def __exit__(self, *_exception: object) -> None:
+        self.workers.close()
         self._temporary.cleanup()
 
     @contextlib.contextmanager

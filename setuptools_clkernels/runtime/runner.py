@@ -1,8 +1,11 @@
 """Runs a driver in child processes, so that a crash or a hang harms nothing.
 
-`warm` and the plugin's build both use this. The child runs a function of `tasks`.
+`warm` and the plugin's build both use this. A child is a *worker*, which runs functions
+of `tasks`, one at a time. Requests and answers are files in the worker's own folder. A line
+on its standard input announces a request, and the end of that input ends the worker.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -10,15 +13,25 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from .device import Device
 from .errors import ClKernelsError, RefusedError
 from .installed import IS_FROZEN
+from .pool import usable_cores
 from .variables import variables_of
 
+# In a worker's folder.
+REQUEST = Path("request.json")
+ANSWER = Path("answer.json")
+POCL_CACHE = Path("pocl")
+_LOG = Path("log.txt")
+_STEP = Path("step.txt")
+
+_POLL_SECONDS = 0.002
 # What Python's executable may be called.
 _PYTHON = r"(.*-)?(python|pypy)[\d.]*[dtw]*(\.exe)?"
 # The child imports our package by its path. Importing the packages around it could do anything.
@@ -38,9 +51,10 @@ _PLAIN_BUILD = {
     "CLKERNELS_REPORT": None,
     "CLKERNELS_FORMATS": "source",  # a pack must not stand in for the driver
     # A PoCL binary is a copy of the program's folder in this cache, and holds that path.
-    "POCL_CACHE_DIR": "pocl",
+    "POCL_CACHE_DIR": str(POCL_CACHE),
     "POCL_KERNEL_CACHE": None,
     "POCL_BINARY_SPECIALIZE_WG": None,
+    "OPENBLAS_NUM_THREADS": "1",  # or NumPy's threads keep other cores busy as it starts
 }
 # These hold paths, which must be made absolute, since a child runs in a folder of its own.
 _PATH_VARIABLES = (
@@ -60,109 +74,188 @@ class ChildError(ClKernelsError):
         self.status = status  # None if it ran out of time
 
 
-class Runner:
-    """Starts a new Python for each task, which is a function of `module` in `package`.
+@contextlib.contextmanager
+def step(doing: str) -> Iterator[None]:
+    """In a worker, say what it is doing, for the message about a crash or a time-out."""
+    _STEP.write_text(doing, "utf-8")
+    yield
+    _STEP.unlink()
 
-    A task may take `seconds`. `environment` has variables to set for it. Raises
-    ClKernelsError in an application that is frozen or embeds Python.
+
+class _Worker:
+    """One child process, and its folder."""
+
+    def __init__(self, command: list[str], environment: Mapping[str, str]) -> None:
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="clkernels-", ignore_cleanup_errors=True
+        )
+        self._folder = Path(self._temporary.name)
+        # Not a pipe, which someone would have to keep reading.
+        with (self._folder / _LOG).open("ab") as log:
+            self.process = subprocess.Popen(
+                command,
+                bufsize=0,
+                cwd=self._folder,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+            )
+
+    def ask(self, request: bytes, seconds: float) -> Any:
+        """Have the child run a task, and return the result. Raises as `Runner.ask` does."""
+        (self._folder / REQUEST).write_bytes(request)
+        log_start = (self._folder / _LOG).stat().st_size
+        assert self.process.stdin
+        with contextlib.suppress(OSError):  # if the child has ended, we see that below
+            self.process.stdin.write(b"\n")
+
+        answer = self._folder / ANSWER
+        deadline = time.monotonic() + seconds
+        while not answer.exists():
+            if (status := self.process.poll()) is not None:
+                message = f"crashed with status {status}{self._step()}"
+                raise ChildError(message + self._last_words(log_start), status)
+            if time.monotonic() > deadline:
+                raise ChildError(f"timed out after {seconds:g} s{self._step()}")
+            time.sleep(_POLL_SECONDS)
+        result, refusal = json.loads(answer.read_bytes())
+        answer.unlink()
+        if refusal is not None:
+            raise RefusedError(refusal)
+        return result
+
+    def _step(self) -> str:
+        try:
+            return f" while {(self._folder / _STEP).read_text('utf-8')}"
+        except FileNotFoundError:
+            return ""
+
+    def _last_words(self, log_start: int) -> str:
+        log = (self._folder / _LOG).read_bytes()[log_start:]
+        lines = log.decode(errors="replace").strip().splitlines()
+        return f": {lines[-1]}" if lines else ""
+
+    def close(self) -> None:
+        """Kill the child, and delete its folder."""
+        with self.process:
+            self.process.kill()
+        self._temporary.cleanup()
+
+
+class Runner:
+    """Runs tasks, which are functions of `module` in `package`, in workers. Call `stop` last.
+
+    Several threads may use it at once. Raises ClKernelsError in an application that is
+    frozen or embeds Python.
     """
 
-    def __init__(
-        self, package: str, module: str, seconds: float, environment: Mapping[str, str] = {}
-    ) -> None:
+    def __init__(self, package: str, module: str) -> None:
         program = Path(sys.executable or "").name.lower()
         if IS_FROZEN or not re.fullmatch(_PYTHON, program):
             raise ClKernelsError(
                 f"this needs to start Python, but runs in the application {program!r}, which "
                 "is frozen or embeds Python; use the command line of a plain Python"
             )
-        self._places = list(sys.modules[package].__path__)
-        self._module = module
-        self._seconds = seconds
-        self._variables: dict[str, str | None] = {
-            **os.environ,
-            **_PLAIN_BUILD,
-            **environment,
-        }
-        for name in os.environ.keys() & _PATH_VARIABLES:
-            paths = os.environ[name].split(os.pathsep)
-            self._variables[name] = os.pathsep.join(map(_absolute, paths))
-        self._running: set[subprocess.Popen[bytes]] = set()
+        package_path = list(sys.modules[package].__path__)
+        places = [str(Path(place).absolute()) for place in (*package_path, *sys.path)]
+        self._command = [sys.executable, "-W", "ignore", "-c", _START]
+        self._command += [module, str(len(package_path)), *places]
+        self._busy: set[_Worker] = set()
+        self._idle: dict[_Worker, Hashable] = {}  # with the kind of each, oldest first
+        # For each core, one worker that builds and one that checks. Two more for rare kinds.
+        self._most_idle = 2 * usable_cores() + 2
         self._is_stopped = False
         self._lock = threading.Lock()
 
     def stop(self) -> None:
-        """Kill the children that are running, and start no more."""
+        """Kill all workers, and start no more."""
         with self._lock:
             self._is_stopped = True
-            for child in self._running:
-                child.kill()
+            for worker in self._busy:
+                worker.process.kill()  # the thread that waits for it cleans up
+            for worker in self._idle:
+                worker.close()
+            self._idle.clear()
 
-    def ask(self, task: str, device: Device | None = None, **arguments: object) -> Any:
+    def ask(
+        self,
+        task: str,
+        device: Device | None = None,
+        *,
+        seconds: float,
+        environment: Mapping[str, str] = {},
+        group: Hashable | None = None,
+        **arguments: object,
+    ) -> Any:
         """Run a task and return its result. With `device`, its first argument is a context.
 
-        A task that returns None is run again, in a new process and the same folder. Raises
-        ChildError, or RefusedError with the driver's log.
+        It may take `seconds`, and `environment` has variables to set for it. Calls with the
+        same task, device, environment and `group` share workers. With no group, the call
+        gets a process of its own. Raises ChildError, or RefusedError with the driver's log.
         """
-        request = json.dumps([task, device and device.to_json(), arguments])
-        environment = self._environment_for(device)
-        with tempfile.TemporaryDirectory(prefix="clkernels-") as name:
-            folder = Path(name)
-            (folder / "request.json").write_bytes(request.encode())
-            while (result := self._answer(folder, environment)) is None:
-                pass
-        return result
+        request = json.dumps([task, device and device.to_json(), arguments]).encode()
+        kind = None if group is None else (task, device, tuple(environment.items()), group)
+        if worker := self._take_idle(kind):
+            try:
+                return self._use(worker, kind, request, seconds)
+            except ChildError as error:
+                # An earlier task may have caused a crash, so a new worker tries again.
+                if error.status is None:
+                    raise
+        worker = self._start(_environment_for(device, environment))
+        return self._use(worker, kind, request, seconds)
 
-    def _environment_for(self, device: Device | None) -> dict[str, str]:
-        """Return the child's environment, in which the driver has the variables of `device`."""
-        variables = dict(self._variables)
-        if device:
-            for name, _ in variables_of(device.driver, is_gpu=device.is_gpu):
-                variables[name] = None
-            variables.update(device.variables)
-        return {name: value for name, value in variables.items() if value is not None}
+    def _take_idle(self, kind: Hashable) -> _Worker | None:
+        with self._lock:
+            for worker, its_kind in self._idle.items():
+                if its_kind == kind:
+                    del self._idle[worker]
+                    self._busy.add(worker)
+                    return worker
+        return None
 
-    def _answer(self, folder: Path, environment: Mapping[str, str]) -> Any:
-        """Run one child on the request in `folder`, and return its result."""
-        answer_file = folder / "answer.json"
-        log = folder / "log.txt"
-        status = self._run(folder, log, environment)
-        if status or not answer_file.exists():
-            last_line = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
-            raise ChildError(
-                ": ".join([f"crashed with status {status}", *last_line]), status
-            )
-        result, refusal = json.loads(answer_file.read_bytes())
-        answer_file.unlink()
-        if refusal is not None:
-            raise RefusedError(refusal)
-        return result
-
-    def _run(self, folder: Path, log: Path, environment: Mapping[str, str]) -> int:
-        places = [str(Path(place).absolute()) for place in (*self._places, *sys.path)]
-        arguments = [self._module, str(len(self._places)), *places]
-        # Not a pipe, which a grandchild could hold open past the time limit.
-        with self._lock, log.open("wb") as output:
+    def _start(self, environment: Mapping[str, str]) -> _Worker:
+        with self._lock:
             if self._is_stopped:
                 raise ChildError("was interrupted")
-            child = subprocess.Popen(
-                [sys.executable, "-W", "ignore", "-c", _START, *arguments],
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-            self._running.add(child)
+            worker = _Worker(self._command, environment)
+            self._busy.add(worker)
+        return worker
+
+    def _use(self, worker: _Worker, kind: Hashable, request: bytes, seconds: float) -> Any:
         try:
-            return child.wait(self._seconds)
-        except subprocess.TimeoutExpired:
-            raise ChildError(f"timed out after {self._seconds:g} s") from None
-        finally:
-            child.kill()
-            child.wait()
-            with self._lock:
-                self._running.remove(child)
+            result = worker.ask(request, seconds)
+        except BaseException:
+            self._release(worker, None)  # any failure may leave the driver in a bad state
+            raise
+        self._release(worker, kind)
+        return result
+
+    def _release(self, worker: _Worker, kind: Hashable | None) -> None:
+        """Keep a worker for more tasks of this kind. With no kind, close it."""
+        with self._lock:
+            self._busy.remove(worker)
+            if kind is not None and not self._is_stopped:
+                self._idle[worker] = kind
+                if len(self._idle) <= self._most_idle:
+                    return
+                worker = next(iter(self._idle))
+                del self._idle[worker]
+        worker.close()
+
+
+def _environment_for(device: Device | None, changes: Mapping[str, str]) -> dict[str, str]:
+    """Return a worker's environment, in which the driver has the variables of `device`."""
+    variables = {**os.environ, **_PLAIN_BUILD, **changes}
+    for name in os.environ.keys() & _PATH_VARIABLES:
+        paths = os.environ[name].split(os.pathsep)
+        variables[name] = os.pathsep.join(map(_absolute, paths))
+    if device:
+        for name, _ in variables_of(device.driver, is_gpu=device.is_gpu):
+            variables[name] = None
+        variables.update(device.variables)
+    return {name: value for name, value in variables.items() if value is not None}
 
 
 def _absolute(path: str) -> str:
@@ -171,10 +264,3 @@ def _absolute(path: str) -> str:
     if not path or (is_file_name and not Path(path).exists()):
         return path
     return os.path.join(Path.cwd(), path)  # noqa: PTH118  (it keeps a final slash)
-
-
-def usable_cores() -> int:
-    """Count the cores that this process may use, up to 32."""
-    if sys.platform == "linux":
-        return min(len(os.sched_getaffinity(0)), 32)
-    return min(os.cpu_count() or 1, 32)

@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
+import queue
 import sys
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 import pyopencl as cl
@@ -14,6 +16,7 @@ from . import driver, pocl
 from .device import Device
 from .errors import ClKernelsError
 from .options import Options
+from .runner import ANSWER, REQUEST
 from .store import Launch
 
 # These errors are about a program. Any other is about the machine.
@@ -24,26 +27,52 @@ PROGRAM_ERRORS = (
 
 
 def main(**more_tasks: Callable[..., object]) -> None:
-    """Do the task in the working folder's request.json, and write answer.json there.
+    """Answer the parent's requests until it ends this process.
 
-    The task is a function of this module, or one of `more_tasks`.
+    A task is a function of this module, or one of `more_tasks`.
     """
-    name, device, arguments = json.loads(Path("request.json").read_bytes())
     tasks = dict(more_tasks, make_binary=make_binary, try_binary=try_binary)
-    task: Callable[..., object] = tasks[name]
+    requests = _listen_to_parent()
+    while requests.get():
+        answer = _run_task(tasks, *json.loads(REQUEST.read_bytes()))
+        pocl.empty_cache()
+        unfinished = ANSWER.with_suffix(".part")
+        unfinished.write_bytes(json.dumps(answer).encode())
+        unfinished.replace(ANSWER)
+
+
+def _listen_to_parent() -> "queue.SimpleQueue[bytes]":
+    """Return a queue that gets an item for each request. Exit as soon as the parent is gone."""
+    # On Windows, a library may hang as it loads if a thread is reading the standard input.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        while line := os.read(pipe, 1):
+            requests.put(line)
+        os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    return requests
+
+
+def _run_task(
+    tasks: Mapping[str, Callable[..., object]], name: str, device: Any, arguments: Any
+) -> tuple[object, str | None]:
+    """Return a task's result, and the reason if the driver refused the program."""
+    task = tasks[name]
     if device:
         task = partial(task, _context_for(Device.from_json(device)))
-    result = None
-    refusal = None
     try:
-        result = task(**arguments)
+        return task(**arguments), None
     except (ClKernelsError, cl.Error) as error:
         if isinstance(error, cl.Error) and error.code not in PROGRAM_ERRORS:
             raise
-        refusal = build_log(error)
-    Path("answer.json").write_bytes(json.dumps([result, refusal]).encode())
+        return None, build_log(error)
 
 
+@cache  # PoCL would load its built-in functions again for each new context
 def _context_for(wanted: Device) -> cl.Context:
     for device in all_devices():
         found = driver.describe(device)
@@ -68,14 +97,14 @@ def build_log(error: Exception) -> str:
 
 def make_binary(context: cl.Context, text: str, options: Any, launches: Any = ()) -> object:
     """Compile a text, and return its binary in hexadecimal and the names of its kernels."""
-    build = partial(driver.build_source, context, text, Options.of(*options))
-    program = build()
+    program = driver.build_source(context, text, Options.of(*options))
     kernels = [kernel.function_name for kernel in program.all_kernels()]
-    if driver.describe(context.devices[0]).driver != "pocl":
-        return program.binaries[0].hex(), kernels
-    shapes = list(map(Launch.from_json, launches))
-    binary = pocl.binary_with_shapes(context, program, build, shapes)
-    return None if binary is None else (binary.hex(), kernels)
+    device = driver.describe(context.devices[0])
+    if device.driver == "pocl" and not device.is_gpu:
+        binary = pocl.binary_for(context, program, list(map(Launch.from_json, launches)))
+    else:
+        binary = program.binaries[0]
+    return binary.hex(), kernels
 
 
 def try_binary(context: cl.Context, binary: str, flags: Any, kernels: Any) -> bool:

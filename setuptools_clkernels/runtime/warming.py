@@ -5,9 +5,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
@@ -18,11 +17,13 @@ from .errors import ClKernelsError, DamagedDataError
 from .find import Binaries, Text, find, warmed_key
 from .installed import installed_index
 from .options import SOURCE_ONLY_FLAG
-from .runner import Runner, usable_cores
+from .pool import in_threads, usable_cores
+from .runner import Runner
 from .source import MIB
 from .store import StoredProgram
 
 _SECONDS = 1800  # for one program
+_SECONDS_BETWEEN_UPDATES = 0.2
 _LEAST_ROOM = 32 * MIB  # with less, a failure is blamed on the disk
 
 _Job = tuple[StoredProgram, Device]
@@ -73,6 +74,8 @@ def warm_package(context: cl.Context, jobs: int | None, for_image: bool) -> Warm
             f"the cache {cache.folder}, or the temporary folder, cannot be written "
             f"({error}); make room, or set CLKERNELS_CACHE_DIR or TMPDIR to another folder"
         ) from None
+    finally:
+        warming.runner.stop()
     return Warmed(
         built=len(missing) - len(failed),
         cached=len(needed) - len(missing),
@@ -86,7 +89,7 @@ class _Warming:
         self.cache = cache
         self.key = partial(warmed_key, for_image=for_image)
         self.index = installed_index()
-        self.runner = Runner(str(__package__), "tasks", _SECONDS)
+        self.runner = Runner(str(__package__), "tasks")
         # By device and target.
         self._is_accepted: dict[tuple[Device, str | None], bool] = {}
 
@@ -109,12 +112,9 @@ class _Warming:
             (artifact,) = candidate.artifacts
             self._is_accepted[question] = False
             with contextlib.suppress(ClKernelsError):
-                self._is_accepted[question] = self.runner.ask(
-                    "try_binary",
-                    device,
-                    binary=self.index.code(artifact, candidate.slots).hex(),
-                    flags=artifact.build_flags,
-                    kernels=artifact.kernels,
+                code = self.index.code(artifact, candidate.slots)
+                self._is_accepted[question] = self._try_binary(
+                    device, code.hex(), artifact.build_flags, artifact.kernels
                 )
         return self._is_accepted[question]
 
@@ -129,23 +129,27 @@ class _Warming:
             return []
         self.cache.folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=self.cache.folder).close()  # fail now, not after a build
-        pool = ThreadPoolExecutor(processes)
+
+        def show_progress(done: int) -> None:
+            _show(f"\rwarming: {done} of {len(jobs)}")
+
         try:
-            futures = [pool.submit(self._build, *job) for job in jobs]
-            _show(f"warming: 0 of {len(jobs)}")
-            failed = []
-            for count, future in enumerate(as_completed(futures), 1):
-                if failure := future.result():
-                    failed.append(failure)
-                _show(f"\rwarming: {count} of {len(jobs)}")
-            if len(failed) == len(jobs):
-                _, device = jobs[0]
-                self._check_that_anything_builds(device)
-            return sorted(failed)
+            outcomes = in_threads(
+                lambda job: self._build(*job),
+                jobs,
+                threads=processes,
+                show_progress=show_progress,
+                interval=_SECONDS_BETWEEN_UPDATES,
+                stop=self.runner.stop,
+            )
+            show_progress(len(jobs))
         finally:
-            self.runner.stop()
-            pool.shutdown(cancel_futures=True)
             _show("\n")
+        failed = [failure for failure in outcomes if failure]
+        if len(failed) == len(jobs):
+            _, device = jobs[0]
+            self._check_that_anything_builds(device)
+        return sorted(failed)
 
     def _build(self, program: StoredProgram, device: Device) -> _Failure | None:
         name = program.names[0]
@@ -156,13 +160,13 @@ class _Warming:
             binary, kernels = self.runner.ask(
                 "make_binary",
                 device,
+                seconds=_SECONDS,
+                group=flags,  # NVIDIA's driver applies -Werror to all later builds too
                 text=self.index.read_text(program.text),
                 options=program.options,
                 launches=self.index.launches(program),
             )
-            self.runner.ask(
-                "try_binary", device, binary=binary, flags=flags, kernels=kernels
-            )
+            self._try_binary(device, binary, flags, kernels)
         except ClKernelsError as error:
             if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_ROOM:
                 raise OSError("no space is left") from None
@@ -170,10 +174,30 @@ class _Warming:
         self.cache.put(self.key(program, device), bytes.fromhex(binary))
         return None
 
+    def _try_binary(
+        self, device: Device, binary: str, flags: Sequence[str], kernels: Sequence[str]
+    ) -> Any:
+        """Run that task. Its workers build no source, which could hide a binary's fault."""
+        return self.runner.ask(
+            "try_binary",
+            device,
+            seconds=_SECONDS,
+            group=tuple(flags),
+            binary=binary,
+            flags=flags,
+            kernels=kernels,
+        )
+
     def _check_that_anything_builds(self, device: Device) -> None:
         """Raise ClKernelsError if the driver cannot even build an empty kernel."""
         try:
-            self.runner.ask("make_binary", device, text="kernel void k() {}", options=())
+            self.runner.ask(
+                "make_binary",
+                device,
+                seconds=_SECONDS,
+                text="kernel void k() {}",
+                options=(),
+            )
         except ClKernelsError as error:
             raise ClKernelsError(f"not even an empty kernel builds: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Runs the functions of `worker.tasks`, each in a new child process.
+"""Runs the functions of `worker.tasks` in child processes.
 
 Every function here raises ChildError if the child process crashes or times out.
 """
@@ -26,30 +26,46 @@ def list_devices(variant: str | None = None) -> list[Device]:
 
     `variant` is the kind of CPU that PoCL is to compile for.
     """
-    descriptions = _runner(variant=variant).ask("list_devices")
+    descriptions = _ask("list_devices", variant=variant)
     return [Device.from_json(description) for description in descriptions]
 
 
 def default_device() -> Device:
     """Return the device that pyopencl picks by default. PYOPENCL_CTX changes the choice."""
-    return Device.from_json(_runner().ask("default_device"))
+    return Device.from_json(_ask("default_device"))
 
 
 def device_profile() -> dict[str, Any]:
     """Return the fields of a profile that describes pyopencl's default device."""
-    return dict(_runner().ask("device_profile"))
+    return dict(_ask("device_profile"))
+
+
+def new_runner() -> Runner:
+    """Make a runner for `compile_program`. The caller must stop it."""
+    plugin_package = __name__.partition(".")[0]
+    return Runner(plugin_package, "worker.tasks")
 
 
 def compile_program(
-    device: Device, program: SourceProgram, seconds: float, variant: str | None = None
+    runner: Runner,
+    device: Device,
+    program: SourceProgram,
+    seconds: float,
+    variant: str | None = None,
 ) -> tuple[bytes, list[str]]:
     """Compile a program with the device's driver. Return the binary and the kernel names.
 
     Raises RefusedError if the driver refuses the program.
     """
-    binary, kernels = _runner(seconds, variant).ask(
+    # Intel's CPU driver numbers the programs of a process in their binaries, so only a new
+    # process gives the same bytes each time. PoCL's binaries hold a random name anyway.
+    group = program.options.flags if device.driver == "pocl" else None
+    binary, kernels = runner.ask(
         "make_binary",
         device,
+        seconds=seconds,
+        environment=_environment(variant),
+        group=group,
         text=program.text,
         options=program.options,
         launches=sorted(program.launches),
@@ -66,7 +82,7 @@ def compile_to_ptx(
     options. Each result holds the PTX and the error log. The PTX is empty if the driver
     refused that program.
     """
-    return list(_runner(seconds).ask("compile_to_ptx", device, sources=sources))
+    return list(_ask("compile_to_ptx", device, seconds, sources=sources))
 
 
 def source_interface(
@@ -76,7 +92,7 @@ def source_interface(
 
     Raises RefusedError if the text does not compile.
     """
-    interface = _runner(seconds).ask("source_interface", device, text=text, options=options)
+    interface = _ask("source_interface", device, seconds, text=text, options=options)
     return dict(interface)
 
 
@@ -88,9 +104,10 @@ def artifact_interface(
     The process builds no source first, because a source build can hide a driver's crash.
     Raises RefusedError if the driver refuses the code.
     """
-    interface = _runner(seconds).ask(
+    interface = _ask(
         "artifact_interface",
         device,
+        seconds,
         code=code.hex(),
         is_spirv=artifact.format == "spirv",
         flags=artifact.build_flags,
@@ -99,9 +116,22 @@ def artifact_interface(
     return dict(interface)
 
 
-def _runner(seconds: float = _QUERY_SECONDS, variant: str | None = None) -> Runner:
+def _ask(
+    task: str,
+    device: Device | None = None,
+    seconds: float = _QUERY_SECONDS,
+    variant: str | None = None,
+    **arguments: Any,
+) -> Any:
+    """Run a task in a process of its own, which ends with the task."""
+    environment = _environment(variant)
+    return new_runner().ask(
+        task, device, seconds=seconds, environment=environment, **arguments
+    )
+
+
+def _environment(variant: str | None) -> dict[str, str]:
     environment = {"CUDA_CACHE_DISABLE": "1"}
     if variant:
         environment[POCL_VARIANT] = variant
-    plugin_package = __name__.partition(".")[0]
-    return Runner(plugin_package, "worker.tasks", seconds, environment)
+    return environment

@@ -28,7 +28,7 @@ _PRIVATE_WORDS = ("UUID", "LUID", "PCI", "TOPOLOGY")
 
 
 def main() -> None:
-    """Run the task that the parent process asked for."""
+    """Run the tasks that the parent process asks for."""
     tasks.main(
         list_devices=list_devices,
         default_device=default_device,

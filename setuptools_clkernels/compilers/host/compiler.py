@@ -41,6 +41,8 @@ class Host(Compiler):
         usable = _usable_devices([*devices, *self.pocl_variants])
         self.devices = {_target_for(device): device for device in usable}
         self.version = ", ".join(str(device) for device in self.devices.values())
+        self.runner = client.new_runner()
+        toolbox.workers.callback(self.runner.stop)
 
     def expand(self, request: Target) -> list[Target]:
         """Return one target for each usable device on this machine."""
@@ -74,7 +76,9 @@ class Host(Compiler):
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
         variant = self.pocl_variants.get(device)
         try:
-            binary, kernels = client.compile_program(device, program, self.timeout, variant)
+            binary, kernels = client.compile_program(
+                self.runner, device, program, self.timeout, variant
+            )
         except ChildError as error:
             timed_out = error.status is None
             remedy = "; raise tool.clkernels.timeout" if timed_out else ""
