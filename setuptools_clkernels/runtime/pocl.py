@@ -9,11 +9,12 @@ kernel's generic code. The final binary gets only files that were compiled for a
 """
 
 import contextlib
+import ctypes
 import math
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +30,8 @@ from .store import Launch
 MOST_OPEN_LAUNCHES = 16  # for each kernel, of launches that leave the local size to PoCL
 SMALL_GRID = 65535  # PoCL has separate code for ranges that are narrower than this
 _GENERIC = "0-0-0"  # the name of the generic shape
+_SHAPE_VARIABLE = "POCL_BINARY_SPECIALIZE_WG"
+_SHAPE_LENGTH = 64  # more than the name of any shape has
 _PROBE = """
 kernel void probe(global ulong *size) {
     if (get_global_id(0) == 0 && get_global_id(1) == 0 && get_global_id(2) == 0)
@@ -47,7 +50,7 @@ def binary_for(
     kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
     folders = [file.parent for file in POCL_CACHE.glob("*/*/program.bc")]
     try:
-        placeholder = _placeholder(context, kernels)
+        placeholder = _placeholder(context, tuple(kernels))
     except UnknownFormatError:
         return _ask_for_binary(program)  # we could not take placeholders out of it
     for folder in folders:
@@ -71,7 +74,8 @@ def empty_cache() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _placeholder(context: cl.Context, kernels: Iterable[str]) -> bytes:
+@cache  # PoCL would not write the same code twice
+def _placeholder(context: cl.Context, kernels: tuple[str, ...]) -> bytes:
     """Make a shared library that PoCL accepts as the code of each of `kernels`."""
     # PoCL only looks up a symbol. Ours are data, so a launch could never pass unnoticed.
     symbols = "".join(rf".comm \"_pocl_kernel_{name}_workgroup\", 1\n" for name in kernels)
@@ -101,13 +105,40 @@ def _compile(
         _write_placeholder(folder, record.name, placeholder)
     alone = binary.in_folder(name)._replace(kernels=[record._replace(files={})])
     program = driver.load_binaries(context, context.devices, [alone.to_bytes()], ())
-    os.environ["POCL_BINARY_SPECIALIZE_WG"] = shape
+    _request_shape(context, shape)
     _ask_for_binary(program)
-    del os.environ["POCL_BINARY_SPECIALIZE_WG"]
+    _request_shape(context, "")
     return {
         f"/{file.relative_to(folder).as_posix()}": file.read_bytes()
         for file in folder.glob(f"*/{shape}/*")
     }
+
+
+def _request_shape(context: cl.Context, shape: str) -> None:
+    """Set the shape that PoCL compiles besides the generic one, when asked for a binary."""
+    value = shape.ljust(_SHAPE_LENGTH, ",")  # a list, in which PoCL skips empty items
+    os.environ[_SHAPE_VARIABLE] = value
+    # An old PoCL reads a variable only once, so we update its copy, which has the same length.
+    copy = _address_of_setting(context.devices[0].platform, _SHAPE_VARIABLE)
+    if copy and len(ctypes.string_at(copy)) == len(value):
+        ctypes.memmove(copy, value.encode(), len(value))
+
+
+def _address_of_setting(platform: cl.Platform, name: str) -> int | None:
+    """Return where PoCL keeps the value of a variable, or None if we cannot tell."""
+    if os.name != "posix":
+        return None
+    # A platform's handle points into its driver's library. The first field names that file.
+    found = (ctypes.c_char_p * 4)()
+    try:
+        if not ctypes.CDLL(None).dladdr(ctypes.c_void_p(platform.int_ptr), found):
+            return None
+        get_setting = ctypes.CDLL(os.fsdecode(found[0])).pocl_get_string_option
+    except (OSError, AttributeError):
+        return None
+    get_setting.restype = ctypes.c_void_p
+    address: int | None = get_setting(name.encode(), None)
+    return address
 
 
 def _new_folder_name() -> str:
