@@ -29,7 +29,7 @@ def pytest_sessionfinish(session):
 
 
 # The tests in these folders start many commands, so they take the quickest driver.
-SLOW_FOLDERS = ("build", "hooks", "recorder")
+SLOW_FOLDERS = ("adding", "build", "hooks", "recorder")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -66,9 +66,16 @@ def platform_tag(
 
 
 def useless_families(platform: str | None) -> set[str]:
-    """Return the families of targets whose code no user of a wheel with this tag can run."""
+    """Return the families of targets whose code no user of a wheel with this tag can run.
+
+    As in a wheel's name, `platform` may be several tags that are joined by dots.
+    """
+    return set.intersection(*map(_useless_on, (platform or "any").split(".")))
+
+
+def _useless_on(platform: str) -> set[str]:
     for pattern, families in _USELESS_BY_PLATFORM.items():
-        if re.fullmatch(pattern, platform or ""):
+        if re.fullmatch(pattern, platform):
             return families
     return set()
 

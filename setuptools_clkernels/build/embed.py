@@ -26,12 +26,12 @@ BUILT = ".built"
 _PLUGIN_FOLDER = Path(__file__).parents[1]
 RUNTIME = _PLUGIN_FOLDER / "runtime"
 _PYOPENCL_NOTICE = Path(__file__).with_name("NOTICE")
-_NOTICES_FILE = "NOTICES"
+LICENSE_FILE = "LICENSE"
+NOTICES_FILE = "NOTICES"
 
-# `clkernels init` copies this file to _clkernels/__init__.py. With --release-only it goes
-# to _clkernels.py, which a build without the plugin ships like any other module.
+# `clkernels init` copies this file to _clkernels/__init__.py.
 STAND_IN = Path(__file__).with_name("stand_in.py")
-_STAND_IN_MARK = b"Written by `clkernels init`"
+STAND_IN_MARK = b"Written by `clkernels init`"
 
 
 class EntryPoint(NamedTuple):
@@ -50,6 +50,19 @@ def notices_for(inputs: Inputs, vendors: Collection[str]) -> list[Path]:
     return [file for file in files if file.exists()]
 
 
+def loader_folder(store: Mapping[str, bytes], notices: Sequence[Path]) -> dict[str, bytes]:
+    """Return the content of each file in `_clkernels`, by its path in that folder.
+
+    `notices` comes from `notices_for`.
+    """
+    contents = {}
+    for file in _loader_files(json.loads(store[INDEX_FILE])):
+        contents[file.relative_to(RUNTIME).as_posix()] = file.read_bytes()
+    if notices:
+        contents[NOTICES_FILE] = b"\n\n".join(notice.read_bytes() for notice in notices)
+    return {**contents, **store}
+
+
 def embed(
     package: Path,
     store: Mapping[str, bytes],
@@ -59,15 +72,9 @@ def embed(
 ) -> list[Path]:
     """Write the loader and the store into the folder `package`, and return their files.
 
-    `in_place` is true if the folder is in a checkout. `notices` comes from `notices_for`.
+    `in_place` is true if the folder is in a checkout.
     """
-    contents = {}  # by path in the folder
-    for file in _loader_files(json.loads(store[INDEX_FILE])):
-        contents[file.relative_to(RUNTIME).as_posix()] = file.read_bytes()
-    if notices:
-        contents[_NOTICES_FILE] = b"\n\n".join(notice.read_bytes() for notice in notices)
-    contents.update(store)
-
+    contents = loader_folder(store, notices)
     folder = folder_in_checkout(package) if in_place else package / FOLDER
     _remove_earlier_build(folder)
     (folder / OBJECTS).mkdir(parents=True)
@@ -91,8 +98,6 @@ def install_editable(project: Project, package: Path) -> list[Path]:
 
     Nothing is compiled: this loader reads the kernels' sources from the checkout.
     """
-    if is_release_only(package):
-        return []
     checkout = checkout_of(project.root, folder_in_checkout(package), is_editable=True)
     store = store_files(declared_inputs(project), {}, {}, checkout=checkout)
     return embed(package, store, in_place=True)
@@ -120,14 +125,9 @@ def has_stand_in(package: Path) -> bool:
     return is_stand_in(package / FOLDER / "__init__.py")
 
 
-def is_release_only(package: Path) -> bool:
-    """Tell whether a package has the `_clkernels.py` that `init --release-only` writes."""
-    return is_stand_in(package / f"{FOLDER}.py")
-
-
 def is_stand_in(file: Path) -> bool:
     """Tell whether a file exists and was written by `clkernels init`."""
-    return file.is_file() and _STAND_IN_MARK in file.read_bytes()
+    return file.is_file() and STAND_IN_MARK in file.read_bytes()
 
 
 def pyinstaller_entry_point(package: str) -> EntryPoint:
@@ -149,7 +149,7 @@ def _may_contain_pyopencl_code(inputs: Inputs) -> bool:
 
 def _loader_files(index: Mapping[str, Any]) -> list[Path]:
     """List the loader's files, leaving out the modules that this index never needs."""
-    files = {*RUNTIME.glob("*.py"), RUNTIME / "LICENSE"}
+    files = {*RUNTIME.glob("*.py"), RUNTIME / LICENSE_FILE}
     if not index.get("checkout"):
         files.remove(RUNTIME / "checkout.py")
     if index["expands"]:
@@ -179,4 +179,4 @@ def _remove_earlier_build(folder: Path) -> None:
 
 def _names_that_a_build_writes() -> set[str]:
     loader = {entry.name for entry in RUNTIME.iterdir()}
-    return loader | {_NOTICES_FILE, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"}
+    return loader | {NOTICES_FILE, INDEX_FILE, OBJECTS, BUILT, ".gitignore", "__pycache__"}

@@ -187,17 +187,34 @@ def of_served_gpus(
 
 
 def of_late_defines(results: Sequence[Result]) -> Remarks:
-    """Warn of each late define whose value had to be built into the code."""
+    """Warn of each late define whose value had to be built into the code.
+
+    An author cannot leave one recorded program out of a late define. So that gets only a
+    note, if the define works in another program.
+    """
+    working = set()
+    for result in results:
+        if isinstance(result.outcome, Code) and (late := result.job.program.late):
+            for number in result.outcome.artifact.requires.late:
+                name, _ = late.slots[int(number)]
+                working.add(name)
+
     warnings = []
+    notes = []
     for result in results:
         program = result.job.program
         for name, cause in sorted(result.fixed.items()):
-            if name not in program.unread:
-                warnings.append(
-                    f"{program.names[0]} needs the late define {name} at compile time, so "
-                    f"only its known values are prebuilt: {program.locate(cause)}"
-                )
-    return Remarks(list(dict.fromkeys(warnings)))
+            if name in program.unread:
+                continue
+            message = (
+                f"{program.names[0]} needs the late define {name} at compile time, so "
+                f"only its known values are prebuilt: {program.locate(cause)}"
+            )
+            if program.is_recorded and name in working:
+                notes.append(message)
+            else:
+                warnings.append(message)
+    return Remarks(list(dict.fromkeys(warnings)), list(dict.fromkeys(notes)))
 
 
 def of_faulty_code(bundled: Bundled, artifacts: _Artifacts) -> Remarks:

@@ -1,12 +1,12 @@
 """Runs a build: from programs to artifacts, then to a store, then to its destination.
 
-The two build hooks, `clkernels build` and `clkernels pack` all go through `build`.
+The two build hooks and the commands `build`, `pack` and `add` all go through `build`.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,14 +38,14 @@ class BuildOptions:
     keep: Path | None = None  # a folder in which to leave each job's files
     verbose: bool = False  # print each command
     requires_python: str | None = None  # the package's, if pyproject.toml lacks it
-    platform: str | None = None  # the wheel's platform tag, if it is known to have one
+    platform: str | None = None  # the platform tags of the wheels, joined by dots, if known
 
 
 @dataclass(frozen=True)
 class Build:
     """The result of a build."""
 
-    programs: Sequence[SourceProgram]
+    inputs: Inputs
     artifacts: Mapping[str, Sequence[Code]]  # by program key
     # By program key and target: why it has no code.
     left_out: Mapping[str, Mapping[str, str]]
@@ -54,8 +54,24 @@ class Build:
     remarks: Remarks
 
     @property
+    def programs(self) -> Sequence[SourceProgram]:
+        return self.inputs.programs
+
+    @property
     def vendors(self) -> set[str]:
         return _vendors(self.artifacts)
+
+    def without(self, families: Collection[str]) -> Build:
+        """Return this build without the code for some families of targets."""
+        artifacts = {}
+        for key, codes in self.artifacts.items():
+            artifacts[key] = [c for c in codes if c.artifact.vendor not in families]
+        return replace(
+            self,
+            artifacts=artifacts,
+            store=store_files(self.inputs, artifacts, self.left_out),
+            notices=embed.notices_for(self.inputs, _vendors(artifacts)),
+        )
 
 
 @dataclass(frozen=True)
@@ -124,7 +140,7 @@ def build(
         remarks += explanations.of_served_gpus(share, artifacts, left_out)
     store = store_files(inputs, artifacts, left_out, checkout=checkout, made_from=made_from)
     notices = embed.notices_for(inputs, _vendors(artifacts))
-    return Build(programs, artifacts, left_out, store, notices, remarks)
+    return Build(inputs, artifacts, left_out, store, notices, remarks)
 
 
 def build_for_wheel(
@@ -149,7 +165,7 @@ def build_into_folder(project: Project, package: Path, options: BuildOptions) ->
         folder = embed.folder_in_checkout(package)
         checkout = checkout_of(project.root, folder, is_editable=False)
     built = build(read_inputs(project), options, checkout=checkout)
-    in_place = embed.has_stand_in(package) or embed.is_release_only(package)
+    in_place = embed.has_stand_in(package)
     embed.embed(package, built.store, in_place=in_place, notices=built.notices)
     return built.remarks
 

@@ -219,8 +219,14 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     whole = io.BytesIO()
     with zipfile.ZipFile(whole, "w") as archive:
         for name, data in files.items():
-            entry = zipfile.ZipInfo(name)  # with a fixed date
-            entry.create_system = 3  # Unix
-            entry.external_attr = 0o100644 << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+            archive.writestr(zip_entry(name), data)
     return whole.getvalue()
+
+
+def zip_entry(name: str) -> zipfile.ZipInfo:
+    """Return the entry for a new file in a zip. It is the same at any time, on any system."""
+    entry = zipfile.ZipInfo(name)
+    entry.create_system = 3  # Unix
+    entry.external_attr = 0o100644 << 16
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    return entry

@@ -3,7 +3,7 @@
 Each subcommand is a module with the functions `configure` and `run`. The module's
 docstring is the subcommand's description in `--help`.
 
-May import: runtime, config, project, worker, recorder, build, packs, inspection.
+May import: runtime, config, project, worker, recorder, build, packs, adding, inspection.
 """
 
 from __future__ import annotations
@@ -16,15 +16,39 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import ClKernelsError
 from ..messages import say
-from . import build, capture, coverage, doctor, init, inspect, pack, profile, record, verify
+from . import (
+    add,
+    build,
+    capture,
+    coverage,
+    doctor,
+    init,
+    inspect,
+    pack,
+    profile,
+    record,
+    verify,
+)
 from .common import status_for_signal
 
-_COMMANDS = init, record, coverage, profile, capture, build, pack, inspect, doctor, verify
+_COMMANDS = (
+    init,
+    add,
+    pack,
+    record,
+    coverage,
+    profile,
+    capture,
+    build,
+    inspect,
+    doctor,
+    verify,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `clkernels` with these arguments, and return its exit status."""
-    arguments = _make_parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     # Batch systems end a job with SIGTERM. Raising SystemExit lets the command clean up.
     signal.signal(signal.SIGTERM, _exit_on_signal)
     try:
@@ -34,6 +58,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return status_for_signal(signal.SIGINT)
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    if "--" not in words or words[0] != "add":
+        return _make_parser().parse_args(words)
+    # argparse cannot tell where one list of arguments ends and a second one starts.
+    end_of_wheels = words.index("--")
+    arguments = _make_parser().parse_args(words[:end_of_wheels])
+    arguments.command = words[end_of_wheels + 1 :]
+    return arguments
 
 
 def _make_parser() -> argparse.ArgumentParser:

@@ -34,12 +34,17 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def add_command(parser: argparse.ArgumentParser) -> None:
     """Add the user's command as an argument, and the option `--allow-failure`."""
+    add_allow_failure(parser)
+    parser.add_argument("command", nargs="+", metavar="COMMAND", help=COMMAND_HELP)
+
+
+def add_allow_failure(parser: argparse.ArgumentParser) -> None:
+    """Add the option `--allow-failure`."""
     parser.add_argument(
         "--allow-failure",
         action="store_true",
         help="ignore the command's exit status, unless the command crashed or was killed",
     )
-    parser.add_argument("command", nargs="+", metavar="COMMAND", help=COMMAND_HELP)
 
 
 def add_profiles(parser: argparse.ArgumentParser) -> None:

@@ -108,14 +108,6 @@ class Pyproject:
                 self.setting("build-system", "requires")[position] = text
                 self.changes.append(f"Updated the plugin in build-system.requires: {text}")
 
-    def unrequire_plugin(self) -> None:
-        """Remove the plugin from the build requirements, and its wrapper from the back end."""
-        for position in reversed(self._plugin_requirements()):
-            del self.setting("build-system", "requires")[position]
-            self.changes.append("Removed the plugin from build-system.requires.")
-        if self.setting("build-system", "build-backend") in _WRAPPERS.values():
-            self._set_backend(self.backend)
-
     def add_table(self, keys: tuple[str, ...], settings: dict[str, Any]) -> None:
         """Put `settings` into the table at a path of keys, creating the table if necessary."""
         *parent_keys, last_key = keys

@@ -18,7 +18,6 @@ from ..errors import ConfigError
 _NOT_SHIPPED = re.compile(
     r"tests?|testing|docs?|examples?|benchmarks?|scripts?|tools|build"
 )
-_CALL_THAT_RUNS_CODE = re.compile(rb"\b(exec|run_path)\(")
 
 
 class Package(NamedTuple):
@@ -127,18 +126,6 @@ class Layout:
         if len(matches) == 1:
             folders.append(matches[0].parent)
         return folders
-
-
-def setup_runs_an_init() -> bool:
-    """Tell whether setup.py seems to run an `__init__.py` as a script.
-
-    An `__init__.py` that is run in this way cannot import from its own package.
-    """
-    setup = Path("setup.py")
-    if not setup.exists():
-        return False
-    text = setup.read_bytes()
-    return b"__init__.py" in text and bool(_CALL_THAT_RUNS_CODE.search(text))
 
 
 def _package_dir_in_setup_py() -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -99,7 +99,9 @@ class Project:
                 return chosen
             cause = f"tool.clkernels.package is {chosen!r}, which is not in the wheel"
         else:
-            candidates = _outermost_regular_packages(packages)
+            # Namespace packages are left out, as other distributions install into them too.
+            regular = [n for n, path in packages.items() if (path / "__init__.py").exists()]
+            candidates = outermost_packages(regular)
             if len(candidates) == 1:
                 return candidates[0]
             cause = "tool.clkernels.package must say which package gets the kernels"
@@ -121,6 +123,11 @@ def load_project(root: Path, targets: str | None = None) -> Project:
             f"{root / 'pyproject.toml'} does not exist, or has no [tool.clkernels] table. "
             "Run `clkernels init` in the project's root to add one."
         )
+    return project_from(table, root, targets)
+
+
+def project_from(table: object, root: Path, targets: str | None = None) -> Project:
+    """Return the project that a `[tool.clkernels]` table describes. See `load_project`."""
     problems: list[str] = []
     settings = convert(table, Settings, "tool.clkernels", problems)
     overrides = _read_overrides(targets, problems)
@@ -174,17 +181,9 @@ def _read_overrides(targets: str | None, problems: list[str]) -> dict[str, Any]:
     return overrides
 
 
-def _outermost_regular_packages(packages: Mapping[str, Path]) -> list[str]:
-    """List the packages that have an `__init__.py`, and are not inside another that has one.
-
-    Namespace packages are left out, because other distributions also install into them.
-    """
-    regular = [name for name, path in packages.items() if (path / "__init__.py").exists()]
-    outermost = []
-    for name in regular:
-        if not any(_is_subpackage(name, other) for other in regular):
-            outermost.append(name)
-    return outermost
+def outermost_packages(names: Collection[str]) -> list[str]:
+    """List the packages that are not inside another of these."""
+    return [n for n in names if not any(_is_subpackage(n, other) for other in names)]
 
 
 def _is_subpackage(name: str, parent: str) -> bool:

@@ -74,7 +74,7 @@ class ClKernelsHook(BuildHookInterface):  # type: ignore[type-arg]
             destination = package_in_wheel / file.relative_to(staged)
             build_data["force_include"][str(file)] = str(destination)
         # Leave out the file from `clkernels init`, and the files of an editable install.
-        for file in (folder / f"{FOLDER}.py", *(folder / FOLDER).rglob("*")):
+        for file in (folder / FOLDER).rglob("*"):
             destination = package_in_wheel / file.relative_to(folder)
             self.build_config.build_reserved_paths.add(str(destination))
 

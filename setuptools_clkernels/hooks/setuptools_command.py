@@ -108,15 +108,12 @@ class BuildClKernels(Command):
 
     def _prebuild(self, project: Project, package: str, staged: Path) -> list[Path]:
         """Compile the programs, write the loader into `staged`, and return its files."""
-        from ..build.embed import FOLDER, is_release_only
         from ..build.pipeline import build_for_wheel
 
         specifier = getattr(self.distribution, "python_requires", None)
         requires_python = str(specifier) if specifier else None
         part = build_for_wheel(project, staged, requires_python, self._wheel_platform())
         part.remarks.print()
-        if is_release_only(staged):
-            (staged / f"{FOLDER}.py").unlink()  # the real loader replaces the stand-in
         self._prepare_wheel(package, part.platform_tag)
         return part.files
 

@@ -71,7 +71,6 @@ def _package_folders(name: str) -> list[Path]:
 
 def _not_built_error(name: str) -> ClKernelsError:
     return ClKernelsError(
-        f"{name} has no prebuilt programs, since setuptools-clkernels did not run in its "
-        "build. The project needs a [tool.clkernels] table. The plugin must also be in "
-        "build-system.requires, or be installed for a build with --no-isolation."
+        f"{name} has no prebuilt programs. Run `clkernels add` on the wheel, or set the "
+        "project up with `clkernels init` and build it again."
     )

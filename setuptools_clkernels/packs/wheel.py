@@ -5,14 +5,13 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from .. import __version__
 from ..build.distributions import this_platform
-from ..build.embed import FOLDER, RUNTIME, embed
+from ..build.embed import FOLDER, RUNTIME, loader_folder
 from ..build.pipeline import Build
 from ..build.store import zipped
 from ..errors import ClKernelsError
@@ -104,10 +103,8 @@ def _package_files(name: str, built: Build) -> dict[str, bytes]:
         f"{name}.pth": f"import {name}\n".encode(),
         f"{name}.start": f"{name}:start\n".encode(),  # PEP 829's successor to that import
     }
-    with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:
-        package = Path(scratch, name)
-        for file in embed(package, built.store, in_place=False, notices=built.notices):
-            files[file.relative_to(scratch).as_posix()] = file.read_bytes()
+    for path, data in loader_folder(built.store, built.notices).items():
+        files[f"{name}/{FOLDER}/{path}"] = data
     return files
 
 

@@ -28,9 +28,9 @@ from .seen import Seen, of_type, programs_of
 from .settings import WatcherSettings
 from .signals import relay_signals
 
-Purpose = Literal["record", "coverage", "pack", "test"]
+Purpose = Literal["record", "coverage", "pack", "add", "test"]
 
-_TIMED_PURPOSES = ("coverage", "pack")
+_TIMED_PURPOSES = ("coverage", "pack", "add")
 _PURPOSES_THAT_STORE_NOTHING = ("coverage", "test")
 _WATCHER_FOLDER = "recorder"  # in the run's scratch folder; it also holds the log
 _DRIVER_CACHE_VARIABLES = (
@@ -176,7 +176,7 @@ def _watcher_settings(
 
 def _unrecorded_options(purpose: Purpose) -> str:
     """Return the user's PYOPENCL_BUILD_OPTIONS, if they must stay out of the recordings."""
-    if purpose != "record":
+    if purpose not in ("record", "add"):
         return ""  # a pack is used at the same site, where jobs have the variable too
     options = os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
     return " ".join(options.split())

@@ -32,7 +32,7 @@ class _NamedRecording(NamedTuple):
 
 
 class Session:
-    """Records the runs of a command into the folder `into`, for `record` or for `pack`.
+    """Records the runs of a command into the folder `into`, for `record`, `pack` or `add`.
 
     Raises ClKernelsError if `into` or one of its parents is a file, or if `into` holds a
     damaged recording.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,6 @@ from .errors import (
     UnknownKernelError,
 )
 from .on_import import when_imported
-from .report import start_report
 from .shared import Origin
 
 if TYPE_CHECKING:
@@ -168,4 +168,7 @@ def _prepare_to_import() -> None:
     import pyopencl  # noqa: F401
 
 
-start_report()
+if os.environ.get("CLKERNELS_REPORT", "") not in ("", "0"):
+    from .report import start_report
+
+    start_report()

@@ -18,9 +18,8 @@ _PREBUILT = "prebuilt"  # a line of such a file is this word, or a source build'
 
 
 def start_report() -> None:
-    """Start counting if the user asked for it, unless another package's loader has."""
-    is_wanted = os.environ.get("CLKERNELS_REPORT", "") not in ("", "0")
-    if not is_wanted or shared.is_reporting:
+    """Start counting, unless another package's loader has."""
+    if shared.is_reporting:
         return
     shared.is_reporting = True
     with contextlib.suppress(OSError):  # a report is not worth stopping the process for

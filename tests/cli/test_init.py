@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.hooks.projects import build, names_in, project
+from tests.hooks.projects import build, names_in
 from tests.support import ROOT, everything_in
 
 BEFORE = """\
@@ -138,22 +138,21 @@ def test_init_updates_the_requirement_or_says_what_to_write(work, earlier, is_mo
     ("backend", "wrapper"),
     [("setuptools.build_meta", "setuptools"), ("hatchling.build", "hatchling")],
 )
-def test_init_wraps_the_back_end_and_release_only_unwraps_it(work, backend, wrapper):
+def test_init_wraps_the_back_end(work, backend, wrapper):
     toml = f"[build-system]\nrequires = []\nbuild-backend = '{backend}'\n"
     toml += "[tool.clkernels]\ntargets = ['nvidia']\n"
     work.write({"pyproject.toml": toml, "pkg/__init__.py": ""}).cli("init")
     after = (work / "pyproject.toml").read_text()
     assert f"setuptools_clkernels.backends:{wrapper}" in after
     assert "targets = ['nvidia']" in after
-    work.cli("init", "--release-only")
-    after = (work / "pyproject.toml").read_text()
-    assert backend in after
-    assert "setuptools_clkernels" not in after.replace("-", "_")
 
 
-def test_declared_kernels_cannot_be_release_only(work):
-    output = project(work).cli("init", "--release-only", status=1)
-    assert "need the plugin at every build" in output
+def test_a_back_end_without_a_hook_gets_no_build_requirement_for_declared_kernels(work):
+    head = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'"
+    work.declare(head=head).write({"pkg/__init__.py": ""})
+    assert "clkernels add dist/*.whl --into wheelhouse\n" in work.cli("init")
+    assert head in (work / "pyproject.toml").read_text()
+    assert (work / "pkg/_clkernels/__init__.py").exists()
 
 
 @pytest.mark.parametrize(
@@ -176,7 +175,7 @@ def test_init_and_a_build_work_if_the_package_is_the_project_root(work, name, te
         }
     )
     output = work.cli("init")
-    assert "clkernels record --into" in output
+    assert "[tool.clkernels.kernels]" in output
     assert "pyopencl 2025.1" in output
     with (work / "pyproject.toml").open("a") as file:
         file.write("kernels.k = 'k.cl'\n")

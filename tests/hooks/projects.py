@@ -4,12 +4,14 @@ import os
 import shutil
 import site
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
 from tests.support import FILL, ROOT, Workspace
 
 LOAD = "answer(outcome(load_kernel('fill')))"
+PATH_WITH_SCRIPTS = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 BACKENDS = {
     "setuptools": ("setuptools.build_meta", ""),
     "hatchling": ("hatchling.build", "[tool.hatch.build.hooks.clkernels]\n"),

@@ -1,6 +1,5 @@
-"""Builds real wheels, sdists and editable installs with setuptools, hatchling and meson."""
+"""Builds real wheels, sdists and editable installs with setuptools and hatchling."""
 
-import os
 import re
 import shutil
 import sys
@@ -13,6 +12,7 @@ import pytest
 from tests.hooks.projects import (
     BACKENDS,
     LOAD,
+    PATH_WITH_SCRIPTS,
     build,
     install,
     installed_outcome,
@@ -30,7 +30,6 @@ from tests.support import (
 )
 
 PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
-PATH_WITH_SCRIPTS = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -187,21 +186,6 @@ def test_a_project_without_the_table_is_untouched(work):
     names = names_in(build(work, "--wheel"))
     assert [name for name in names if "dist-info" not in name] == ["pkg/__init__.py"]
     assert work.run(sys.executable, "setup.py", "-q", "build").splitlines()[-1] == "[]"
-
-
-def test_the_meson_recipe_in_the_manual_works(work, cpu):
-    require_module("mesonpy")
-    (recipe,) = re.findall(
-        r"```meson\n(.*?)```", (ROOT / "docs/advanced.md").read_text("utf-8"), re.S
-    )
-    head = "[build-system]\nrequires = []\nbuild-backend = 'mesonpy'\n"
-    work.declare(
-        "targets = ['host']", head=head + "[project]\nname = 'mypkg'\nversion = '1'"
-    )
-    work.write({"meson.build": recipe, "mypkg/__init__.py": ""})
-    python = install(work, build(work, "--wheel", PATH=PATH_WITH_SCRIPTS))
-    shutil.rmtree(work / "mypkg")
-    assert work.python(LOAD, python, package="mypkg") == ["native", 7]
 
 
 @pytest.mark.parametrize(("driver", "formats"), [("pocl", "native"), ("intel", "spirv")])

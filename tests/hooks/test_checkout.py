@@ -1,20 +1,15 @@
-"""Tests a checkout after `clkernels init`: not built, built in place, and release-only."""
+"""Tests a checkout after `clkernels init`: not built, and built in place."""
 
 import shutil
 import sys
-import sysconfig
-import venv
 from importlib import resources
-from pathlib import Path
 
 import pytest
 
 from tests.hooks.projects import BACKENDS, LOAD, build, install, names_in, project
 from tests.support import (
     FILL,
-    PRELUDE,
     Workspace,
-    needs_links,
     require,
     require_module,
     script,
@@ -56,63 +51,10 @@ def test_our_files_pass_ruff_and_check_wheel_contents(checkout):
     require_module("ruff")
     require_module("check_wheel_contents")
     file = "src/pkg/_clkernels/__init__.py"
-    # `init --release-only` writes it as a module, to which ruff applies more rules.
-    files = file, "as_a_module/_clkernels.py"
-    checkout.write({files[1]: (checkout / file).read_bytes()})
     for command in (["check"], ["format", "--check"]):
-        checkout.run(sys.executable, "-m", "ruff", *command, "--isolated", *files)
+        checkout.run(sys.executable, "-m", "ruff", *command, "--isolated", file)
     wheel = build(checkout, "--wheel", "--skip-dependency-check", CLKERNELS_TARGETS="spirv")
     assert "OK" in checkout.run(sys.executable, "-m", "check_wheel_contents", wheel)
-
-
-@pytest.mark.parametrize(
-    "tables",
-    [
-        "build-backend = 'setuptools.build_meta'\n[tool.setuptools]\npackages = ['pkg']",
-        "build-backend = 'hatchling.build'",
-    ],
-)
-@needs_links
-def test_only_a_build_with_the_plugin_prebuilds_a_release_only_package(work, cpu, tables):
-    head = (
-        f"[project]\nname = 'pkg'\nversion = '1'\n[build-system]\nrequires = []\n{tables}\n"
-    )
-    patch = "from pkg._clkernels import patch_pyopencl\npatch_pyopencl()\n"
-    work.write({"pyproject.toml": head, "pkg/__init__.py": patch})
-    work.cli("init", "--release-only")
-    assert "Nothing to do" in work.cli("init")
-    assert "requires = []" in (work / "pyproject.toml").read_text()
-    use = f"context = cl.create_some_context(False); program = cl.Program(context, {FILL!r})\n"
-    use += "answer(outcome(program.build('-DVALUE=3').fill))"
-    job = f"{PRELUDE}from pkg._clkernels import origin\n{use}"
-    work.cli("record", "--into", "rec", "--", sys.executable, "-c", job)
-    file = work / "pyproject.toml"
-    file.write_text(
-        file.read_text().replace(
-            "[tool.clkernels]", "[tool.clkernels]\nrecordings = ['rec']"
-        )
-    )
-    elsewhere = Workspace(work.root.parent / "elsewhere")
-
-    wheel = build(work, CLKERNELS_TARGETS="host", CLKERNELS_STRICT=1)
-    assert "pkg/_clkernels.py" not in names_in(wheel)
-    assert elsewhere.python(use, PYTHONPATH=wheel) == ["native", 3]
-
-    # Make a Python that has the back ends, but neither the plugin nor its entry points.
-    site = elsewhere / "site"
-    site.mkdir()
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if "clkernels" not in entry.name and not entry.name.endswith(".pth"):
-            (site / entry.name).symlink_to(entry)
-    shutil.unpack_archive(
-        next(work.root.glob("dist/*.tar.gz")), elsewhere.root, filter="data"
-    )
-    venv.create(elsewhere / "venv")
-    python = elsewhere / "venv" / Path(sysconfig.get_path("scripts")).name / "python"
-    elsewhere.run(python, "-m", "build", "-nw", "pkg-1", PYTHONPATH=site)
-    (plain,) = elsewhere.root.glob("pkg-1/dist/*.whl")
-    assert elsewhere.python(use, PYTHONPATH=plain) == ["source", 3]
-    assert "did not run in its build" in work.cli("inspect", plain, status=1)
 
 
 @pytest.mark.skipif(
