@@ -32,6 +32,9 @@ class JobFacts(NamedTuple):
     variables: Mapping[str, str] = {}
     ptx: Mapping[str, str] = {}  # by program key: the PTX that NVIDIA's driver made
     skipped: Sequence[str] = ()  # each program that could not be recorded, and why
+    seconds: Mapping[
+        str, float
+    ] = {}  # by program key: how long the job's driver compiled it
     # The version of each package that the command imported, if the index is to list them.
     packages: Mapping[str, str] | None = None
 
@@ -53,6 +56,7 @@ def compile_recordings(
     inputs = read_inputs(replace(project, settings=settings))
     if not inputs.programs:
         raise BuildError(f"no program is recorded in {', '.join(recordings)}")
+    inputs = _with_times(inputs, job.seconds)
     if settings.targets is None:
         inputs = _with_default_targets(inputs, job.drivers)
 
@@ -66,6 +70,14 @@ def compile_recordings(
         if "nvidia" in vendors and driver_ptx.nvidia_gpu():
             inputs = _with_captures(inputs, Path(scratch), job.ptx)
         return build(inputs, options, made_from=job.packages)
+
+
+def _with_times(inputs: Inputs, seconds: Mapping[str, float]) -> Inputs:
+    programs = [
+        replace(program, recorded_seconds=seconds.get(program.key))
+        for program in inputs.programs
+    ]
+    return replace(inputs, programs=programs)
 
 
 def _with_default_targets(inputs: Inputs, drivers: Collection[str]) -> Inputs:

@@ -137,7 +137,7 @@ def _job_facts(session: Session) -> JobFacts:
             for device in program.devices:
                 drivers.add(device.driver)
                 variables.update(device.variables)
-    return JobFacts(drivers, variables, session.ptx, session.skipped)
+    return JobFacts(drivers, variables, session.ptx, session.skipped, session.seconds)
 
 
 def _how_to_resume(folder: Path) -> str:

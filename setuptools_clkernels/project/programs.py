@@ -41,6 +41,9 @@ class SourceProgram:
     is_recorded: bool = False  # if so, its author may expect it not to compile
     # For each target that it was recorded for, or ANY_TARGET: whether the driver refused it.
     refusals: Mapping[str, bool] = field(default_factory=dict)
+    recorded_seconds: float | None = (
+        None  # how long it took to compile in the job, if known
+    )
     late: LateDefines | None = None
     unread: Sequence[str] = ()  # the late defines whose values the program never uses
     late_types: Mapping[str, str] = field(default_factory=dict)  # set by `template`

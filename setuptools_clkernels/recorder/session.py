@@ -6,6 +6,7 @@ For `record --check`, it only compares the programs with the folder.
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +49,9 @@ class Session:
         self.skipped: list[str] = []  # each program that will not be prebuilt, and why
         self.source_only: set[str] = set()  # keys of recordings that must not be prebuilt
         self.ptx: dict[str, str] = {}  # by program key: the output of NVIDIA's driver
+        # By program key: how long the local driver compiled it. Only `pack` and
+        # `add` start the command with empty caches, and time its launches.
+        self.seconds: dict[str, float] = defaultdict(float)
         self._keys_by_profile: dict[str, set[str]] = {}  # the recordings of each run
 
         # Report problems with the folder now, and not after a long run.
@@ -122,6 +126,9 @@ class Session:
             self._note_limits(seen.name, recording)
             if seen.ptx:
                 self.ptx[recording.program(seen.name).key] = seen.ptx
+            if LOCAL in recording.profiles:
+                seconds = seen.seconds + sum(seen.launch_seconds.values())
+                self.seconds[recording.program(seen.name).key] += seconds
             recordings.append(_NamedRecording(seen.name, recording))
         return recordings
 

@@ -131,9 +131,10 @@ def _address_of_setting(platform: cl.Platform, name: str) -> int | None:
     # A platform's handle points into its driver's library. The first field names that file.
     found = (ctypes.c_char_p * 4)()
     try:
-        if not ctypes.CDLL(None).dladdr(ctypes.c_void_p(platform.int_ptr), found):
+        ctypes.CDLL(None).dladdr(ctypes.c_void_p(platform.int_ptr), found)
+        if not (file := found[0]):
             return None
-        get_setting = ctypes.CDLL(os.fsdecode(found[0])).pocl_get_string_option
+        get_setting = ctypes.CDLL(os.fsdecode(file)).pocl_get_string_option
     except (OSError, AttributeError):
         return None
     get_setting.restype = ctypes.c_void_p

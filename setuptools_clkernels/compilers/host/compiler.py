@@ -26,6 +26,9 @@ from ..toolbox import Toolbox
 
 # The list is short because each kind of CPU takes as long to compile for as the first.
 _DEFAULT_POCL_CPUS = "avx2,avx512"
+# A program may take this many times as long as in the recorded job, and these seconds more.
+_MOST_SLOWDOWN = 20
+_SPARE_SECONDS = 30
 
 
 class Host(Compiler):
@@ -75,14 +78,14 @@ class Host(Compiler):
         if SOURCE_ONLY_FLAG in program.options.flags:
             raise NotTried("OpenCL promises -cl-kernel-arg-info for source builds only")
         variant = self.pocl_variants.get(device)
+        seconds, remedy = self._time_limit(program)
         try:
             binary, kernels = client.compile_program(
-                self.runner, device, program, self.timeout, variant
+                self.runner, device, program, seconds, variant
             )
         except ChildError as error:
             timed_out = error.status is None
-            remedy = "; raise tool.clkernels.timeout" if timed_out else ""
-            raise ToolError(f"{error}{remedy}") from None
+            raise ToolError(f"{error}; {remedy}" if timed_out else str(error)) from None
         except RefusedError as error:
             raise CompileError(short_log(str(error))) from None
         if not binary:
@@ -98,6 +101,18 @@ class Host(Compiler):
             build_flags=program.options.flags,
             from_driver=True,
         )
+
+    def _time_limit(self, program: SourceProgram) -> tuple[float, str]:
+        """Return the seconds that a program may take, and what to say if it takes longer."""
+        recorded = program.recorded_seconds
+        if recorded is not None:
+            seconds = round(_MOST_SLOWDOWN * recorded + _SPARE_SECONDS)
+            if seconds < self.timeout:
+                return seconds, (
+                    f"the job compiled this program in {recorded:.1f} s. To wait longer, "
+                    "run `clkernels record`, and give its folder to --recording"
+                )
+        return self.timeout, "raise tool.clkernels.timeout"
 
 
 def _usable_devices(devices: Sequence[Device]) -> list[Device]:
