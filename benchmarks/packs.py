@@ -1,19 +1,19 @@
 """Unchanged applications under a pack, which is made on this machine at the same size.
 
 They need the dependency group `applications`. APPLICATIONS names those to run, and may
-name xtrack if that is installed. With PROFILE, the packs are made as that device.
+name xtrack, ppafm or a held-out package if that is installed. With PROFILE, the packs are
+made as that device.
 """
 
+import json
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from . import corpus
-from .applications import LATE_DEFINES, OTHER, difference
+from .applications import LATE_DEFINES, difference
+from .jobs import Cost, command_for, cost_of, timed, work_of
 from .support import (
     CLKERNELS,
     environment_with,
@@ -24,7 +24,7 @@ from .support import (
 )
 
 NAMES = os.environ.get("APPLICATIONS", "").split() or [*LATE_DEFINES, "reikna_fft"]
-RUNS = 3
+RUNS = int(os.environ.get("RUNS", "3"))
 
 
 def prepare():
@@ -32,14 +32,18 @@ def prepare():
 
 
 def make(name):
+    """The pack, and what it cost to make with an empty build cache."""
     folder = folder_for(f"packs/{name}")
-    if not any(folder.glob("*.whl")):
-        code = f"from benchmarks import workflows; workflows.{name}({OTHER})()"
+    cost_file = folder / "cost.json"
+    if not cost_file.exists():
         command = [*CLKERNELS, "pack", "--name", f"{name}_pack", "--into", folder]
         command += ["--as", os.environ["PROFILE"]] if "PROFILE" in os.environ else []
-        command += ["--", sys.executable, "-Wignore", "-c", code]
-        subprocess.run(command, cwd=corpus.ROOT, check=True)
-    return next(folder.glob("*.whl"))
+        with tempfile.TemporaryDirectory() as cache:
+            # Offline targets keep their tools in the usual cache, so they get no empty one.
+            variables = {} if "PROFILE" in os.environ else {"CLKERNELS_CACHE_DIR": cache}
+            cost = cost_of([*command, "--", *command_for(name)], **variables)
+        cost_file.write_text(json.dumps(cost))
+    return next(folder.glob("*.whl")), Cost(*json.loads(cost_file.read_text()))
 
 
 def run(name, results_file):
@@ -47,16 +51,13 @@ def run(name, results_file):
     import numpy as np
     import pyopencl as cl
 
-    from . import workflows
-
-    driver, work = (
-        cl.create_some_context(interactive=False),
-        getattr(workflows, name)(OTHER),
-    )
+    driver = cl.create_some_context(interactive=False)
+    work = work_of(name)
     start = perf_counter()
     results = work()
     seconds = perf_counter() - start
-    np.savez(results_file, *results)
+    if results:
+        np.savez(results_file, *results)
     del driver
     return seconds
 
@@ -68,29 +69,34 @@ def measure_one(name, wheel, scratch):
         for wheels in ([], [wheel])
     )
 
-    def timed(python, side, caches):
-        start = perf_counter()
-        file, caches = scratch / f"{side}.npz", scratch / f"{name}-{side}-{caches}"
-        return in_fresh_process(
-            run, name, file, caches=caches, python=python
-        ), perf_counter() - start
+    def start(python, side, number):
+        file = scratch / f"{name}-{side}.npz"
+        caches = scratch / f"{name}-{side}-{number}"
+        return timed(in_fresh_process, run, name, file, caches=caches, python=python)
 
-    runs = [
-        [*timed(plain, "plain", n), *timed(plain, "plain", n), *timed(packed, "ours", n)]
+    turns = [
+        [start(plain, "plain", n), start(plain, "plain", n), start(packed, "ours", n)]
         for n in range(RUNS)
     ]
-    times = [median(column) for column in zip(*runs, strict=True)]
-    return times, difference(scratch / "plain.npz", scratch / "ours.npz")
+    times = []
+    costs = []
+    for runs in zip(*turns, strict=True):
+        costs.append(Cost.median(cost for _, cost in runs))
+        times += [median(work for work, _ in runs), costs[-1].wall]
+    files = [scratch / f"{name}-{side}.npz" for side in ("plain", "ours")]
+    largest = f"{difference(*files):.0e}" if files[0].exists() else "not compared"
+    return times, costs[0], largest
 
 
-def measure(wheels):
-    rows, totals = [], [0] * 6
+def measure(packs):
+    rows, totals, making = [], [0] * 6, []
     with tempfile.TemporaryDirectory() as scratch:
-        for name, wheel in wheels.items():
-            times, largest = measure_one(name, wheel, Path(scratch))
+        for name, (wheel, cost) in packs.items():
+            times, cold_run, largest = measure_one(name, wheel, Path(scratch))
             totals = list(map(sum, zip(totals, times, strict=True)))
             size = f"{wheel.stat().st_size / 1e6:.1f} MB"
-            rows.append([name, *_columns(times), size, f"{largest:.0e}"])
+            rows.append([name, *_columns(times), size, largest])
+            making.append([name, cold_run, cost, cost.against(cold_run)])
     header = [
         "package",
         "plain, cold",
@@ -101,6 +107,9 @@ def measure(wheels):
     ]
     header += ["whole processes", "size", "difference"]
     print_table(header, [*rows, ["all", *_columns(totals), "", ""]])
+    print_table(
+        ["package", "the job, cold (CPU)", "`pack` (CPU)", "cold runs (CPU)"], making
+    )
 
 
 def _columns(times):
