@@ -12,7 +12,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from . import driver, pocl
+from . import driver, pocl_compiler
 from .device import Device
 from .errors import ClKernelsError
 from .options import Options
@@ -35,7 +35,7 @@ def main(**more_tasks: Callable[..., object]) -> None:
     requests = _listen_to_parent()
     while requests.get():
         answer = _run_task(tasks, *json.loads(REQUEST.read_bytes()))
-        pocl.empty_cache()
+        pocl_compiler.empty_cache()
         unfinished = ANSWER.with_suffix(".part")
         unfinished.write_bytes(json.dumps(answer).encode())
         unfinished.replace(ANSWER)
@@ -97,11 +97,13 @@ def build_log(error: Exception) -> str:
 
 def make_binary(context: cl.Context, text: str, options: Any, launches: Any = ()) -> object:
     """Compile a text, and return its binary in hexadecimal and the names of its kernels."""
-    program = driver.build_source(context, text, Options.of(*options))
+    options = Options.of(*options)
+    program = driver.build_source(context, text, options)
     kernels = [kernel.function_name for kernel in program.all_kernels()]
     device = driver.describe(context.devices[0])
     if device.driver == "pocl" and not device.is_gpu:
-        binary = pocl.binary_for(context, program, list(map(Launch.from_json, launches)))
+        launches = list(map(Launch.from_json, launches))
+        binary = pocl_compiler.binary_for(context, program, options.flags, launches)
     else:
         binary = program.binaries[0]
     return binary.hex(), kernels

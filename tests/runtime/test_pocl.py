@@ -84,6 +84,17 @@ def test_only_launches_are_prebuilt_and_all_results_equal_a_source_builds(work, 
     assert compiled == ["spare", "mirror", "wave"]
 
 
+@pytest.mark.parametrize("flags", ["", "-cl-opt-disable -cl-denorms-are-zero"])
+def test_the_code_is_what_a_source_build_compiles_at_its_launch(work, pocl, flags):
+    launches = ["mirror 64 8 0", "wave 96 0 0", "fixed 8 4 0"]
+    files = files_of(pack(work, launches, FLAGS=flags))
+    launch(work, launches, FLAGS=flags)
+    (bitcode,) = work.root.glob("cache-0/*/*/program.bc")
+    assert len(files) == len(launches)
+    for path, code in files.items():
+        assert code == (bitcode.parent / path.lstrip("/")).read_bytes(), path
+
+
 def test_generic_code_is_real_and_is_prebuilt_if_launches_use_it(work, pocl):
     generic = {"POCL_WORK_GROUP_SPECIALIZATION": 0}
     binary = pack(work, ["mirror 64 8 0"], **generic)

@@ -1,10 +1,12 @@
 """Launches kernels of one program, and gives a digest of each result.
 
 Each argument is a launch: the kernel, the global size, the local size and the offset.
+FLAGS holds the build options.
 """
 
 import hashlib
 import json
+import os
 import sys
 
 import numpy as np
@@ -26,7 +28,7 @@ kernel void spare(global float *x) { x[ID] = sqrt(x[ID]) + 1; }
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
-program = cl.Program(context, TEXT).build()
+program = cl.Program(context, TEXT).build(os.environ.get("FLAGS", ""))
 digests = []
 for launch in sys.argv[1:]:
     name, *numbers = launch.split()
