@@ -1,6 +1,7 @@
 """`warm`, on real drivers."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -118,7 +119,7 @@ def test_a_cache_that_cannot_be_used_is_an_error(work, cpu):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a terminal and signals")
 def test_it_shows_progress_and_goes_on_after_an_interruption(work, intel, tmp_path):
-    out = built(work, "matrix = { VALUE = [1, 2, 3, 4] }").write({"tmp/.keep": ""})
+    out = built(work, f"matrix = {{ VALUE = {list(range(60))} }}").write({"tmp/.keep": ""})
     terminal, its_end = os.openpty()
     environment = {**os.environ, "TMPDIR": str(out / "tmp")}
     with subprocess.Popen(
@@ -126,14 +127,14 @@ def test_it_shows_progress_and_goes_on_after_an_interruption(work, intel, tmp_pa
     ) as process:
         os.close(its_end)
         shown = b""
-        while b"warming: 1 of 4" not in shown:
+        while not re.search(rb"warming: [1-9]\d* of 60", shown):
             shown += os.read(terminal, 100)
         process.send_signal(signal.SIGTERM)
     os.close(terminal)
     assert (process.returncode, list(out.root.glob("tmp/clkernels-*"))) == (130, [])
     done = len(list((tmp_path / "cache/code-2").iterdir()))
-    assert 0 < done < 4
-    assert f"{4 - done} built, {done} already cached" in out.run(*WARM)
+    assert 0 < done < 60
+    assert f"{60 - done} built, {done} already cached" in out.run(*WARM)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
