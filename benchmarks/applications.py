@@ -28,12 +28,13 @@ LATE_DEFINES = {
 }
 
 
-def command(name, size):
-    return as_profile(f"from benchmarks import workflows; workflows.{name}({size})()")
+def command(name, size, profile=PROFILE):
+    code = f"from benchmarks import workflows; workflows.{name}({size})()"
+    return as_profile(code, profile)
 
 
-def as_profile(code):
-    return ["--as", PROFILE, "--", sys.executable, "-Wignore", "-c", code]
+def as_profile(code, profile=PROFILE):
+    return ["--as", profile, "--", sys.executable, "-Wignore", "-c", code]
 
 
 def clkernels(*arguments):
@@ -143,9 +144,8 @@ def measure(folders):
     with tempfile.TemporaryDirectory() as scratch:
         for name, folder in folders.items():
             times, counts, largest = measure_one(name, folder, Path(scratch))
-            (report,) = json.loads((folder / "coverage.json").read_bytes())[
-                "profiles"
-            ].values()
+            reports = json.loads((folder / "coverage.json").read_bytes())["profiles"]
+            report = reports.get("nvidia") or next(iter(reports.values()))
             for key, seconds in times.items():
                 totals[key] = list(
                     map(sum, zip(seconds, totals.get(key, [0, 0, 0]), strict=True))

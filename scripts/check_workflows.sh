@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the very steps of each example workflow's first job, on this checkout's last commit.
+# Runs the steps of each example workflow for Linux, on this checkout's last commit.
 # A root of Debian 12, with only Python and git, stands in for the runner.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)

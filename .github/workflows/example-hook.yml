@@ -1,17 +1,23 @@
-# A template for a package with an extension module or `host` code: wheels for three
-# systems, with code for three GPU vendors. A pure package needs only example-pure.yml.
-name: example, wheels
+# A template for a package that declares its kernels, and builds wheels with cibuildwheel.
+# The build hook puts code for NVIDIA, AMD and Intel GPUs into each wheel, and needs no GPU.
+name: example, hook
 
 on:
   push:
-    tags: ["example-wheels-v*"]
+    tags: ["example-hook-v*"]
   workflow_dispatch:
 
 permissions:
   contents: read
 
+env:
+  # In your copy, give the plugin's repository and commit, and "." for the project.
+  PLUGIN_URL: git+${{ github.server_url }}/${{ github.repository }}@${{ github.sha }}
+  PROJECT: example_project
+  CLKERNELS_STRICT: "1"
+
 jobs:
-  # One Linux job compiles for every vendor. Offline code does not depend on the OS.
+  # Intel's compiler is available only on Linux, so one job there compiles for all systems.
   bundle:
     runs-on: ubuntu-24.04
     steps:
@@ -19,17 +25,12 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
-      # In a package of your own, give the plugin's URL, as example-pure.yml does.
-      - run: pip install ".[all]"
-      - run: >-
-          clkernels build example_project --targets all
-          --bundle example_project/prebuilt/offline.zip
-        env:
-          CLKERNELS_STRICT: "1"
+      - run: pip install "setuptools-clkernels[all] @ $PLUGIN_URL"
+      - run: clkernels build "$PROJECT" --bundle prebuilt/offline.zip
       - uses: actions/upload-artifact@v7
         with:
           name: prebuilt
-          path: example_project/prebuilt
+          path: prebuilt
 
   wheels:
     needs: bundle
@@ -37,6 +38,9 @@ jobs:
       matrix:
         os: [ubuntu-24.04, windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
@@ -45,22 +49,18 @@ jobs:
       - uses: actions/download-artifact@v8
         with:
           name: prebuilt
-          path: example_project/prebuilt
+          path: example_project/prebuilt # in your copy, just `prebuilt`
       - run: pip install cibuildwheel
-      - run: cibuildwheel example_project --output-dir wheelhouse
+      # This writes the plugin's URL into the example. Your project has it, so leave this out.
+      - run: pip install "setuptools-clkernels @ $PLUGIN_URL" && cd "$PROJECT" && clkernels init
+      - run: cibuildwheel "$PROJECT" --output-dir wheelhouse
         env:
-          # What the bundle has needs no compiler here. The wheel for macOS gets none of it.
+          # What the bundle has is not compiled again. The wheel for macOS gets none of it.
           CLKERNELS_BUNDLES: prebuilt/*.zip
-          CLKERNELS_TARGETS: all
-          CLKERNELS_STRICT: "1"
-          # The plugin comes from this checkout, and never by name from an index. In a
-          # package of your own, give its URL in build-system.requires instead.
-          CIBW_BEFORE_BUILD: pip install "setuptools>=77" "{project}"
-          CIBW_BUILD_FRONTEND: "build; args: --no-isolation --skip-dependency-check"
       - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.os }}
-          path: wheelhouse/*.whl
+          path: wheelhouse
 
   upload:
     needs: wheels
