@@ -120,6 +120,8 @@ def test_each_macro_is_as_in_a_source_build(work, vendor, device, target):
     text = "".join(
         f"#ifdef {name}\nkernel void has_{name}() {{}}\n#endif\n" for name in names
     )
+    # Intel's legacy driver defines NULL differently from the current one.
+    text += "kernel void has_null(global int *x) { if (x != NULL) *x = 0; }\n"
     work.declare(f"targets = ['{target}']", source=text + FILL).write(
         {"pkg/__init__.py": ""}
     )

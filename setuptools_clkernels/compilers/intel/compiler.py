@@ -51,6 +51,8 @@ DEFAULT_DEVICES = (
     "ptl-h",
 )
 
+# GPUs before this major IP version have only Intel's legacy driver, which has other macros.
+_FIRST_CURRENT_VERSION = 12
 # From this major IP version on, GPUs run only bindless code.
 _FIRST_BINDLESS_ONLY_VERSION = 35
 
@@ -146,10 +148,12 @@ class Intel(Compiler):
         # without doubles, and there reads a literal such as 0.1 as a float.
         if "cl_khr_fp64" not in macros(macro_tables.DEFAULT):
             arguments.append("-cl-single-precision-constant")
+        is_legacy = _major(ip_version) < _FIRST_CURRENT_VERSION
+        table = "intel/intel-gpu-legacy" if is_legacy else "intel/intel-gpu"
         return Dialect(
             name=f"{ocloc.version} for {ip_version}",
             arguments=arguments,
-            tables=[macro_tables.table("intel/intel-gpu")],
+            tables=[macro_tables.table(table)],
             releases=[f"intel {year_and_week}"],
             macros=macros,
             hidden_features=("cl_khr_fp64", "__opencl_c_fp64"),
@@ -214,11 +218,14 @@ def _compile_arguments(
         arguments += ["-options", " ".join(build_options)]
     # By default ocloc makes bindless code if the GPU allows it. The OpenCL driver throws
     # such code away, unless the GPU supports no other kind.
-    if "-stateful_address_mode" in ocloc.help:
-        major_version = int(ip_version.split(".")[0])
-        if major_version < _FIRST_BINDLESS_ONLY_VERSION:
-            arguments += ["-stateful_address_mode", "bindful"]
+    has_a_choice = _major(ip_version) < _FIRST_BINDLESS_ONLY_VERSION
+    if has_a_choice and "-stateful_address_mode" in ocloc.help:
+        arguments += ["-stateful_address_mode", "bindful"]
     return arguments
+
+
+def _major(ip_version: str) -> int:
+    return int(ip_version.partition(".")[0])
 
 
 def _read_output(folder: Path, name: str) -> bytes:
