@@ -65,7 +65,9 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     table: dict[str, Any] = {"late-defines": split_names(arguments.late_defines)}
     if arguments.timeout is not None:
         table["timeout"] = arguments.timeout
-    if arguments.targets is not None:
+    if arguments.targets == "none":
+        table["targets"] = []
+    elif arguments.targets is not None:
         table["targets"] = split_names(arguments.targets)
     problems: list[str] = []
     settings: Settings = convert(table, Settings, "options", problems)

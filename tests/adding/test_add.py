@@ -189,6 +189,12 @@ def test_a_failed_command_can_be_allowed_or_resumed(work, cpu):
     assert work.targets(resumed) == work.targets(f"out/{resumed.name}") == ["host"]
 
 
+def test_a_packager_can_add_the_declared_kernels_with_no_code(work, cpu):
+    wheel = write_wheel(work)
+    add(work.declare(), wheel, "--targets=none")
+    assert installed(work, work / "out" / wheel.name).python(LOAD) == ["source", 7]
+
+
 def test_strict_can_be_turned_off(work):
     require_compiler("nvidia")
     wheel = write_wheel(work)
