@@ -34,10 +34,10 @@ test: $(TOOLS)/ready
 	$(TOOLS)/bin/python -m compileall -q setuptools_clkernels benchmarks tests
 	$(TOOLS)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
-# What needs few processes, and the tutorial for the whole way through.
+# What needs few processes, and the README's example for the whole way through.
 QUICK := tests/config tests/inspection tests/runtime/expansion tests/runtime/test_fit.py \
   tests/compilers/test_nvidia_edits.py tests/compilers/test_nvidia_compiler.py \
-  tests/compilers/test_spirv_corrections.py tests/test_docs.py::test_the_tutorial
+  tests/compilers/test_spirv_corrections.py tests/test_docs.py::test_the_tutorial[README]
 quick:
 	$(MAKE) test PYTEST_ARGS="-q $(QUICK)"
 
@@ -51,7 +51,7 @@ test-runtimes: $(TOOLS)/ready
 	CLKERNELS_TEST_EXHAUSTIVE=1 $(TOOLS)/bin/python -m pytest -n auto tests/runtimes
 
 # With Windows Python under Wine. See scripts/wine.sh.
-WINDOWS ?= tests/runtime tests/recorder tests/packs tests/hooks tests/cli/test_init.py tests/test_drivers.py \
+WINDOWS ?= tests/runtime tests/recorder tests/packs tests/adding/test_add.py tests/hooks tests/cli/test_init.py tests/test_drivers.py \
   tests/test_docs.py::test_the_tutorial
 test-windows: $(TOOLS)/ready
 	scripts/wine.sh -m pytest -n auto --dist worksteal $(PYTEST_ARGS) $(WINDOWS)

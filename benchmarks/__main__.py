@@ -8,7 +8,7 @@ import warnings
 DEFAULT = ("first_result", "kernels")
 OTHERS = (
     *("corpus_load", "warming", "loader", "scaling", "spirv"),
-    *("applications", "launches", "held_out"),
+    *("applications", "added", "vendors", "launches", "held_out"),
     *("packs", "idle_packs", "ready_pack"),
 )
 TARGET_OF_PLATFORM = {
