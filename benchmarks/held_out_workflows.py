@@ -6,6 +6,7 @@ None of the packages is changed. Do not tune on these.
 
 import struct
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,17 @@ import numpy as np
 NAMES = ("boxtree", "gratopy", "nanopyx", "pyebsdindex", "pytissueoptics", "reikna", "xrt")
 
 
+@cache  # Intel's CPU driver refuses a queue whose context was released
+def _context():
+    import pyopencl as cl
+
+    return cl.create_some_context(interactive=False)
+
+
 def _queue():
     import pyopencl as cl
 
-    return cl.CommandQueue(cl.create_some_context(interactive=False))
+    return cl.CommandQueue(_context())
 
 
 def _noise(*shape):
