@@ -9,7 +9,7 @@ DEFAULT = ("first_result", "kernels")
 OTHERS = (
     *("corpus_load", "warming", "loader", "scaling", "spirv"),
     *("applications", "launches", "held_out"),
-    *("packs", "idle_packs", "ready_pack"),
+    *("packs", "idle_packs", "ready_pack", "commands"),
 )
 TARGET_OF_PLATFORM = {
     "NVIDIA CUDA": "nvidia",
