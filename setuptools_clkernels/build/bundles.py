@@ -20,6 +20,7 @@ from ..runtime.digests import encode
 from ..runtime.errors import DamagedDataError
 from ..runtime.source import MIB
 from ..runtime.store import INDEX_FILE, OBJECT_BYTES, OBJECTS, Artifact, StoredProgram
+from .grouping import read_group, stored_groups
 from .other_releases import AnyIndex, is_faulty, unknown_part
 from .store import Code
 
@@ -130,14 +131,17 @@ def _read_bundle(file: Path, programs: Sequence[SourceProgram]) -> _Contents:
     with open_bundle(file) as index:
         for stored in index.programs():
             program = by_key.get(stored.key)
+            wanted = []
             for artifact in stored.artifacts:
                 if program is None or not _has_same_slots(stored, artifact, program):
                     outdated_names.update(stored.names)
                 elif part := unknown_part(artifact):
                     unknown_parts.add(part)
                 elif program.wants(Target(artifact.target)):
-                    code = Code.of(artifact, index.read_code(artifact))
-                    codes.append((stored.key, code))
+                    wanted.append(artifact)
+            for group in stored_groups(wanted):
+                for artifact, code in zip(group, read_group(index, group), strict=True):
+                    codes.append((stored.key, Code.of(artifact, code)))
 
     warnings = [
         f"the bundle {file.name} has artifacts with {part}, which this release does not "

@@ -5,12 +5,13 @@ from __future__ import annotations
 import lzma
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..compilers.toolbox import Toolbox
 from ..runtime.digests import digest
 from ..runtime.fit import preference
 from ..runtime.source import MIB
+from ..runtime.store import Artifact, Index
 from .parallel import in_parallel
 from .store import Code
 
@@ -30,6 +31,32 @@ def group_all(
 
     keys = list(artifacts)
     return dict(zip(keys, in_parallel(group_program, keys, "compressing"), strict=True))
+
+
+def stored_groups(artifacts: Iterable[Artifact]) -> list[list[Artifact]]:
+    """Divide stored artifacts into those that were compressed together, for `read_group`."""
+    groups = defaultdict(list)
+    for position, artifact in enumerate(artifacts):
+        is_alone = artifact.offset is None
+        groups[position if is_alone else artifact.digest].append(artifact)
+    return list(groups.values())
+
+
+def read_group(index: Index, group: Sequence[Artifact]) -> list[bytes]:
+    """Read the code of each artifact in a group, unpacking their object only once.
+
+    Raises DamagedDataError.
+    """
+    if len(group) == 1:
+        return [index.read_code(group[0])]
+    last = max(group, key=lambda artifact: _place_of(artifact).stop)
+    whole = index.read_code(last._replace(offset=0, size=_place_of(last).stop))
+    return [whole[_place_of(artifact)] for artifact in group]
+
+
+def _place_of(artifact: Artifact) -> slice:
+    assert artifact.offset is not None
+    return slice(artifact.offset, artifact.offset + artifact.size)
 
 
 def _groups_of(codes: Sequence[Code]) -> list[list[Code]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..build.grouping import read_group, stored_groups
 from ..build.other_releases import is_faulty
 from ..build.parallel import in_parallel
 from ..project.programs import label
@@ -60,23 +61,30 @@ def _check_program(
 ) -> Iterator[Check]:
     name = label(program.names[0], program.options)
     intact = []
-    for artifact in program.artifacts:
-        if problem := _why_unusable(index, artifact):
-            yield Check(f"{name}, {artifact.target}", problem)
-        else:
-            intact.append(artifact)
+    for group in stored_groups(program.artifacts):
+        damage = _damage_in(index, group)
+        for artifact in group:
+            if problem := damage or _why_faulty(artifact):
+                yield Check(f"{name}, {artifact.target}", problem)
+            else:
+                intact.append(artifact)
     for device in devices:
         fitting = [artifact for artifact in intact if not mismatch(artifact, device)]
         if fitting:
             yield from _compare_on_device(index, program, fitting, device, seconds)
 
 
-def _why_unusable(index: Index, artifact: Artifact) -> str | None:
-    """Return the problem if an artifact is damaged or was made by a faulty release."""
+def _damage_in(index: Index, group: Sequence[Artifact]) -> str | None:
+    """Return the problem if the object that holds these artifacts is damaged."""
     try:
-        index.read_code(artifact)
+        read_group(index, group)
     except DamagedDataError as error:
         return str(error)
+    return None
+
+
+def _why_faulty(artifact: Artifact) -> str | None:
+    """Return the problem if an artifact was made by a faulty release."""
     if is_faulty(artifact):
         return (
             f"it is from release {artifact.producer}, which is known to be faulty; "

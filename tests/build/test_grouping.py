@@ -31,6 +31,24 @@ def test_each_artifact_reads_as_it_was_compiled(work, built, compiled):
         assert work.index().read_code(built[target]) == compiled(TEXT, target).code
 
 
+@pytest.mark.parametrize("targets", [["spirv", *TARGETS], TARGETS[:2], TARGETS[1:2]])
+def test_a_whole_group_reads_as_its_artifacts_do(work, built, targets):
+    index = work.index()
+    artifacts = [built[target] for target in targets]
+    groups = grouping.stored_groups(artifacts)
+    assert len(groups) == len({artifact.digest for artifact in artifacts})
+    codes = [code for group in groups for code in grouping.read_group(index, group)]
+    assert codes == list(map(index.read_code, artifacts))
+
+
+def test_verify_names_each_artifact_of_a_damaged_group(work, built):
+    (work.index().root / "objects" / built["nvidia:ptx"].digest).write_bytes(b"x")
+    output = work.cli("verify", "pkg", status=1)
+    for target in TARGETS:
+        assert f"{target}: FAILED" in output
+    assert "spirv: FAILED" not in output
+
+
 def test_the_newest_gpu_has_least_to_unpack(built):
     order = sorted(TARGETS, key=lambda target: built[target].offset)
     assert order == ["nvidia:sm_90", "nvidia:sm_86", "nvidia:sm_80", "nvidia:ptx"]
