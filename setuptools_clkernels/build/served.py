@@ -29,6 +29,24 @@ class ProgramCode(NamedTuple):
     left_out: Mapping[str, str]  # each target that has no artifact, and why
 
 
+class _Kind(NamedTuple):
+    """The fields of an artifact that decide which GPUs it is for."""
+
+    target: str
+    format: str
+    architecture: str
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> _Kind:
+        return cls(artifact.target, artifact.format, artifact.requires.architecture)
+
+    def fits(self, device: Device) -> bool:
+        """Tell whether such an artifact is of the device's own vendor, and for its hardware."""
+        requires = Requirements(architecture=self.architecture)
+        artifact = Artifact(self.target, self.format, "", 0, (), requires)
+        return artifact.vendor == device.driver and not hardware_mismatch(artifact, device)
+
+
 class Counts(NamedTuple):
     """How many programs a device gets in each way. Those for other devices are not counted."""
 
@@ -60,9 +78,10 @@ class Row(NamedTuple):
 def rows_for(programs: Sequence[ProgramCode]) -> list[Row]:
     """Return the rows of the table: first each vendor's GPUs, and then any other devices."""
     rows = []
+    counts_by_gpu = _counts_by_gpu(programs)
     for vendor in VENDOR_NAMES:
         gpus = [gpu for gpu in GPUS if gpu.target.vendor == vendor]
-        names = _names_by_counts({gpu: _counts_for(gpu, programs) for gpu in gpus})
+        names = _names_by_counts({gpu: counts_by_gpu[gpu] for gpu in gpus})
         for name, counts in _unlisted(vendor, programs).items():
             names[counts].append(name)
         rows += _rows(vendor, names)
@@ -106,14 +125,20 @@ def cannot_run(reasons: Iterable[str]) -> bool:
     return any(reason.startswith(CANNOT_RUN) for reason in reasons)
 
 
-def _counts_for(gpu: Gpu, programs: Sequence[ProgramCode]) -> Counts:
-    device = gpu.device
-    ways: Counter[str] = Counter()
-    for program in programs:
-        formats = {one.format for one in program.artifacts if _fits(one, device)}
-        reasons = reasons_left_out(program.left_out, device).values()
-        ways[_way(formats, list(reasons))] += 1
-    return _as_counts(ways)
+def _counts_by_gpu(programs: Sequence[ProgramCode]) -> dict[Gpu, Counts]:
+    kinds_by_program = [set(map(_Kind.of, program.artifacts)) for program in programs]
+    all_kinds = set[_Kind]().union(*kinds_by_program)
+    counts = {}
+    for gpu in GPUS:
+        device = gpu.device
+        fitting = {kind for kind in all_kinds if kind.fits(device)}
+        ways: Counter[str] = Counter()
+        for program, kinds in zip(programs, kinds_by_program, strict=True):
+            formats = {kind.format for kind in kinds & fitting}
+            reasons = reasons_left_out(program.left_out, device).values()
+            ways[_way(formats, list(reasons))] += 1
+        counts[gpu] = _as_counts(ways)
+    return counts
 
 
 def _unlisted(family: str, programs: Sequence[ProgramCode]) -> dict[str, Counts]:
@@ -121,7 +146,7 @@ def _unlisted(family: str, programs: Sequence[ProgramCode]) -> dict[str, Counts]
     ways: dict[str, Counter[str]] = defaultdict(Counter)
     for program in programs:
         for artifact in program.artifacts:
-            if artifact.vendor == family and not _fits_a_listed_gpu(artifact):
+            if artifact.vendor == family and not _fits_a_listed_gpu(_Kind.of(artifact)):
                 ways[_name_of_devices(artifact)][_way({artifact.format}, ())] += 1
         for target, reason in program.left_out.items():
             if Target(target).vendor == family and not _is_for_a_listed_gpu(target):
@@ -178,30 +203,17 @@ def _wrapped(names: Sequence[str], width: int) -> Iterator[str]:
         yield line.replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _fits_a_listed_gpu(artifact: Artifact) -> bool:
-    return any(_fits(artifact, device) for device in _listed_devices(artifact.vendor))
-
-
 def _is_for_a_listed_gpu(target: str) -> bool:
     devices = _listed_devices(Target(target).vendor)
     return any(_is_target_for(target, device) for device in devices)
-
-
-def _fits(artifact: Artifact, device: Device) -> bool:
-    """Tell whether an artifact of the device's own vendor is for its hardware."""
-    if artifact.vendor != device.driver:
-        return False
-    architecture = artifact.requires.architecture
-    return _kind_fits(artifact.target, artifact.format, architecture, device)
 
 
 # A package may have thousands of programs, and they all raise the same few questions.
 
 
 @cache
-def _kind_fits(target: str, code_format: str, architecture: str, device: Device) -> bool:
-    requires = Requirements(architecture=architecture)
-    return not hardware_mismatch(Artifact(target, code_format, "", 0, (), requires), device)
+def _fits_a_listed_gpu(kind: _Kind) -> bool:
+    return any(map(kind.fits, _listed_devices(Target(kind.target).vendor)))
 
 
 @cache

@@ -3,6 +3,7 @@
 Each function named `mismatch` returns the reason why it does not, or None if it does.
 """
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -173,8 +174,7 @@ def _address_mismatch(device: Device) -> str | None:
 
 
 def _numbers_in(text: str) -> list[int]:
-    digits = "".join(character if character.isdecimal() else " " for character in text)
-    return [int(number) for number in digits.split()]
+    return list(map(int, re.findall(r"\d+", text)))
 
 
 def _dotted(numbers: Sequence[int]) -> str:
