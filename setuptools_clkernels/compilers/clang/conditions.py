@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...runtime.expansion import directives
@@ -14,9 +14,11 @@ from ...symbols import closure
 PASTE = "##"  # it is among the tokens of a text that can paste words together
 _PASTE_DIGRAPH = "%:%:"
 _TOKEN = re.compile(r"\w+|##|%:%:")
-# The pieces that a driver's own macros can pass to `##`: a number (as from `__LINE__`),
-# the suffix of a literal, a type, or PoCL's name for a built-in.
-_PIECE_FROM_DRIVER = r"\d.*|[UL]+|(un)?signed|char|short|int|long|_cl_.*"
+# The pieces that a driver's own macros can pass to `##`: the suffix of a literal, or a type.
+_DRIVERS_PIECES = ("U", "L", "signed", "unsigned", "char", "short", "int", "long")
+# They can also pass a number (as from `__LINE__`), or PoCL's name for a built-in. Either may
+# go on with any text.
+_START_OF_OPEN_PIECE = re.compile(r"\d|_cl_")
 # Enabling an extension does not change a valid program. The extension for doubles is an
 # exception, because it changes the type of literals.
 _HARMLESS_PRAGMA = re.compile(r"OPENCL\s+EXTENSION\s+(?!\w+_fp64|all\b)|message\b")
@@ -137,20 +139,32 @@ def reachable_names(
     reached = closure(start, bodies)
     while PASTE in reached:
         unreached = (name for name in (*pasted, *bodies) if name not in reached)
-        built = [name for name in unreached if can_be_pasted(name, reached)]
+        built = pasteable(unreached, reached)
         if not built:
             break
         reached |= closure(built, bodies)
     return reached
 
 
-def can_be_pasted(name: str, words: Collection[str]) -> bool:
-    """Tell whether the `##` operator could build `name` by joining some of `words`."""
-    prefix_lengths = [0]  # of the prefixes of the name that can be built
-    for end in range(1, len(name) + 1):
-        for start in prefix_lengths:
-            piece = name[start:end]
-            if piece in words or re.fullmatch(_PIECE_FROM_DRIVER, piece):
-                prefix_lengths.append(end)
+def pasteable(names: Iterable[str], words: Iterable[str]) -> list[str]:
+    """Return those of `names` that the `##` operator could build by joining some of `words`."""
+    pieces = {*words, *_DRIVERS_PIECES}
+    lengths = sorted({len(piece) for piece in pieces})
+    return [name for name in names if _is_made_of(name, pieces, lengths)]
+
+
+def _is_made_of(name: str, pieces: set[str], lengths: Sequence[int]) -> bool:
+    """Tell whether `name` is a series of `pieces`. `lengths` has their lengths, in order."""
+    starts = [0]  # the places that a series can reach; the list grows as we go
+    known = {0}
+    for start in starts:
+        if start == len(name) or _START_OF_OPEN_PIECE.match(name, start):
+            return True
+        for length in lengths:
+            end = start + length
+            if end > len(name):
                 break
-    return prefix_lengths[-1] == len(name)
+            if end not in known and name[start:end] in pieces:
+                known.add(end)
+                starts.append(end)
+    return False

@@ -26,6 +26,7 @@ from .conditions import (
     Outline,
     body_of,
     macro_set_by,
+    pasteable,
     reachable_names,
     tokens,
 )
@@ -127,8 +128,9 @@ class _Analysis:
         while True:
             relevant = []
             others = []
+            used = needed | _pasteable_macros(waiting, needed)
             for visit in waiting:
-                if _affects_code(visit.chain, needed):
+                if _affects_code(visit.chain, used):
                     relevant.append(visit)
                 else:
                     others.append(visit)
@@ -330,13 +332,17 @@ def _belongs_in_probe(directive: Directive) -> bool:
     return directive.name.isalpha() and directive.name not in ("error", "warning", "line")
 
 
-def _affects_code(chain: Chain, needed: set[str]) -> bool:
-    """Tell whether an `#if` chain contains code, or sets one of the `needed` macros."""
-    if not chain.only_sets_macros or not chain.macros_set.isdisjoint(needed):
-        return True
+def _affects_code(chain: Chain, used: set[str]) -> bool:
+    """Tell whether an `#if` chain contains code, or sets one of the `used` macros."""
+    return not chain.only_sets_macros or not chain.macros_set.isdisjoint(used)
+
+
+def _pasteable_macros(visits: Iterable[_Visit], needed: set[str]) -> set[str]:
+    """Return the macros that these chains set, and that `##` could build from `needed`."""
     if PASTE not in needed:
-        return False
-    return not chain.macros_set.isdisjoint(reachable_names(needed, {}, chain.macros_set))
+        return set()
+    macros = {name for visit in visits for name in visit.chain.macros_set}
+    return set(pasteable(macros, needed))
 
 
 def _try_variations(condition: _Condition, index: int) -> Iterator[str]:

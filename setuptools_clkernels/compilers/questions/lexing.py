@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ...runtime.options import Options
-from ..clang.conditions import PASTE, can_be_pasted
+from ..clang.conditions import PASTE, pasteable
 from ..clang.dialects import RESERVED
 from ..clang.macro_tables import known_names
 from ..clang.tool import Clang
@@ -63,11 +63,13 @@ def unread_macros(lexed: Lexed, options: Options, names: Collection[str]) -> lis
     words = set(lexed.words)
     for _, value in options.defines:
         words |= _words(value)
+    if PASTE in words:
+        words.update(pasteable(names, words))
 
     def is_read(name: str) -> bool:
-        if name in words or name in known_names() or _READ_BY_DRIVERS.fullmatch(name):
+        if name in words or name in known_names():
             return True
-        return PASTE in words and can_be_pasted(name, words)
+        return bool(_READ_BY_DRIVERS.fullmatch(name))
 
     return sorted(name for name in names if not is_read(name))
 
