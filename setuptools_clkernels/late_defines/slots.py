@@ -12,8 +12,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..runtime.digests import text_digest
 from ..runtime.expansion import includes
-from ..runtime.late import Slot, define_line_pattern, value_of
+from ..runtime.late import DEFINE_LINE, Slot, value_of
 from ..runtime.options import Options
 from ..runtime.source import FindHeader, SourceFile
 
@@ -68,6 +69,8 @@ def blank_out(text: str, options: Options, names: Collection[str]) -> Blanked:
 
     def blank_line(line: re.Match[str]) -> str:
         name, literal = line.groups()
+        if name not in names:
+            return line[0]
         return f"#define {name} {new_placeholder(name, literal)} "
 
     defines = []
@@ -75,9 +78,8 @@ def blank_out(text: str, options: Options, names: Collection[str]) -> Blanked:
         if name in names:
             value = new_placeholder(name, value)
         defines.append((name, value))
-    names_in_text = [name for name in names if name in text]
-    if names_in_text:
-        text = re.sub(define_line_pattern(names_in_text), blank_line, text)
+    if names:
+        text = re.sub(DEFINE_LINE, blank_line, text)
     return Blanked(text, options._replace(defines=tuple(defines)), slots)
 
 
@@ -212,8 +214,7 @@ def open_names(
 class _SlotInSimilarPrograms(NamedTuple):
     """One slot in a group of programs that differ only in the numbers of their macros."""
 
-    blank_text: str
-    blank_options: Options
+    group: str  # the digest of their text and options, without those numbers
     number: int
     name: str
     c_type: str
@@ -231,13 +232,11 @@ def changing_macros(
     for text, options, late in programs:
         already_late = late.names if late else ()
         blanked = blank_out(text, options, _numeric_macros(text, options))
-        blank_text = blanked.text.rstrip()
+        group = text_digest(f"{blanked.options.signature}\n{blanked.text.rstrip()}")
         for number, (name, literal) in enumerate(blanked.slots):
             value = value_of(literal)
             if value and name not in already_late:
-                slot = _SlotInSimilarPrograms(
-                    blank_text, blanked.options, number, name, value.type
-                )
+                slot = _SlotInSimilarPrograms(group, number, name, value.type)
                 literals_by_slot[slot].add(literal)
     counts: Counter[str] = Counter()
     for slot, literals in literals_by_slot.items():

@@ -17,6 +17,8 @@ _REAL = (
     r"((?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+"
     r"|0[xX](?:[0-9a-fA-F]+\.?[0-9a-fA-F]*|\.[0-9a-fA-F]+)[pP][-+]?[0-9]+)([fF]?)"
 )
+# `#define NAME value`, with groups for the name and the value.
+DEFINE_LINE = r"#[ \t]*define[ \t]+(\w+)[ \t]+([-+(\w.)]+)[ \t]*(?=/[/*]|\n|\Z)"
 _LONGEST_LITERAL = 100
 _VALUE_BITS = {"int": 31, "uint": 32, "long": 63, "ulong": 64}  # in C's order of trial
 
@@ -28,11 +30,6 @@ class Value(NamedTuple):
 
     type: str  # in OpenCL C
     bits: int
-
-
-def define_line_pattern(names: Collection[str]) -> str:
-    """Return a pattern for `#define NAME value`, with groups for the name and the value."""
-    return rf"#[ \t]*define[ \t]+({'|'.join(names)})[ \t]+([-+(\w.)]+)[ \t]*(?=/[/*]|\n|\Z)"
 
 
 def take_from_options(
@@ -48,16 +45,16 @@ def take_from_options(
 
 def take_from_text(text: str, names: Collection[str]) -> tuple[str, list[Slot]]:
     """Return the text without the values in its `#define` lines for `names`, and those values."""
-    present = [name for name in names if name in text]
-    if not present:
+    if not any(name in text for name in names):
         return text, []
     pieces = []
     slots = []
     position = 0
-    for line in re.finditer(define_line_pattern(present), text):
-        slots.append((line[1], line[2]))
-        pieces.append(text[position : line.start(2)])
-        position = line.end(2)
+    for line in re.finditer(DEFINE_LINE, text):
+        if line[1] in names:
+            slots.append((line[1], line[2]))
+            pieces.append(text[position : line.start(2)])
+            position = line.end(2)
     # No source has a NUL, so the result cannot be mistaken for another text.
     return "\0".join([*pieces, text[position:]]), slots
 

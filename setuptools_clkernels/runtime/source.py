@@ -139,16 +139,18 @@ def search_disk(folders: Sequence[str], cwd: str = ".") -> FindHeader:
 def has_same_headers(searches: HeaderSearches, find: FindHeader) -> bool:
     """Repeat a build's searches with `find`, and tell whether they give the same texts."""
     paths = [""]  # by number
+    numbers = {"": 0}  # by path
     for includer, spelled, number, expected in searches:
         header = find(paths[includer], spelled)
         if header is None:
             is_same = number == 0
         elif number == ANY_FILE:
             is_same = True
-        elif header.path in paths:
-            is_same = number == paths.index(header.path)
+        elif header.path in numbers:
+            is_same = number == numbers[header.path]
         else:
             is_same = number == len(paths) and _has_digest(header.text, expected)
+            numbers[header.path] = len(paths)
             paths.append(header.path)
         if not is_same:
             return False

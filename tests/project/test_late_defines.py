@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from benchmarks import support
 from setuptools_clkernels.compilers.errors import CompileError
+from setuptools_clkernels.late_defines.slots import changing_macros
 from setuptools_clkernels.runtime.late import encoded, marker, value_of, write_values
+from setuptools_clkernels.runtime.options import Options
 from tests import late_uses
 from tests.support import FILL, program_of, require_compiler
 
@@ -236,3 +238,15 @@ def test_such_a_define_gives_what_source_gives(work, intel):
     )
     found = work.python(code, CLKERNELS_FORMATS="spirv,source")
     assert found == [["source", 300], ["spirv", 100]]
+
+
+def test_changing_macros_are_found_among_many_that_stay():
+    constant = "".join(f"#define C{number} 1\n" for number in range(1000))
+
+    def program(size, scale, body="F(x)"):
+        options = Options.of([("F(x)", "2"), ("SCALE", scale)])
+        return f"{constant}#define Fx 1\n#define SIZE {size}\n{body}", options, None
+
+    programs = [program(1, "1.f"), program(2, "2.f"), program(3, "2.f")]
+    unrelated = program(4, "4.f", body="another text")
+    assert changing_macros([*programs, unrelated]) == {"SCALE": 2, "SIZE": 3}
