@@ -13,7 +13,7 @@ _INTERNAL_FUNCTION_NAME = re.compile(r"^define internal .*?@(\w+)", re.MULTILINE
 _INSTRUCTION = re.compile(
     r"^  (?:(%\S+) = )?(?:tail )?(\w+) (.*(?:\n    .*)*)", re.MULTILINE
 )
-_CALLEE = re.compile(r"@(?:llvm\.)?(\w+)[\w.]*\(")
+_CALLEE = re.compile(r"@(?:llvm\.)?(\w+)(?:\.[\w.]*)?\(")
 # Operands that do not count as numbers. Each match is replaced with the pattern's group.
 _NOT_A_NUMBER = re.compile(
     r"\b(?:ptr|label)\b[^,%]*%[\w.$-]+"  # a pointer, or the target of a branch
@@ -53,7 +53,7 @@ def instructions_of(function: str) -> list[Instruction]:
     """Parse the instructions in the text of one function."""
     instructions = []
     for block in function.split("\n\n"):
-        label = block.partition(":")[0]
+        block_name = "%" + block.partition(":")[0]
         for result, opcode, text in _INSTRUCTION.findall(block):
             callee = _CALLEE.search(text)
             numbers = _NOT_A_NUMBER.sub(r"\1", f"{opcode} {text}")
@@ -64,7 +64,7 @@ def instructions_of(function: str) -> list[Instruction]:
                 text=text,
                 operands=_VALUE_NAME.findall(numbers),
                 literals=_LITERAL.findall(numbers),
-                block=f"%{label}",
+                block=block_name,
                 branch_targets=_BRANCH_TARGET.findall(text),
             )
             instructions.append(instruction)

@@ -87,3 +87,16 @@ def test_the_header_is_replaced_and_nothing_else():
     assert code == f".version 6.3\n.target sm_50{body}"
     with pytest.raises(UnsupportedError, match="unknown form"):
         ptx.with_header(body, "6.3", "sm_50")
+
+
+@pytest.mark.parametrize(
+    ("instruction", "architecture"),
+    [
+        ("add.f16 %a", "sm_53"),
+        ("{\n  fma.rn.f16x2 %a", "sm_53"),
+        ("cvt.f32.f16 %a", "sm_50"),
+    ],
+)
+def test_half_arithmetic_is_found_after_much_white_space(instruction, architecture):
+    space = " \n" * 50_000 + " " * 100_000
+    assert ptx.oldest_architecture(f"ret;\n{space}{instruction};") == architecture

@@ -114,6 +114,18 @@ def test_an_unrolling_hint_is_attached_to_the_right_loop(compiled, hint, control
     assert listing.count("OpLoopControlINTEL") == 1
 
 
+def test_each_of_many_loops_keeps_its_own_hint(compiled):
+    counts = range(2, 30)
+    loops = "".join(
+        f"\n#pragma unroll {count}\nfor (int j = 0; j < n; j++) result += j;"
+        "for (int j = 0; j < n; j++) result ^= j;"
+        for count in counts
+    )
+    module = compiled(KERNEL.replace("BODY", loops), "spirv").code
+    listing = subprocess.check_output(["spirv-dis", "-"], input=module).decode()
+    assert re.findall(r"OpLoopControlINTEL (.*)", listing) == [f"256 {n}" for n in counts]
+
+
 def test_the_atomics_of_opencl_c_2_give_no_artifact(work):
     body = "atomic_compare_exchange_strong((global atomic_int *)out, &n, 1)"
     work.declare("", "options = ['-cl-std=CL2.0']", KERNEL.replace("BODY", body))

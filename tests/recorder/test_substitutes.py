@@ -2,6 +2,10 @@
 
 import pytest
 
+from setuptools_clkernels.compilers.questions.kernels import empty_kernels
+from setuptools_clkernels.compilers.toolbox import Toolbox
+from setuptools_clkernels.project.programs import SourceProgram
+from setuptools_clkernels.runtime.options import Options
 from tests.recorder.conftest import BUILD
 from tests.recorder.support import AS_NVIDIA, ONE, recorded_names
 from tests.support import FILL, require_compiler, script
@@ -31,3 +35,16 @@ def test_a_program_that_the_profiles_driver_refuses_too_still_fails(project, pro
     )
     assert "undeclared identifier 'x'" in output
     assert recorded_names(project) == ["k"]
+
+
+def test_each_empty_kernel_has_its_own_arguments():
+    require_compiler("spirv")
+    text = "kernel void a(local int *p, short n) {} kernel void b(long n, global int *p) {}"
+    program = SourceProgram(("program",), text, Options(), {}, (), {})
+    with Toolbox() as toolbox:
+        assert empty_kernels(program, "nvidia", toolbox).splitlines() == [
+            "typedef struct { char bytes[8]; } Value0;",
+            "typedef struct { char bytes[2]; } Value1;",
+            "kernel void a(local char * argument0, Value1 argument1) {}",
+            "kernel void b(Value0 argument0, global char * argument1) {}",
+        ]

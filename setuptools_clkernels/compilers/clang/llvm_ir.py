@@ -14,6 +14,8 @@ _HEADER = re.compile(
     r'define (?P<head>[^@]*) @(?P<symbol>[\w$.]+|"[^"]*")\((?P<parameters>.*)\)'
     r"(?P<attributes>[\w ]*?) #(?P<group>\d+)(?P<tail>[^()]*) \{\n(?P<label>.*\n|)"
 )
+# `!3 = !{i32 8, i32 1, i32 1}`. The groups are the node's number and its content.
+_METADATA_NODE = re.compile(r"^!(\d+) = !\{(.*)\}$", re.MULTILINE)
 _STRING_OR_CHARACTER = re.compile(r'"[^"]*"|.')
 _ESCAPED_BYTE = re.compile(rb"\\([0-9A-F]{2})")
 # The start of a visible variable's definition, unless the variable holds a late define.
@@ -63,6 +65,11 @@ class Function(NamedTuple):
 def functions(module: str) -> list[Function]:
     """Return the header of each function that an IR module defines."""
     return [_parse(header) for header in _DEFINITION.findall(module)]
+
+
+def metadata_nodes(module: str) -> dict[str, str]:
+    """Return the content of each plain metadata node in an IR module, by its number."""
+    return dict(_METADATA_NODE.findall(module))
 
 
 def edit_functions(module: str, edit: Callable[[Function], Function]) -> str:

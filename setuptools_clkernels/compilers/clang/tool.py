@@ -45,7 +45,7 @@ _ALWAYS = ("--no-default-config", "-fno-crash-diagnostics", "-fno-color-diagnost
 _ERROR_IN_SOURCE = re.compile(r"(?m)^(\S.*?:\d+):\d+: (?:fatal )?error: (.*)")
 _ANY_ERROR = re.compile(r"\berror\b ?:")
 _TOO_MUCH_MEMORY = re.compile(
-    r"(\w+ memory) \((\d+)\) exceeds limit \((\d+)\) in \w+ '(.*?)'"
+    r"\b(\w+ memory) \((\d+)\) exceeds limit \((\d+)\) in \w+ '(.*?)'"
 )
 # Limits on how much of a log goes into a message.
 _MOST_LINES = 20

@@ -9,15 +9,19 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..clang.llvm_ir import Function, edit_functions, functions, with_helpers_inlined
+from ..clang.llvm_ir import (
+    Function,
+    edit_functions,
+    functions,
+    metadata_nodes,
+    with_helpers_inlined,
+)
 from ..errors import UnsupportedError
 from .printf import lower_printf
 
 _OPENCL_INTEGER_TYPES = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 _PTX_IMAGE_TYPES = {"read_only": "texref", "write_only": "surfref"}
 
-# `!3 = !{i32 8, i32 1, i32 1}`. The groups are the node's number and its content.
-_METADATA_NODE = re.compile(r"^!(\d+) = !\{(.*)\}$", re.MULTILINE)
 # `!reqd_work_group_size !3`. The groups are the name and the node's number.
 _METADATA_ATTACHMENT = re.compile(r"!(\w+) !(\d+)")
 _METADATA_STRING = re.compile(r'!"([^"]*)"')
@@ -74,7 +78,7 @@ class EntryPoint(NamedTuple):
 
 def read_kernels(module: str) -> list[EntryPoint]:
     """Read each kernel's images, samplers and attributes from an IR module's metadata."""
-    nodes = dict(_METADATA_NODE.findall(module))
+    nodes = metadata_nodes(module)
     kernels = []
     for function in functions(module):
         if function.is_kernel:

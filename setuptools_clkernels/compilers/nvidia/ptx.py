@@ -18,7 +18,9 @@ _ENTRY = re.compile(r"^(?:\.visible )?\.entry ([\w$]+)\(", re.MULTILINE)
 _FUNCTION = re.compile(r"^\.func\s*(?:\(.*?\))?\s*([\w$]+)[^;{]*([;{])", re.MULTILINE)
 _START_OF_ENTRY_OR_FUNCTION = re.compile(r"^(?=\.entry |\.func )", re.MULTILINE)
 # Any instruction on `half` values, except a conversion.
-_HALF_ARITHMETIC = re.compile(r"^\s*\{?\s*(?!cvt)[a-z][\w.]*\.f16(x2)?\s", re.MULTILINE)
+_HALF_ARITHMETIC = re.compile(
+    r"^[^\S\n]*(?:\{\s*)?(?!cvt)[a-z][\w.]*\.f16(x2)?\s", re.MULTILINE
+)
 
 # Our library writes a numbered "handle" in place of each image or sampler: see
 # nvidia/image.cl. The number is the position of a kernel parameter. For a literal sampler,

@@ -77,7 +77,7 @@ def _registers_of_limitable_kernels(ptx: str, log: str) -> dict[str, int]:
 
     Kernels that spill too much, or that require a work-group size, are left out.
     """
-    with_required_size = _KERNEL_WITH_REQUIRED_SIZE.findall(ptx)
+    with_required_size = set(_KERNEL_WITH_REQUIRED_SIZE.findall(ptx))
     registers = {}
     for name, report in _KERNEL_REPORT.findall(log):
         spilled_bytes = sum(int(count) for count in _SPILLED_BYTES.findall(report))

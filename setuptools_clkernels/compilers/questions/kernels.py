@@ -13,7 +13,7 @@ from ...project.programs import SourceProgram
 from ...runtime.options import Options
 from ..clang.dialects import Dialect
 from ..clang.front_end import FrontEnd, modelled_flags
-from ..clang.llvm_ir import Function, functions
+from ..clang.llvm_ir import Function, functions, metadata_nodes
 from ..clang.tool import Clang
 from ..toolbox import Toolbox
 from . import drivers
@@ -45,10 +45,11 @@ def empty_kernels(program: SourceProgram, driver: str, toolbox: Toolbox) -> str:
     modelled_flags(program, dialect)  # raises for an option that the dialect lacks
 
     module = _compile_to_ir(program, "", dialect, toolbox)
+    nodes = metadata_nodes(module)
     kernels = {}
     for function in functions(module):
         if function.is_kernel:
-            kernels[function.name] = _parameters(function, module)
+            kernels[function.name] = _parameters(function, nodes)
 
     # A parameter that is passed by value becomes a struct of the same size.
     value_types = _value_types(kernels)
@@ -75,13 +76,12 @@ def _compile_to_ir(
         return front_end.stages(["-cl-kernel-arg-info"]).text
 
 
-def _parameters(kernel: Function, module: str) -> list[_Parameter]:
-    """Read a kernel's parameters from the metadata in its IR module."""
+def _parameters(kernel: Function, nodes: Mapping[str, str]) -> list[_Parameter]:
+    """Read a kernel's parameters from the metadata nodes of its IR module."""
 
     def column(name: str) -> list[str]:
-        (node,) = re.findall(rf"!kernel_arg_{name} (!\d+)", kernel.tail)
-        (items,) = re.findall(rf"(?m)^{node} = !\{{(.*)\}}", module)
-        return [number or string for number, string in _METADATA_ITEM.findall(items)]
+        (node,) = re.findall(rf"!kernel_arg_{name} !(\d+)", kernel.tail)
+        return [number or string for number, string in _METADATA_ITEM.findall(nodes[node])]
 
     columns = map(column, ("addr_space", "access_qual", "type", "base_type"))
     return [_Parameter(*row) for row in zip(*columns, strict=True)]

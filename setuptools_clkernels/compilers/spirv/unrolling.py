@@ -48,6 +48,7 @@ _LOOP_NODE = re.compile(r"^(!\d+) = distinct !\{\1, (.*)\}", re.MULTILINE)
 _BACK_BRANCH = re.compile(
     r"^  br [^\n]*?label %([\w.]+).*, !llvm\.loop (!\d+)", re.MULTILINE
 )
+_LABEL_LINE = re.compile(r"^([\w.]+):.*\n", re.MULTILINE)
 _FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)
 
 
@@ -79,12 +80,14 @@ def _markers_by_loop(ir: str) -> dict[str, str]:
 def _mark_function(function: str, markers: dict[str, str]) -> str:
     """Add the marker calls to the loops in the IR of one function."""
     loops_by_first_block = dict(_BACK_BRANCH.findall(function))
-    for label, loop in loops_by_first_block.items():
-        if loop in markers:
-            label_line = re.compile(rf"^{re.escape(label)}:.*\n", re.MULTILINE)
-            call = f"  call spir_func void @{markers[loop]}()\n"
-            function = label_line.sub(rf"\g<0>{call}", function)
-    return function
+
+    def mark(label: re.Match[str]) -> str:
+        loop = loops_by_first_block.get(label[1])
+        if loop not in markers:
+            return label[0]
+        return f"{label[0]}  call spir_func void @{markers[loop]}()\n"
+
+    return _LABEL_LINE.sub(mark, function)
 
 
 def has_unroll_count(ir: str) -> bool:
