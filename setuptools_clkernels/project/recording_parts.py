@@ -93,7 +93,10 @@ def write_part(file: Path, text: str) -> None:
     """Write a part so that `read_part` returns exactly `text`."""
     # Reading removes one byte order mark, so a text that starts with one gets a second.
     encoding = "utf-8-sig" if text.startswith(_BYTE_ORDER_MARK) else "utf-8"
-    write_whole(file, text.encode(encoding))
+    data = text.encode(encoding)
+    # Many programs share a part, and writing a file takes much longer than reading it.
+    if not (file.is_file() and file.read_bytes() == data):
+        write_whole(file, data)
 
 
 def read_part(folder: Path, name: str) -> str:

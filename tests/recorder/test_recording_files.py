@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.support import CLKERNELS
 from setuptools_clkernels.errors import ConfigError
-from setuptools_clkernels.project import recording_files
+from setuptools_clkernels.project import recording_files, recording_parts
 from tests.recorder.support import BUILD_WITH_HEADERS, DEPENDS_ON_DEVICE, ONE, outcome
 from tests.support import FILL, ROOT, require, script
 
@@ -121,3 +121,14 @@ def test_upgrading_an_earlier_recording_loses_nothing(project, version):
     assert fill_programs() == before
     files = project.root.glob("rec/*.json")
     assert {json.loads(file.read_bytes())["version"] for file in files} == {3}
+
+
+def test_a_part_is_written_again_only_if_it_differs(tmp_path):
+    file = tmp_path / "text" / "part.cl"
+    recording_parts.write_part(file, "int a;\n")
+    first = file.stat().st_ino
+    recording_parts.write_part(file, "int a;\n")
+    assert file.stat().st_ino == first
+    file.write_bytes(b"int b;\n")
+    recording_parts.write_part(file, "int a;\n")
+    assert file.read_bytes() == b"int a;\n"
