@@ -51,9 +51,8 @@ def test_examples_run_on_the_manuals_own_configuration(work, cpu):
     work.write({"pyproject.toml": full, "cl/blur.cl": "kernel void blur() {}"})
     work.write({"cl/common.cl": "", "cl/sort.cl": kernels, "cl/include/unused.h": ""})
     work.build("host", into="mypkg")
-    examples = [block for block in blocks("python") if "scale" not in block]
-    assert len(examples) >= 3
-    for block in examples:
+    assert len(blocks("python")) >= 3
+    for block in blocks("python"):
         work.run(sys.executable, "-c", block)
     commands = re.findall(
         r"^\$ clkernels (build .*)", "".join(blocks("console")), re.MULTILINE

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import csv
+import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from email.parser import BytesHeaderParser
 from pathlib import Path, PurePosixPath
 from tokenize import TokenError
@@ -15,6 +16,7 @@ from wheel.wheelfile import WheelError, WheelFile
 
 from ..build.embed import FOLDER, STAND_IN_MARK
 from ..build.other_releases import AnyIndex
+from ..config.layout import AUXILIARY_FOLDER
 from ..config.load import outermost_packages
 from ..errors import ClKernelsError
 from ..project.inputs import Inputs
@@ -24,6 +26,8 @@ from .init_file import with_call
 
 # The errors with which `wheel` and `zipfile` report a damaged file.
 _DAMAGE = WheelError, zipfile.BadZipFile, zlib.error, csv.Error, EOFError, ValueError
+_PATCH_CALL = re.compile(rb"(?m)^[ \t]*[\w.]*patch_pyopencl\(")
+_DECLARES_NAMESPACE = re.compile(rb"\b(extend_path|declare_namespace)\(")
 
 
 class FinishedWheel:
@@ -48,7 +52,7 @@ class FinishedWheel:
             raise ClKernelsError(f"{file} is not a sound wheel: {error}") from None
         self.platform = file.stem.rpartition("-")[2]
         self.requires_python = BytesHeaderParser().parsebytes(metadata)["Requires-Python"]
-        self.package_folder = self._find_package(package)
+        self.package, self.package_folder = self._find_package(package)
         self.init_file = f"{self.package_folder}/__init__.py"
         self.loader_folder = f"{self.package_folder}/{FOLDER}"
         self._check_package()
@@ -82,11 +86,17 @@ class FinishedWheel:
         return any(map(self.is_of_loader, self.names))
 
     @property
+    def has_index(self) -> bool:
+        """Whether the package has a real loader, with its programs."""
+        return f"{self.loader_folder}/{INDEX_FILE}" in self.names
+
+    @property
     def calls_the_patch(self) -> bool:
-        """Whether one of the wheel's own modules mentions `patch_pyopencl`."""
+        """Whether one of the modules that the package's users import calls `patch_pyopencl`."""
         for entry, data in self.entries():
-            is_own = entry.filename.endswith(".py") and f"/{FOLDER}" not in entry.filename
-            if is_own and b"patch_pyopencl" in data:
+            path = PurePosixPath(entry.filename)
+            is_own = path.suffix == ".py" and not self.is_of_loader(entry.filename)
+            if is_own and not _is_auxiliary(path.parent.parts) and _PATCH_CALL.search(data):
                 return True
         return False
 
@@ -95,7 +105,7 @@ class FinishedWheel:
 
         The wheel's loader is replaced, and `load_kernel` must still give the same kernels.
         """
-        if f"{self.loader_folder}/{INDEX_FILE}" not in self.names:
+        if not self.has_index:
             return
         with zipfile.ZipFile(self.file) as archive:
             index = AnyIndex(zipfile.Path(archive, f"{self.loader_folder}/"))
@@ -107,26 +117,43 @@ class FinishedWheel:
                         "from which the wheel was built"
                     )
 
-    def _find_package(self, chosen: str | None) -> str:
-        """Return the folder, inside the wheel, of the package that gets the code."""
+    def _find_package(self, chosen: str | None) -> tuple[str, str]:
+        """Return the name of the package that gets the code, and its folder in the wheel."""
         folders = _package_folders(self.names)
-        candidates = sorted(outermost_packages(folders))
         if chosen in folders:
-            return folders[chosen]
+            return chosen, folders[chosen]
+        # Other distributions install their own copy of a namespace's `__init__.py`.
+        own = [
+            name
+            for name, folder in folders.items()
+            if not _DECLARES_NAMESPACE.search(self.read(f"{folder}/__init__.py"))
+        ]
+        candidates = sorted(outermost_packages(own))
         if not chosen and len(candidates) == 1:
-            return folders[candidates[0]]
+            (only,) = candidates
+            if not _is_auxiliary(only.split(".")):
+                return only, folders[only]
         if not candidates:
             raise ClKernelsError(
                 f"{self.file} has no package with an __init__.py, so nothing could find the "
                 "code; `clkernels pack` makes a separate wheel that needs none"
             )
-        cause = f"no package {chosen} with an __init__.py" if chosen else "several packages"
+        if chosen:
+            cause = f"no package {chosen} with an __init__.py"
+        elif len(candidates) > 1:
+            cause = "several packages"
+        else:
+            cause = "no package that its users are sure to import"
         raise ClKernelsError(
             f"{self.file} has {cause}; choose one with --package: {', '.join(candidates)}"
         )
 
     def _check_package(self) -> None:
         """Raise ClKernelsError if the package would lose a file, or would not run our call."""
+        if self.package == "pyopencl":
+            raise ClKernelsError(
+                "pyopencl cannot patch itself while it is imported; use `clkernels pack`"
+            )
         if self.has_loader and not self._loader_is_ours():
             raise ClKernelsError(
                 f"{self.file} has a {self.loader_folder} that was not written by clkernels, "
@@ -141,7 +168,7 @@ class FinishedWheel:
                 )
 
     def _loader_is_ours(self) -> bool:
-        if f"{self.loader_folder}/{INDEX_FILE}" in self.names:
+        if self.has_index:
             return True
         files = [n for n in self.names if self.is_of_loader(n) and not n.endswith("/")]
         return all(STAND_IN_MARK in self.read(name) for name in files)
@@ -160,6 +187,11 @@ def _check_whole(archive: WheelFile) -> None:
     for name in needed:
         if name not in counts:
             raise WheelError(f"it lacks {name}")
+
+
+def _is_auxiliary(folders: Iterable[str]) -> bool:
+    """Tell whether a path goes through a folder such as `tests` or `examples`."""
+    return any(map(AUXILIARY_FOLDER.fullmatch, folders))
 
 
 def _package_folders(names: list[str]) -> dict[str, str]:

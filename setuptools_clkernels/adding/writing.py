@@ -136,7 +136,9 @@ class _ReproducibleWheel(WheelFile):
     def writestr(self, entry: str | zipfile.ZipInfo, data: Any, *_: Any, **__: Any) -> None:  # type: ignore[override]
         if isinstance(entry, str):
             entry = zip_entry(entry)
+        mode = entry.external_attr
         if entry.is_dir():
             zipfile.ZipFile.writestr(self, entry, data)
         else:
             super().writestr(entry, data)
+        entry.external_attr = mode  # zipfile has set 0600 if the entry had no mode

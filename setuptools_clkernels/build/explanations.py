@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shlex
-import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -104,7 +103,7 @@ def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:
         for target, failure in failures:
             targets_by_cause[type(failure), str(failure)].append(target)
         for (kind, cause), targets in targets_by_cause.items():
-            if kind is not NotTried and root and (root / "pyproject.toml").exists():
+            if kind is not NotTried and root:
                 cause += _how_to_repeat(root, targets[0])
             warnings.append(
                 f"{program} has no artifact for {', '.join(targets)}, where users will get "
@@ -323,6 +322,7 @@ def _one_line(program: SourceProgram, failure: NoArtifact) -> str:
 def _how_to_repeat(root: Path, target: Target) -> str:
     """Return a shell command that fails in the same way, and keeps the compilers' files."""
     name = "host" if target.vendor == "host" else target
-    command = [sys.executable, "-m", __name__.partition(".")[0], "build", str(root)]
+    # Not `sys.executable`, since an isolated build deletes its Python afterwards.
+    command = ["clkernels", "build", str(root)]
     command += ["--targets", name, "--keep", "kept", "--bundle", "kept/bundle.zip"]
     return f"\nTo repeat it: CLKERNELS_STRICT=1 {shlex.join(command)}"

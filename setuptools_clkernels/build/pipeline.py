@@ -37,6 +37,8 @@ class BuildOptions:
     use_bundles: bool = True
     keep: Path | None = None  # a folder in which to leave each job's files
     verbose: bool = False  # print each command
+    # Whether `clkernels build` on the project's folder would compile the same programs.
+    is_repeatable: bool = True
     requires_python: str | None = None  # the package's, if pyproject.toml lacks it
     platform: str | None = None  # the platform tags of the wheels, joined by dots, if known
 
@@ -123,7 +125,8 @@ def build(
         artifacts = group_all(artifacts, toolbox)
 
     remarks += doubts + planned.remarks
-    remarks += explanations.of_failures(results, None if options.keep else project.root)
+    can_repeat = options.is_repeatable and not options.keep
+    remarks += explanations.of_failures(results, project.root if can_repeat else None)
     remarks += explanations.of_late_defines(results)
     remarks += explanations.of_faulty_code(bundled, artifacts)
     if project.settings.captures:
@@ -136,7 +139,8 @@ def build(
     remarks += explanations.of_counts(results, bundled)
 
     left_out = explanations.left_out(planned, results, refusals)
-    if project.targets or artifacts:
+    families = {target.vendor for target in project.targets} | _vendors(artifacts)
+    if families - {"host"}:
         remarks += explanations.of_served_gpus(share, artifacts, left_out)
     store = store_files(inputs, artifacts, left_out, checkout=checkout, made_from=made_from)
     notices = embed.notices_for(inputs, _vendors(artifacts))

@@ -65,6 +65,7 @@ def compile_recordings(
     with tempfile.TemporaryDirectory(prefix="clkernels-") as scratch:
         if "nvidia" in vendors and driver_ptx.nvidia_gpu():
             inputs = _with_captures(inputs, Path(scratch), job.ptx)
+        options = replace(options, is_repeatable=False)
         return build(inputs, options, made_from=job.packages)
 
 

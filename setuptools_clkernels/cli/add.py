@@ -79,18 +79,18 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
 
     folder = Path(tempfile.mkdtemp(prefix="clkernels-recording-"))
-    with prebuilding.kept_on_failure(folder):
-        session = Session(folder, "add")
+    session = Session(folder, "add")
+    with prebuilding.kept_on_failure(session, profiles):
         job = prebuilding.record(
             session, arguments.command, profiles, allows_failure=arguments.allow_failure
         )
-        # The session leaves out the kernels that a package loads by name.
-        if not (session.programs or declared.programs):
-            raise ClKernelsError(
-                "the command loaded only declared kernels; run this in their project's folder"
-            )
         for skipped in dict.fromkeys(job.skipped):
             warn(f"users will get a source build of {skipped}")
+        if not (session.programs or has_programs):
+            raise ClKernelsError(
+                "none of the command's programs was recorded; if it loads declared kernels, "
+                "run this in their project's folder"
+            )
         folders = (
             [*arguments.recording, folder] if session.programs else arguments.recording
         )
@@ -128,13 +128,18 @@ def _compile_and_write(
     wanted = {target.vendor for target in built.inputs.project.targets}
     if not built.vendors and wanted - useless_families(platforms):
         raise BuildError("no program could be prebuilt, so no wheel is written")
+    if "host" in built.vendors and project.settings.targets is None:
+        warn(
+            "programs that were recorded without --as serve only this machine's own driver; "
+            "for wheels that you publish, record with --as all"
+        )
 
     written = write_wheels(wheels, built, into)
     for line in late_define_advice(built):
         print(line)
     for wheel, file in zip(wheels, written, strict=True):
-        size = file.stat().st_size
-        added = size - wheel.file.stat().st_size
-        print(
-            f"Wrote {file} ({size / 1e6:.2f} MB, of which {added / 1e6:.2f} MB is added)."
-        )
+        size = file.stat().st_size / 1e6
+        added = size - wheel.file.stat().st_size / 1e6
+        if wheel.has_index:
+            print(f"The programs that {wheel.file} already had are replaced.")
+        print(f"Added {added:.2f} MB to {wheel.package}, and wrote {file} ({size:.2f} MB).")

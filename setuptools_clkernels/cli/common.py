@@ -56,7 +56,7 @@ def add_profiles(parser: argparse.ArgumentParser) -> None:
         help="run the command once for each profile, with pyopencl reporting that "
         "profile's device. PROFILES is `all`, for every built-in profile, or a "
         f"comma-separated list of vendors ({', '.join(vendors())}) and of files from "
-        "`clkernels profile`. The command's results and output files will then be wrong",
+        "`clkernels profile`. The command's results and output files can then be wrong",
     )
 
 

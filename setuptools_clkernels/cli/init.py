@@ -46,7 +46,9 @@ _UPGRADE_STEP = f"""\
 and its call of patch_pyopencl, and any hatch_build.py that `init` wrote, with its table in \
 pyproject.toml. Build the wheels as usual, and then run this in the project's folder:
 
-    clkernels add dist/*.whl --into wheelhouse"""
+    clkernels add dist/*.whl --into wheelhouse
+
+If you recorded without --as, also give --targets all."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,10 +75,10 @@ def run(arguments: argparse.Namespace) -> int:
     if is_stand_in(package.folder / f"{FOLDER}.py"):
         raise ConfigError(_UPGRADE_STEP)
     _refuse_foreign_files(package.folder)
-    if has_hook:
-        pyproject.require_plugin()
+    uses_this_release = pyproject.require_plugin() if has_hook else True
     pyproject.set_package(package.name)
-    pyproject.set_targets()
+    if uses_this_release:  # an earlier release may not know these targets
+        pyproject.set_targets()
     if pyproject.backend.startswith("hatchling"):
         _add_hatch_hook(pyproject)
     changes = pyproject.changes + _write_stand_in(package.folder)

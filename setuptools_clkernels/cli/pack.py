@@ -72,9 +72,11 @@ def _record_and_pack(
     """Record the user's command, make a pack of its programs, and print the time saved."""
     prefix = arguments.name + RECORDING_INFIX
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=arguments.into))
-    with prebuilding.kept_on_failure(folder):
-        session = Session(folder, "pack")
+    session = Session(folder, "pack")
+    with prebuilding.kept_on_failure(session, profiles):
         job = prebuilding.record(session, arguments.command, profiles)
+        if session.programs == len(session.source_only):
+            raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *job.skipped]))
         imports = [Imports(run.search_path, run.modules) for run in session.runs]
         for imports_of_run in imports:
             check_name(arguments.name, imports_of_run)

@@ -16,7 +16,7 @@ from ..config import Settings
 from ..config.load import split_names
 from ..config.validation import convert
 from ..errors import ClKernelsError, ConfigError
-from ..messages import say
+from ..messages import say, warn
 from ..processes import has_died
 from ..recorder.profiles import Profile
 from ..recorder.session import Session
@@ -79,20 +79,34 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 @contextlib.contextmanager
-def kept_on_failure(folder: Path) -> Iterator[None]:
-    """Delete a folder of recordings after the block, unless the block fails.
+def kept_on_failure(session: Session, profiles: Sequence[Profile | None]) -> Iterator[None]:
+    """Delete a session's folder of recordings after the block, unless the block fails.
 
-    In that case the user can go on without running the command again.
+    In that case the user can go on without running the command again for each of `profiles`.
     """
+    folder = session.into
     try:
         yield
     except BaseException:
-        if any(folder.iterdir()):
-            say(f"what was recorded is kept; to use it, {_how_to_resume(folder)}")
-        else:
+        if not any(folder.iterdir()):
             folder.rmdir()
+            raise
+        say(f"what was recorded is kept; to use it, {_how_to_resume(folder)}")
+        if unfinished := _unfinished(session, profiles):
+            warn(f"that recording may lack programs for {', '.join(unfinished)}")
         raise
     shutil.rmtree(folder)
+
+
+def _unfinished(session: Session, profiles: Sequence[Profile | None]) -> list[str]:
+    """Name the profiles under which the command did not run to its end."""
+    finished = [
+        run.profile
+        for run in session.runs
+        if not (run.was_interrupted or run.gap or has_died(run.status))
+    ]
+    unfinished = [profile for profile in profiles if profile not in finished]
+    return [profile.name if profile else "this machine" for profile in unfinished]
 
 
 def record(
@@ -116,10 +130,11 @@ def record(
             can_be_allowed = session.purpose == "add" and not is_crash
             advice = "; if that is expected, add --allow-failure" if can_be_allowed else ""
             raise ClKernelsError(f"{failure.ending}, so no wheel is written{advice}")
+    for run in session.runs:
+        if run.status:
+            warn(f"{run.ending}; only what it built until then is recorded")
     if session.gaps:
         raise ClKernelsError(f"no wheel is written, since {session.gaps[0]}")
-    if session.skipped and session.programs == len(session.source_only):
-        raise ClKernelsError("\n  ".join(["no program can be prebuilt:", *session.skipped]))
 
     # Give this advice now, because a batch system may kill us without warning.
     advice = _how_to_resume(session.into)
@@ -143,4 +158,4 @@ def _job_facts(session: Session) -> JobFacts:
 
 
 def _how_to_resume(folder: Path) -> str:
-    return f"give --recording {shlex.quote(str(folder))} in place of the command"
+    return f"give --recording {shlex.quote(str(folder))} in place of the command and of any --as"

@@ -76,11 +76,12 @@ class Pyproject:
             self.add_table(("tool", "clkernels"), {"package": package})
             self.changes.append(f"Set tool.clkernels.package to {package}.")
 
-    def require_plugin(self) -> None:
+    def require_plugin(self) -> bool:
         """Add the running plugin to the build requirements, or update the existing entry.
 
         The compilers come from our wrapper of the back end. If that cannot be used, they
-        come with the requirement, as its extra `all`.
+        come with the requirement, as its extra `all`. Returns False if the existing entry
+        must stay, so that another release builds the wheels.
         """
         current = running_plugin()
         listed = self._plugin_requirements()
@@ -88,10 +89,10 @@ class Pyproject:
             if _must_stay(earlier, current):
                 self.changes.append(
                     f"build-system.requires has {earlier}, so that release builds your "
-                    f"wheels. To use {__version__}, write the URL of its commit there: "
-                    "@ git+URL@COMMIT"
+                    f"wheels. To use {__version__}, install it from its public URL, as "
+                    "git+URL@COMMIT, and run this command again."
                 )
-                return
+                return False
         markers = [earlier.marker for earlier in listed.values()]
         current.marker = markers[0] if markers else self._marker_for_old_pythons()
         # Where a marker leaves the plugin out, a wrapper from it could not be imported.
@@ -107,6 +108,7 @@ class Pyproject:
                 text = format_requirement(current)
                 self.setting("build-system", "requires")[position] = text
                 self.changes.append(f"Updated the plugin in build-system.requires: {text}")
+        return True
 
     def add_table(self, keys: tuple[str, ...], settings: dict[str, Any]) -> None:
         """Put `settings` into the table at a path of keys, creating the table if necessary."""

@@ -14,8 +14,8 @@ from packaging.utils import canonicalize_name
 
 from ..errors import ConfigError
 
-# Folders that may look like packages, but usually do not go into a wheel.
-_NOT_SHIPPED = re.compile(
+# Folders that may look like packages, but that a project's users do not import.
+AUXILIARY_FOLDER = re.compile(
     r"tests?|testing|docs?|examples?|benchmarks?|scripts?|tools|build"
 )
 
@@ -62,7 +62,7 @@ class Layout:
         shipped = []
         named_after_project = []
         for name, folder in self._top_level_packages().items():
-            if _NOT_SHIPPED.fullmatch(name):
+            if AUXILIARY_FOLDER.fullmatch(name):
                 continue
             shipped.append(Package(name, folder))
             if canonicalize_name(name) == project_name:
@@ -122,7 +122,7 @@ class Layout:
             folders = [parent / top_name for parent in self._search_folders()]
         # setup.py may compute any location, so also try a unique match one level down.
         files = Path().glob(f"[!.]*/{top_name}/__init__.py")
-        matches = [file for file in files if not _NOT_SHIPPED.fullmatch(file.parts[0])]
+        matches = [file for file in files if not AUXILIARY_FOLDER.fullmatch(file.parts[0])]
         if len(matches) == 1:
             folders.append(matches[0].parent)
         return folders

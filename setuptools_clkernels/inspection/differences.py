@@ -110,7 +110,8 @@ def _advice_for_values(
     are_all_late = changes.keys() <= late_names
     keep_their_types = all(_keeps_number_type(change) for change in changes.values())
     if remedy.may_be_late and keep_their_types and not are_all_late:
-        return f"set late-defines = {json.dumps(list(changes))}, or {remedy.text}"
+        setting = f"late-defines = {json.dumps(list(changes))}"
+        return f"set {setting} or give --late-defines {','.join(changes)}, or {remedy.text}"
     return remedy.text
 
 

@@ -136,10 +136,8 @@ class _Judge:
             return "make the pack again, with a command that builds it"
         if self.seen.declared:
             return "list it in [tool.clkernels.kernels]"
-        return (
-            f"record it with `clkernels record{self.as_option}`, "
-            "or yield it from `generators`"
-        )
+        under_profile = f", under{self.as_option}" if self.as_option else ""
+        return f"record it with a command that builds it{under_profile}"
 
     def _why_it_cannot_run(self, found: Found) -> str | None:
         """Return the build's reason if it found that the device refuses this very program."""

@@ -92,7 +92,7 @@ def observe(
     if profile:
         say(
             f"pyopencl will report {profile.device.name}. Kernels still run on the local driver, "
-            "so the command's results mean nothing, and the files that it writes will be wrong."
+            "so the command's results and the files that it writes can be wrong."
         )
     with contextlib.ExitStack() as stack:
         temporary = tempfile.TemporaryDirectory(

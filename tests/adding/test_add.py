@@ -1,5 +1,6 @@
 """Tests `clkernels add` on small wheels."""
 
+import re
 import sys
 import zipfile
 
@@ -7,6 +8,7 @@ import pytest
 from packaging.metadata import Metadata
 
 from setuptools_clkernels.build.distributions import this_platform
+from setuptools_clkernels.build.embed import STAND_IN
 from tests.adding.wheels import JOB, PACKAGE, USE, add, contents_of, installed, write_wheel
 from tests.hooks.projects import LOAD, build, project
 from tests.support import CRASH, FILL, ROOT, require_compiler
@@ -23,6 +25,7 @@ def test_the_package_finds_its_code_and_host_code_gives_the_wheel_a_platform(wor
     assert result.name == f"pkg-1-py3-none-{this_platform()}.whl"
     tags = contents_of(result)["pkg-1.dist-info/WHEEL"][2]
     assert f"Tag: py3-none-{this_platform()}\n".encode() in tags
+    assert "serve only this machine's own driver" in output
     assert ("which PyPI refuses" in output) == (sys.platform == "linux")
     site = installed(work, result)
     assert site.python(USE.format(3)) == ["native", 3]
@@ -35,10 +38,13 @@ def test_the_result_is_a_correct_wheel_and_the_same_each_time(work, cpu):
     wheel = write_wheel(work, files=files, name="Pkg")
     with zipfile.ZipFile(wheel, "a") as archive:
         archive.writestr("pkg/empty/", "")
+        archive.getinfo(
+            "pkg/é, b.txt"
+        ).external_attr = 0  # as some tools on Windows write it
     original = wheel.read_bytes()
     output = add(work, wheel, *FOR_SM_90, "--", *JOB)
     assert "H100" in output
-    assert output.endswith("MB is added).\n")
+    assert re.search(r"Added 0\.\d+ MB to pkg, and wrote .*\n\Z", output)
     assert wheel.read_bytes() == original
 
     result = work / "out" / wheel.name
@@ -189,6 +195,35 @@ def test_a_failed_command_can_be_allowed_or_resumed(work, cpu):
     assert work.targets(resumed) == work.targets(f"out/{resumed.name}") == ["host"]
 
 
+def test_a_kept_recording_names_the_profiles_that_did_not_finish(work, cpu):
+    code = f"import pkg; pkg.build(3)\nif 'H100' in pkg.context().devices[0].name: {CRASH}"
+    arguments = "--as=amd-gfx90a,nvidia", "--", sys.executable, "-c", code
+    output = add(work, write_wheel(work), *arguments, status=1, TMPDIR=work.root)
+    assert "that recording may lack programs for nvidia\n" in output
+
+
+def test_a_skipped_program_does_not_stop_the_others(work, cpu):
+    job = sys.executable, "-c", "import pkg; pkg.build('3 -DTEXT=\"a\"')"
+    output = add(work.declare("targets = ['host']"), write_wheel(work), "--", *job)
+    assert "users will get a source build of fill" in output
+    assert work.targets(*work.root.glob("out/*")) == ["host"]
+
+
+def test_a_mention_of_the_patch_is_no_call_and_a_namespace_is_no_package(work, cpu):
+    files = {
+        "space/__init__.py": "__path__ = __import__('pkgutil').extend_path(__path__, __name__)",
+        "space/pkg/__init__.py": PACKAGE["pkg/__init__.py"]
+        + "# Call patch_pyopencl() here.",
+        "space/pkg/_clkernels/__init__.py": STAND_IN.read_bytes(),
+        "space/pkg/tests/test_it.py": "patch_pyopencl()",
+    }
+    job = sys.executable, "-c", "import space.pkg; space.pkg.build(3)"
+    assert "MB to space.pkg," in add(work, write_wheel(work, files=files), "--", *job)
+    site = installed(work, *work.root.glob("out/*"))
+    use = "from space import pkg; answer(outcome(pkg.build(3).fill))"
+    assert site.python(use, package="space.pkg") == ["native", 3]
+
+
 def test_a_packager_can_add_the_declared_kernels_with_no_code(work, cpu):
     wheel = write_wheel(work)
     add(work.declare(), wheel, "--targets=none")
@@ -244,6 +279,8 @@ def test_a_damaged_wheel_is_refused_before_the_command_runs(work, damage, messag
         (["a/__init__.py", "b/__init__.py"], [], "choose one with --package: a, b"),
         (["a/__init__.py"], ["--package=b"], "no package b"),
         (["a.py"], [], "has no package"),
+        (["a.py", "tests/__init__.py"], [], "no package that its users are sure to import"),
+        (["pyopencl/__init__.py"], [], "cannot patch itself"),
         (["a/__init__.py", "a/_clkernels.py"], [], "was not written by clkernels"),
         (["a/__init__.py", "a/__init__.abi3.so"], [], "runs in place of __init__.py"),
         (["a/__init__.py"], ["pkg-1.tar.gz"], "pkg-1.tar.gz is not a wheel"),

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.hooks.projects import PATH_WITH_SCRIPTS
 from tests.support import FILL, ROOT, Workspace, require, require_compiler
 
 OFFLINE = ["spirv", "nvidia:sm_90", "amd:gfx1100", "intel:tgllp"]
@@ -279,7 +280,8 @@ def test_a_compilers_failure_prints_the_command_that_repeats_it(
     output = work.build(target, status=1, CLKERNELS_STRICT=1)
     (command,) = re.findall(r"(?m)^To repeat it: (.*)", output)
     again = f"if {command}; then exit 0; else exit 1; fi"
-    assert message in work.run(require(shutil.which("sh"), "sh"), "-c", again, status=1)
+    shell = require(shutil.which("sh"), "sh")
+    assert message in work.run(shell, "-c", again, status=1, PATH=PATH_WITH_SCRIPTS)
 
 
 def test_targets_that_give_nothing_are_reported_and_spoil_no_others(work):

@@ -1,7 +1,5 @@
 """Tests `clkernels init`."""
 
-import sys
-
 import pytest
 
 from tests.hooks.projects import build, names_in
@@ -82,37 +80,6 @@ def test_init_finds_a_package_in_other_layouts(work, settings, folder):
 
 
 @pytest.mark.parametrize(
-    ("setup", "place"),
-    [
-        ("", "pkg/__init__.py,"),
-        (
-            "exec(open('pkg/__init__.py').read())",
-            "the module that makes your OpenCL context",
-        ),
-    ],
-)
-def test_init_says_where_to_patch(work, setup, place):
-    work.write({"setup.py": setup, "pkg/__init__.py": ""})
-    assert f"At the top of {place}" in work.cli("init").replace("\\", "/")
-
-
-@pytest.mark.skipif(
-    sys.platform == "win32", reason="on Windows, a host in a file URL is a share"
-)
-def test_init_writes_a_local_repository_url_that_older_pip_accepts(work):
-    origin = '{"url": "file:///srv/plugin", "vcs_info": {"vcs": "git", "commit_id": "abc"}}'
-    metadata = "site/setuptools_clkernels-1.dist-info"
-    work.write({f"{metadata}/direct_url.json": origin, f"{metadata}/METADATA": ""})
-    work.write({"setup.py": "", "pkg/__init__.py": ""})
-    assert "@ git+file://localhost/srv/plugin@abc" in work.cli("init", PYTHONPATH="site")
-
-
-def test_init_refuses_requirements_that_are_not_a_list(work):
-    work.write({"pyproject.toml": "[build-system]\nrequires = 'a'", "pkg/__init__.py": ""})
-    assert "must be a list" in work.cli("init", status=1)
-
-
-@pytest.mark.parametrize(
     ("earlier", "is_moved"),
     [
         ("setuptools-clkernels[nvidia]", True),
@@ -126,7 +93,8 @@ def test_init_updates_the_requirement_or_says_what_to_write(work, earlier, is_mo
     output = work.write({"pyproject.toml": toml, "pkg/__init__.py": ""}).cli("init")
     after = (work / "pyproject.toml").read_text()
     assert (f" @ {ROOT.as_uri()}" in after) == is_moved
-    assert ("write the URL of its commit there" in output) != is_moved
+    assert ("install it from its public URL" in output) != is_moved
+    assert ('targets = ["all"]' in after) == is_moved
     assert after.count("python_version") == earlier.count("python_version")
     # The compilers come from our back end, or else from an extra of the requirement.
     has_our_backend = "setuptools_clkernels.backends" in after

@@ -23,7 +23,7 @@ def test_each_program_is_compiled_for_the_devices_that_build_it(project, pocl):
     project.write({"script.py": code})
     output = project.record("--as", "nvidia,amd,intel", given=[10])
     assert "DEVICE NVIDIA H100 80GB HBM3 NVIDIA CUDA 32" in output
-    assert "results mean nothing" in output
+    assert "can be wrong" in output
 
     # No profile lists gfx1031, so it gets the programs of each AMD profile.
     targets = "nvidia:sm_90,amd:gfx1100,amd:gfx1031,intel:tgllp,intel:adl-p,intel:acm-g10"
