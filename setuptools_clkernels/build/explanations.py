@@ -96,20 +96,33 @@ def of_platform(
 
 
 def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:
-    """Warn of each failure. Given the project's `root`, say how to repeat it."""
+    """Warn of each failure. Given the project's `root`, say how to repeat it.
+
+    By default only Intel's GPUs use SPIR-V, and an author cannot leave that target out for
+    one recorded program. So that failure is only a note, if the program has Intel's code.
+    """
+    native_on_intel = {
+        job.program
+        for job, outcome, *_ in results
+        if job.target.vendor == "intel" and isinstance(outcome, Code)
+    }
     warnings = []
+    notes = []
     for program, failures in _failures(results).items():
         targets_by_cause: dict[tuple[type, str], list[Target]] = defaultdict(list)
         for target, failure in failures:
             targets_by_cause[type(failure), str(failure)].append(target)
         for (kind, cause), targets in targets_by_cause.items():
+            if targets == ["spirv"] and program.is_recorded and program in native_on_intel:
+                notes.append(f"{program} has no SPIR-V: {program.locate(cause)}")
+                continue
             if kind is not NotTried and root:
                 cause += _how_to_repeat(root, targets[0])
             warnings.append(
                 f"{program} has no artifact for {', '.join(targets)}, where users will get "
                 f"a source build: {program.locate(cause)}"
             )
-    return Remarks(warnings)
+    return Remarks(warnings, notes)
 
 
 def of_refusals(refusals: Sequence[Refusal]) -> Remarks:

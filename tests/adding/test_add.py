@@ -125,6 +125,17 @@ def test_a_late_define_that_one_program_needs_early_does_not_fail_the_release(wo
     assert "needs the late define VALUE" in add(work, write_wheel(work), *arguments)
 
 
+def test_a_program_with_native_code_for_intel_needs_no_spirv(work, cpu):
+    require_compiler("intel")
+    prints = 'kernel void k() { printf("%d", VALUE); }'
+    job = sys.executable, "-c", f"import pkg; pkg.SOURCE = {prints!r}; pkg.build(3)"
+    arguments = write_wheel(work), "--as=intel-tgllp"
+    assert "has no SPIR-V" in add(
+        work, *arguments, "--targets=intel:tgllp,spirv", "--", *job
+    )
+    assert "strict is on" in add(work, *arguments, "--targets=spirv", "--", *job, status=1)
+
+
 def test_a_wheel_with_a_loader_gets_no_second_call_and_keeps_its_kernels(work, cpu):
     call = "from ._clkernels import patch_pyopencl\npatch_pyopencl()\n"
     project(work, ".", settings="targets = ['host']")

@@ -193,6 +193,17 @@ def test_a_change_of_variables_headers_or_files_leads_to_source(work, vendor, de
     assert start() == ["source"] * 2
 
 
+def test_a_program_may_define_the_macro_of_a_feature_that_the_gpu_lacks(work):
+    text = "#if cl_khr_fp64\nkernel void wide() {}\n#else\nkernel void narrow() {}\n#endif"
+    work.declare("targets = ['intel:tgllp', 'intel:pvc']", "defines.cl_khr_fp64 = 0", text)
+    output = cli(work.write({"pkg/__init__.py": ""}), "intel", "", "build", "--into", "pkg")
+    # The other GPU's driver defines the macro itself, so we cannot tell which value wins.
+    assert re.search("no artifact for intel:pvc,.*overrides their own cl_khr_fp64", output)
+    code = "answer(load_program('fill').kernel_names)"
+    for formats in ("native", "source"):
+        assert answer(work, "intel", "tgllp", code, CLKERNELS_FORMATS=formats) == "narrow"
+
+
 def test_a_gpu_that_ocloc_does_not_know_is_reported(work):
     work.write({"bin/ocloc": '#!/bin/sh\n[ "$2" = bmg-g21 ] || exec /usr/bin/ocloc "$@"'})
     (work / "bin/ocloc").chmod(0o755)

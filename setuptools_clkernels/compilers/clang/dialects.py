@@ -150,6 +150,16 @@ class Environment:
         """The extensions and other features that the program may use."""
         return {*filter(FEATURE.fullmatch, self.macros), *self.dialect.hidden_features}
 
+    @cached_property
+    def absent_features(self) -> list[str]:
+        """The features that the target's device lacks, and whose macros the options define.
+
+        An example is `-D cl_khr_fp64=0` for a GPU without doubles. Such a macro is the
+        program's own, but only on a device that also lacks the feature.
+        """
+        names = [name for name, _ in self.options.defines if name not in self.macros]
+        return [name for name in names if self._feature_behind(name) == name]
+
     def definitions(self) -> str:
         """Return the program's `-D` options as `#define` lines.
 
@@ -161,7 +171,7 @@ class Environment:
         for macro, value in self.options.defines:
             name = macro.partition("(")[0]
             define = f"#define {macro} {value}\n"
-            if self._values_in_drivers(name) == {None}:
+            if self._values_in_drivers(name) == {None} or name in self.absent_features:
                 lines.append(f"#undef {name}\n{define}")
             elif re.fullmatch(RESERVED, name) and str(self.macros.get(name)) != value:
                 raise NotTried(f"drivers differ on whether -D overrides their own {name}")

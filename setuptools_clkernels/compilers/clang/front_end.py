@@ -121,7 +121,9 @@ class FrontEnd:
             return encode(dependence.requirements(text, self.environment, self._run_probe))
 
         required = Requirements(*json.loads(self._cached("requirements", analyse)))
-        return required._replace(late=self.program.late_types)
+        absent = dict.fromkeys(self.environment.absent_features, False)
+        features = {**required.features, **absent}
+        return required._replace(features=features, late=self.program.late_types)
 
     def _run_probe(self, probe: str) -> str:
         """Preprocess a probe from `dependence`, and return the output."""
