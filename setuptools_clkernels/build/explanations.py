@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shlex
-import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -97,20 +96,33 @@ def of_platform(
 
 
 def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:
-    """Warn of each failure. Given the project's `root`, say how to repeat it."""
+    """Warn of each failure. Given the project's `root`, say how to repeat it.
+
+    By default only Intel's GPUs use SPIR-V, and an author cannot leave that target out for
+    one recorded program. So that failure is only a note, if the program has Intel's code.
+    """
+    native_on_intel = {
+        job.program
+        for job, outcome, *_ in results
+        if job.target.vendor == "intel" and isinstance(outcome, Code)
+    }
     warnings = []
+    notes = []
     for program, failures in _failures(results).items():
         targets_by_cause: dict[tuple[type, str], list[Target]] = defaultdict(list)
         for target, failure in failures:
             targets_by_cause[type(failure), str(failure)].append(target)
         for (kind, cause), targets in targets_by_cause.items():
-            if kind is not NotTried and root and (root / "pyproject.toml").exists():
+            if targets == ["spirv"] and program.is_recorded and program in native_on_intel:
+                notes.append(f"{program} has no SPIR-V: {program.locate(cause)}")
+                continue
+            if kind is not NotTried and root:
                 cause += _how_to_repeat(root, targets[0])
             warnings.append(
                 f"{program} has no artifact for {', '.join(targets)}, where users will get "
                 f"a source build: {program.locate(cause)}"
             )
-    return Remarks(warnings)
+    return Remarks(warnings, notes)
 
 
 def of_refusals(refusals: Sequence[Refusal]) -> Remarks:
@@ -323,6 +335,7 @@ def _one_line(program: SourceProgram, failure: NoArtifact) -> str:
 def _how_to_repeat(root: Path, target: Target) -> str:
     """Return a shell command that fails in the same way, and keeps the compilers' files."""
     name = "host" if target.vendor == "host" else target
-    command = [sys.executable, "-m", __name__.partition(".")[0], "build", str(root)]
+    # Not `sys.executable`, since an isolated build deletes its Python afterwards.
+    command = ["clkernels", "build", str(root)]
     command += ["--targets", name, "--keep", "kept", "--bundle", "kept/bundle.zip"]
     return f"\nTo repeat it: CLKERNELS_STRICT=1 {shlex.join(command)}"
