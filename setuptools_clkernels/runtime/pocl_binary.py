@@ -14,6 +14,11 @@ _HEADER = struct.Struct("<8s8sII")  # magic, device, version, number of kernels
 _RECORD_SIZES = struct.Struct("<QQ")  # of a kernel's whole record, and of its files
 _LENGTH = struct.Struct("<I")  # before each string
 _NAME_OFFSET = 4  # in a kernel's description
+# After the name: the numbers of arguments and of local arrays, and the required size.
+_COUNTS = struct.Struct("<II3Q")
+_FLAGS = struct.Struct("<II")  # of the arguments, and of the optional fields that follow
+_HAS_SUB_GROUP_FIELDS = 1 << 2
+_HAS_WORK_GROUP_FIELDS = 1 << 1
 _FOLDER = re.compile(rb"[A-P]{2}/[A-P]{37}")
 
 
@@ -31,6 +36,26 @@ class Kernel(NamedTuple):
     def name(self) -> str:
         name, _ = _read_string(self.description, _NAME_OFFSET)
         return name.decode()
+
+    def with_preferred_multiple(self, multiple: int) -> "Kernel":
+        """Return a copy with this PREFERRED_WORK_GROUP_SIZE_MULTIPLE, if the record has one.
+
+        PoCL 7.1 stores 0 for a kernel with local arrays. That kernel then reports 0, unlike
+        after a source build, and a caller such as pyFAI takes it as a local size.
+        """
+        _, position = _read_string(self.description, _NAME_OFFSET)
+        _, local_arrays, *_ = _COUNTS.unpack_from(self.description, position)
+        position += _COUNTS.size + 8 * local_arrays
+        _, position = _read_string(self.description, position)  # the attributes
+        _, flags = _FLAGS.unpack_from(self.description, position)  # always 0 before PoCL 4
+        if not flags & _HAS_WORK_GROUP_FIELDS:
+            return self
+        position += _FLAGS.size
+        if flags & _HAS_SUB_GROUP_FIELDS:
+            position += 8
+        description = bytearray(self.description)
+        struct.pack_into("<I", description, position + 4, multiple)  # the second field
+        return self._replace(description=bytes(description))
 
     def to_bytes(self) -> bytes:
         files = b"".join(

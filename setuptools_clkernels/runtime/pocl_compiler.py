@@ -15,6 +15,7 @@ import shutil
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -25,6 +26,7 @@ from .pocl_binary import Binary, UnknownFormatError
 from .runner import POCL_CACHE, step
 from .store import Launch
 
+_PREFERRED_MULTIPLE = cl.kernel_work_group_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE
 _SHAPE_VARIABLE = "POCL_BINARY_SPECIALIZE_WG"
 _SHAPE_LENGTH = 64  # more than the name of any shape has
 
@@ -52,12 +54,14 @@ def binary_for(
 
     records = []
     for record in binary.kernels:
+        kernel = kernels[record.name]
         files: dict[str, bytes] = {}
         alone = binary._replace(kernels=[record._replace(files={})])
-        for shape in shapes_of(context, kernels[record.name], launches):
+        for shape in shapes_of(context, kernel, launches):
             with step(f"compiling the kernel {record.name}"):
                 files |= _compile(context, alone, flags, shape, placeholder)
-        records.append(record._replace(files=files))
+        multiple: Any = kernel.get_work_group_info(_PREFERRED_MULTIPLE, context.devices[0])
+        records.append(record._replace(files=files).with_preferred_multiple(multiple))
     return binary._replace(kernels=records).to_bytes()
 
 
@@ -75,9 +79,10 @@ def _placeholder(context: cl.Context, kernels: tuple[str, ...]) -> bytes:
     text = f'kernel void clkernels_placeholder() {{ __asm__ volatile("{symbols}"); }}'
     program = driver.build_source(context, text, Options())
     (record,) = Binary.parse(_ask_for_binary(program)).kernels
-    return next(
-        code for path, code in record.files.items() if path.endswith((".so", ".dll"))
-    )
+    for path, code in record.files.items():
+        if path.endswith((".so", ".dll")):
+            return code
+    raise UnknownFormatError
 
 
 def _write_placeholder(folder: Path, kernel: str, placeholder: bytes) -> None:

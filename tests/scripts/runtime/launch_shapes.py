@@ -1,4 +1,4 @@
-"""Launches kernels of one program, and gives a digest of each result.
+"""Launches kernels of one program, and gives each result's digest and the kernel's sizes.
 
 Each argument is a launch: the kernel, the global size, the local size and the offset.
 FLAGS holds the build options.
@@ -25,11 +25,13 @@ kernel __attribute__((reqd_work_group_size(4, 1, 1)))
 void fixed(global float *x) { x[ID] += get_group_id(0); }
 kernel void spare(global float *x) { x[ID] = sqrt(x[ID]) + 1; }
 """
+INFO = cl.kernel_work_group_info
+QUERIES = INFO.WORK_GROUP_SIZE, INFO.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, INFO.LOCAL_MEM_SIZE
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
 program = cl.Program(context, TEXT).build(os.environ.get("FLAGS", ""))
-digests = []
+results = []
 for launch in sys.argv[1:]:
     name, *numbers = launch.split()
     size, local_size, offset = map(int, numbers)
@@ -39,5 +41,6 @@ for launch in sys.argv[1:]:
     local = (local_size,) if local_size else None
     kernel(queue, (size,), local, buffer, global_offset=(offset,))
     cl.enqueue_copy(queue, values, buffer)
-    digests.append(hashlib.sha256(values).hexdigest())
-print("ANSWER", json.dumps(digests))
+    sizes = [kernel.get_work_group_info(query, context.devices[0]) for query in QUERIES]
+    results.append([hashlib.sha256(values).hexdigest(), sizes])
+print("ANSWER", json.dumps(results))
