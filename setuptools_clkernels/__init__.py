@@ -1,3 +1,3 @@
 """Compiles OpenCL kernels while a wheel is built."""
 
-__version__ = "0.5.0.dev0"
+__version__ = "0.5.0"

@@ -95,17 +95,14 @@ def of_platform(
     )
 
 
-def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:
+def of_failures(
+    results: Sequence[Result], families: Collection[str], root: Path | None
+) -> Remarks:
     """Warn of each failure. Given the project's `root`, say how to repeat it.
 
     By default only Intel's GPUs use SPIR-V, and an author cannot leave that target out for
-    one recorded program. So that failure is only a note, if the program has Intel's code.
+    one recorded program. So that failure is only a note, if `families` also has `intel`.
     """
-    native_on_intel = {
-        job.program
-        for job, outcome, *_ in results
-        if job.target.vendor == "intel" and isinstance(outcome, Code)
-    }
     warnings = []
     notes = []
     for program, failures in _failures(results).items():
@@ -113,7 +110,7 @@ def of_failures(results: Sequence[Result], root: Path | None) -> Remarks:
         for target, failure in failures:
             targets_by_cause[type(failure), str(failure)].append(target)
         for (kind, cause), targets in targets_by_cause.items():
-            if targets == ["spirv"] and program.is_recorded and program in native_on_intel:
+            if targets == ["spirv"] and program.is_recorded and "intel" in families:
                 notes.append(f"{program} has no SPIR-V: {program.locate(cause)}")
                 continue
             if kind is not NotTried and root:

@@ -7,6 +7,7 @@ those of later releases that have added fields to the current format.
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -31,6 +32,7 @@ from ..runtime.store import (
 # An artifact with a part that we do not know gets a required feature that ends like this.
 # No device has such a feature, so the artifact is never used.
 _UNKNOWN = ", which this release does not know"
+_POCL_4_OR_LATER = re.compile(r"\bPoCL (?![1-3]\.)")
 
 
 class AnyIndex(Index):
@@ -123,8 +125,13 @@ def is_faulty(artifact: Artifact) -> bool:
         vendor in ("host", "intel") or artifact.requires.late
     ):
         return True
-    if vendor == "host":  # both missed the settings in the files of Intel's drivers
-        return artifact.requires.identity.get("platform", "").startswith("Intel")
+    if vendor == "host":
+        identity = artifact.requires.identity
+        # Both missed the settings in the files of Intel's drivers.
+        is_intel = identity.get("platform", "").startswith("Intel")
+        # From PoCL 4 on, a binary may report a wrong preferred work-group size.
+        is_recent_pocl = _POCL_4_OR_LATER.search(identity.get("platform version", ""))
+        return is_intel or bool(is_recent_pocl)
     if vendor == "nvidia":  # their ptxas had a bug for Blackwell
         return int(artifact.requires.architecture.removeprefix("sm_")) >= 100
     return vendor == "spirv"  # a constant pointer lost its offset

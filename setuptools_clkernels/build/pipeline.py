@@ -128,7 +128,9 @@ def build(
 
     remarks += doubts + planned.remarks
     can_repeat = options.is_repeatable and not options.keep
-    remarks += explanations.of_failures(results, project.root if can_repeat else None)
+    root = project.root if can_repeat else None
+    families = {target.vendor for target in project.targets}
+    remarks += explanations.of_failures(results, families, root)
     remarks += explanations.of_late_defines(results)
     remarks += explanations.of_faulty_code(bundled, artifacts)
     if project.settings.captures:
@@ -141,8 +143,7 @@ def build(
     remarks += explanations.of_counts(results, bundled)
 
     left_out = explanations.left_out(planned, results, refusals)
-    families = {target.vendor for target in project.targets} | _vendors(artifacts)
-    if families - {"host"}:
+    if (families | _vendors(artifacts)) - {"host"}:
         remarks += explanations.of_served_gpus(share, artifacts, left_out)
     store = store_files(inputs, artifacts, left_out, checkout=checkout, made_from=made_from)
     notices = embed.notices_for(inputs, _vendors(artifacts))

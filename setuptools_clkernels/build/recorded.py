@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..compilers import COMPILERS
+from ..compilers.clang.macro_tables import known_names
 from ..compilers.errors import MissingToolError
 from ..compilers.toolbox import Toolbox
 from ..config import Project
@@ -163,6 +164,8 @@ def late_define_advice(built: Build) -> Iterator[str]:
     value_counts = changing_macros(
         (program.text, program.options, program.late) for program in built.programs
     )
+    # A driver's own macro, such as cl_khr_fp64, describes the device and not the user's data.
+    value_counts = {n: count for n, count in value_counts.items() if n not in known_names()}
     if not value_counts:
         return
     listed = ", ".join(f"{name} ({count} values)" for name, count in value_counts.items())

@@ -12,6 +12,7 @@ from ..project.programs import label
 from ..runtime.device import Device
 from ..runtime.errors import ClKernelsError, DamagedDataError
 from ..runtime.fit import mismatch
+from ..runtime.runner import Runner
 from ..runtime.store import Artifact, Index, StoredProgram
 from ..worker import client
 from ..worker.client import Interface
@@ -36,10 +37,16 @@ def verify(index: Index, devices: Sequence[Device], seconds: float) -> Iterator[
         except DamagedDataError as error:
             yield Check(f"{name}, sources", str(error))
 
-    def check(program: StoredProgram) -> list[Check]:
-        return list(_check_program(index, program, devices, seconds))
+    runner = client.new_runner()
 
-    for checks in in_parallel(check, list(index.programs()), "verifying"):
+    def check(program: StoredProgram) -> list[Check]:
+        return list(_check_program(runner, index, program, devices, seconds))
+
+    try:
+        results = in_parallel(check, list(index.programs()), "verifying", runner.stop)
+    finally:
+        runner.stop()
+    for checks in results:
         yield from checks
 
 
@@ -57,7 +64,11 @@ def difference(loaded: Interface, expected: Interface) -> str | None:
 
 
 def _check_program(
-    index: Index, program: StoredProgram, devices: Sequence[Device], seconds: float
+    runner: Runner,
+    index: Index,
+    program: StoredProgram,
+    devices: Sequence[Device],
+    seconds: float,
 ) -> Iterator[Check]:
     name = label(program.names[0], program.options)
     intact = []
@@ -71,7 +82,7 @@ def _check_program(
     for device in devices:
         fitting = [artifact for artifact in intact if not mismatch(artifact, device)]
         if fitting:
-            yield from _compare_on_device(index, program, fitting, device, seconds)
+            yield from _compare_on_device(runner, index, program, fitting, device, seconds)
 
 
 def _damage_in(index: Index, group: Sequence[Artifact]) -> str | None:
@@ -94,6 +105,7 @@ def _why_faulty(artifact: Artifact) -> str | None:
 
 
 def _compare_on_device(
+    runner: Runner,
     index: Index,
     program: StoredProgram,
     artifacts: Sequence[Artifact],
@@ -104,14 +116,14 @@ def _compare_on_device(
     name = label(program.names[0], program.options)
     try:
         text = index.read_text(program.text)
-        expected = client.source_interface(device, text, program.options, seconds)
+        expected = client.source_interface(runner, device, text, program.options, seconds)
     except ClKernelsError as error:
         yield Check(f"{name}, source on {device.name}", str(error))
         return
     for artifact in artifacts:
         code = index.code(artifact, program.slots)
         try:
-            loaded = client.artifact_interface(device, artifact, code, seconds)
+            loaded = client.artifact_interface(runner, device, artifact, code, seconds)
             finding = difference(loaded, expected)
         except ClKernelsError as error:
             finding = str(error)

@@ -41,7 +41,7 @@ def device_profile() -> dict[str, Any]:
 
 
 def new_runner() -> Runner:
-    """Make a runner for `compile_program`. The caller must stop it."""
+    """Make a runner for the functions that take one. The caller must stop it."""
     plugin_package = __name__.partition(".")[0]
     return Runner(plugin_package, "worker.tasks")
 
@@ -57,15 +57,12 @@ def compile_program(
 
     Raises RefusedError if the driver refuses the program.
     """
-    # Intel's CPU driver numbers the programs of a process in their binaries, so only a new
-    # process gives the same bytes each time. PoCL's binaries hold a random name anyway.
-    group = program.options.flags if device.driver == "pocl" else None
     binary, kernels = runner.ask(
         "make_binary",
         device,
         seconds=seconds,
         environment=_environment(variant),
-        group=group,
+        group=program.options.flags,
         text=program.text,
         options=program.options,
         launches=sorted(program.launches),
@@ -86,28 +83,39 @@ def compile_to_ptx(
 
 
 def source_interface(
-    device: Device, text: str, options: Options, seconds: float
+    runner: Runner, device: Device, text: str, options: Options, seconds: float
 ) -> Interface:
     """Build a text from source, and return the properties of its kernels.
 
     Raises RefusedError if the text does not compile.
     """
-    interface = _ask("source_interface", device, seconds, text=text, options=options)
+    interface = runner.ask(
+        "source_interface",
+        device,
+        seconds=seconds,
+        environment=_environment(),
+        group=options.flags,
+        text=text,
+        options=options,
+    )
     return dict(interface)
 
 
 def artifact_interface(
-    device: Device, artifact: Artifact, code: bytes, seconds: float
+    runner: Runner, device: Device, artifact: Artifact, code: bytes, seconds: float
 ) -> Interface:
     """Load an artifact's code, and return the properties of its kernels.
 
-    The process builds no source first, because a source build can hide a driver's crash.
+    The worker has built no source, because a source build can hide a driver's crash.
     Raises RefusedError if the driver refuses the code.
     """
-    interface = _ask(
+    interface = runner.ask(
         "artifact_interface",
         device,
-        seconds,
+        seconds=seconds,
+        environment=_environment(),
+        # Loading SPIR-V or PTX starts the driver's compiler, which could hide a crash too.
+        group=(artifact.format, *artifact.build_flags),
         code=code.hex(),
         is_spirv=artifact.format == "spirv",
         flags=artifact.build_flags,
@@ -130,7 +138,7 @@ def _ask(
     )
 
 
-def _environment(variant: str | None) -> dict[str, str]:
+def _environment(variant: str | None = None) -> dict[str, str]:
     environment = {"CUDA_CACHE_DISABLE": "1"}
     if variant:
         environment[POCL_VARIANT] = variant

@@ -214,7 +214,7 @@ def test_a_kept_recording_names_the_profiles_that_did_not_finish(work, cpu):
 
 
 def test_a_skipped_program_does_not_stop_the_others(work, cpu):
-    job = sys.executable, "-c", "import pkg; pkg.build('3 -DTEXT=\"a\"')"
+    job = sys.executable, "-c", "import pkg; pkg.build('3 -DFOLDER=/home/me/data')"
     output = add(work.declare("targets = ['host']"), write_wheel(work), "--", *job)
     assert "users will get a source build of fill" in output
     assert work.targets(*work.root.glob("out/*")) == ["host"]

@@ -4,12 +4,17 @@ import zipfile
 
 import pytest
 
-from setuptools_clkernels.build.other_releases import AnyIndex
+from setuptools_clkernels.build.other_releases import AnyIndex, is_faulty
 from setuptools_clkernels.build.store import compress, zipped
 from setuptools_clkernels.runtime import store
 from setuptools_clkernels.runtime.digests import digest, encode
 from setuptools_clkernels.runtime.errors import DamagedDataError
-from setuptools_clkernels.runtime.store import FORMAT_VERSION, OBJECT_BYTES
+from setuptools_clkernels.runtime.store import (
+    FORMAT_VERSION,
+    OBJECT_BYTES,
+    Artifact,
+    Requirements,
+)
 from tests.support import FILL, ROOT, require_compiler
 
 BUNDLES = "bundles = ['b/*.zip']\ntargets = []"
@@ -144,6 +149,13 @@ def test_a_bundle_of_each_release_opens_whole(samples, version):
             assert "kernel void" in index.read_text(program.text)
             assert all(index.read_code(artifact) for artifact in program.artifacts)
     assert "spirv" in samples.targets(bundle)
+
+
+@pytest.mark.parametrize(("release", "expected"), [("3.1+debian", False), ("7.1", True)])
+def test_code_of_release_0_4_for_a_recent_pocl_is_faulty(release, expected):
+    identity = {"platform version": f"OpenCL 3.0 PoCL {release}  Linux, Release, LLVM 19"}
+    artifact = Artifact("host", "native", "", 0, (), Requirements(identity=identity))
+    assert is_faulty(artifact._replace(producer="0.4.0")) == expected
 
 
 def test_of_release_0_4_only_the_faulty_kinds_of_code_are_dropped(samples):

@@ -60,7 +60,7 @@ def test_a_pack_for_nvidia_needs_no_gpu(work, cpu):
 
 def test_a_failed_command_gives_no_wheel_and_keeps_its_recording(work, cpu):
     output = pack(work, 1, "mistake", status=1)
-    assert "the command exited with status 1, so there is no pack" in output
+    assert "the command exited with status 1, so no wheel is written" in output
     (folder,) = (work / "dist").iterdir()
     assert re.search(rf"--recording '?dist.{folder.name}", output)
 

@@ -193,15 +193,16 @@ def test_a_change_of_variables_headers_or_files_leads_to_source(work, vendor, de
     assert start() == ["source"] * 2
 
 
-def test_a_program_may_define_the_macro_of_a_feature_that_the_gpu_lacks(work):
-    text = "#if cl_khr_fp64\nkernel void wide() {}\n#else\nkernel void narrow() {}\n#endif"
-    work.declare("targets = ['intel:tgllp', 'intel:pvc']", "defines.cl_khr_fp64 = 0", text)
-    output = cli(work.write({"pkg/__init__.py": ""}), "intel", "", "build", "--into", "pkg")
-    # The other GPU's driver defines the macro itself, so we cannot tell which value wins.
+def test_ocloc_decides_about_the_macro_of_a_feature_that_the_gpu_lacks(work):
+    work.declare("targets = ['intel:tgllp', 'intel:pvc']", "defines.cl_khr_fp64 = 0", "")
+    work.write({"pkg/__init__.py": "", "cl/fill.cl": "kernel void k() {}"})
+    output = cli(work, "intel", "", "build", "--into", "pkg")
+    # This GPU's driver defines the macro itself, so we cannot tell which value wins.
     assert re.search("no artifact for intel:pvc,.*overrides their own cl_khr_fp64", output)
-    code = "answer(load_program('fill').kernel_names)"
-    for formats in ("native", "source"):
-        assert answer(work, "intel", "tgllp", code, CLKERNELS_FORMATS=formats) == "narrow"
+    # The other's header then declares doubles, which that GPU lacks. A source build fails too.
+    assert "no code is needed for fill on intel:tgllp" in output
+    code = "try: load_program('fill')\nexcept cl.RuntimeError as error: answer(str(error))"
+    assert "requires cl_khr_fp64 support" in answer(work, "intel", "tgllp", code)
 
 
 def test_a_gpu_that_ocloc_does_not_know_is_reported(work):
