@@ -33,9 +33,8 @@ class JobFacts(NamedTuple):
     variables: Mapping[str, str] = {}
     ptx: Mapping[str, str] = {}  # by program key: the PTX that NVIDIA's driver made
     skipped: Sequence[str] = ()  # each program that could not be recorded, and why
-    seconds: Mapping[
-        str, float
-    ] = {}  # by program key: how long the job's driver compiled it
+    # By program key: how long the job's driver took to compile it.
+    seconds: Mapping[str, float] = {}
     # The version of each package that the command imported, if the index is to list them.
     packages: Mapping[str, str] | None = None
 
