@@ -38,11 +38,9 @@ def test_a_declared_local_size_is_not_compiled_at_launch(work, use_driver, drive
         before = compiled()
         answer(outcome(kernel), len(before), compiled() == before)
     """
-    assert work.python(code, POCL_CACHE_DIR=work.root.parent / "pocl") == [
-        ["native", 7],
-        3,
-        True,
-    ]
+    # One library for small ranges, and one for large ones.
+    expected = [["native", 7], 2, True]
+    assert work.python(code, POCL_CACHE_DIR=work.root.parent / "pocl") == expected
 
 
 def test_formats_can_be_restricted(work):
