@@ -39,14 +39,12 @@ def prepare():
 
 
 def timed_start(name, site, results_file):
-    """The seconds of the workflow and of its whole process, and each program's format."""
+    """Return the seconds of the workflow, and those of its whole process."""
     start = perf_counter()
     arguments = name, None, results_file
     search_path = os.pathsep.join([str(site), *sys.path])
-    seconds, _, formats = in_fresh_process(
-        applications.run, *arguments, PYTHONPATH=search_path
-    )
-    return seconds, perf_counter() - start, formats
+    seconds, _, _ = in_fresh_process(applications.run, *arguments, PYTHONPATH=search_path)
+    return seconds, perf_counter() - start
 
 
 def measure_one(name, folder, scratch):
@@ -64,7 +62,6 @@ def measure_one(name, folder, scratch):
         after.append(timed_start(name, scratch / "wheelhouse", scratch / "after.npz"))
     work = [median(run[0] for run in runs) for runs in (before, after)]
     whole = [median(run[1] for run in runs) for runs in (before, after)]
-    formats = after[0][2]
     difference = applications.difference(scratch / "before.npz", scratch / "after.npz")
     return [
         name,
@@ -72,7 +69,6 @@ def measure_one(name, folder, scratch):
         *map(ms, work),
         f"{work[0] / work[1]:.1f}x",
         f"{whole[0]:.1f} s to {whole[1]:.1f} s",
-        f"{len(formats) - formats.count('source')} of {len(formats)}",
         f"{difference:.0e}",
     ]
 
@@ -83,4 +79,4 @@ def measure(folder):
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(measure_one(name, folder, Path(scratch)))
     header = ["package", "wheel", "original", "with code", "sooner", "whole process"]
-    print_table([*header, "found", "difference"], rows)
+    print_table([*header, "difference"], rows)
