@@ -61,7 +61,7 @@ def _text(left, baseline, text, style=""):
 
 
 def of_the_manual():
-    return draw(published(), "an NVIDIA H100")
+    return draw(published(), "an NVIDIA H200")
 
 
 if __name__ == "__main__":
